@@ -1,0 +1,1 @@
+"""Fit JBeam models to measurements and optimize their designs."""

@@ -1,0 +1,182 @@
+"""The study file's tables, as records that can also be built in code. Numbers are SI, temperatures °C."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Fit = Literal["fit"]
+Axis = Literal["x", "y", "z"]
+Column = str | int
+Selector = str | list[str] | dict[str, Any]
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Vector = tuple[float, float, float]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True, allow_inf_nan=False)
+
+
+class ModelFile(Table):
+    path: Path
+    config: str | None = None
+    common: Path | None = None
+    variables: dict[str, float] = {}
+
+
+class SceneObject(ModelFile):
+    """A further body in the scene. Its nodes and beams are named `<name>/<id>`."""
+
+    name: str
+    position: Vector = (0.0, 0.0, 0.0)
+
+
+class Simulation(Table):
+    step: Positive = 0.0005
+    precision: Literal["float64", "float32"] = "float64"
+    smoothing: NotNegative = 1.0
+    rules: Literal["documented", "game"] = "documented"
+    plate_coefficient: Positive | None = None
+
+
+class Signal(Table):
+    """A generated input."""
+
+    kind: Literal["sine", "sweep", "step", "bump", "kerb", "road"]
+
+
+class Input(Table):
+    kind: Literal["post", "motion", "force", "control"]
+    wheel: str | None = None
+    nodes: Selector | None = None
+    axis: Axis | None = None
+    channel: str | None = None
+    column: Column | None = None
+    value: float | None = None
+    signal: Signal | None = None
+    gain: float = 1.0
+    lowpass: Positive | None = None  # Hz, zero phase
+
+
+class Sensor(Table):
+    name: str
+    kind: Literal[
+        "position", "velocity", "acceleration", "temperature", "fuel", "smoke", "flame", "length", "rate",
+        "force", "pressure", "volume", "aero", "load", "accelerometer", "gyro",
+    ]  # fmt: skip
+    nodes: Selector | None = None
+    beams: Selector | None = None
+    group: str | None = None
+    wheel: str | None = None
+    axis: Axis | None = None
+    column: Column | None = None
+    # logged(t) = gain * simulated(t - delay) + offset
+    offset: float | Fit = 0.0
+    gain: float | Fit = 1.0
+    delay: float | Fit = 0.0
+    noise: Positive | None = None
+    lowpass: Positive | None = None
+
+
+class Initial(Table):
+    """A shift of some nodes' starting position or velocity along one axis."""
+
+    nodes: Selector = "*"
+    axis: Axis
+    position: float | Fit = 0.0
+    velocity: float | Fit = 0.0
+
+
+class Terrain(Table):
+    """Ground that is not flat: a road profile along the direction of travel, or a height map."""
+
+    signal: Signal | None = None
+    data: Path | None = None  # a profile (distance, height) or, with `spacing`, a grid of heights
+    spacing: Positive | None = None
+    slope: tuple[float, float] = (0.0, 0.0)  # dz/dx, dz/dy
+
+
+class Experiment(Table):
+    """Keys left as None take the rig's default."""
+
+    name: str
+    rig: Literal["free", "dyno", "shaker", "coastdown"] = "free"
+    data: Path | None = None
+    sheet: str | None = None
+    time: Column | None = None
+    rate: Positive | None = None
+    duration: Positive | None = None
+    window: tuple[float, float] | None = None
+    role: Literal["fit", "validate"] = "fit"
+    settle: bool | None = None
+    gravity: float | None = None
+    ground: str | bool | None = None
+    terrain: Terrain | None = None
+    air_density: NotNegative = 1.225
+    wind: Vector = (0.0, 0.0, 0.0)
+    water_level: float | None = None
+    ambient_temperature: float = 20.0
+    velocity: tuple[float | Fit, float | Fit, float | Fit] | Fit = (0.0, 0.0, 0.0)
+    drop: NotNegative = 0.0
+    contact: Literal["rigid", "compliant"] | None = None
+    contact_stiffness: Positive | None = None  # N/m for each node, when compliant
+    self_collision: bool | None = None
+    variables: dict[str, float] = {}  # this run's own, such as a load
+    inputs: list[Input] = Field(default=[], alias="input")
+    sensors: list[Sensor] = Field(default=[], alias="sensor")
+    initial: list[Initial] = []
+
+
+class Parameter(Table):
+    """With no selector and no variable, `key` names a constant of the rig, such as `gas_force`."""
+
+    name: str
+    key: str | None = None
+    beams: Selector | None = None
+    nodes: Selector | None = None
+    triangles: Selector | None = None
+    wheels: Selector | None = None
+    variable: str | None = None
+    bounds: tuple[float, float] | None = None
+    start: float | None = None
+    scale: bool = False
+    each: bool = False  # one value for each matching row, instead of one for all
+    prior: tuple[float, Positive] | None = None
+
+
+class FitOptions(Table):
+    method: Literal["auto", "adam", "lbfgs", "gauss-newton"] = "auto"
+    starts: Annotated[int, Field(ge=1)] | None = None
+    loss: str = "squares"
+    seed: Annotated[int, Field(ge=0)] = 0
+
+
+class Measure(Table):
+    experiment: str | list[str]
+    sensor: str
+    measure: Literal["rms", "std", "mean", "peak", "final", "comfort"]
+
+
+class Objective(Measure):
+    weight: float = 1.0
+    goal: Literal["min", "max"] = "min"
+
+
+class Constraint(Measure):
+    max: float | None = None
+    min: float | None = None
+
+
+class Study(Table):
+    """A whole study. `load_study` makes its paths absolute; in code they are relative to the working folder."""
+
+    format: Literal[1] = 1
+    model: ModelFile | None = None
+    objects: list[SceneObject] = Field(default=[], alias="object")
+    simulation: Simulation = Simulation()
+    experiments: list[Experiment] = Field(default=[], alias="experiment")
+    parameters: list[Parameter] = Field(default=[], alias="parameter")
+    fit: FitOptions = FitOptions()
+    objectives: list[Objective] = Field(default=[], alias="objective")
+    constraints: list[Constraint] = Field(default=[], alias="constraint")

@@ -1,0 +1,1 @@
+"""A differentiable node-beam simulator that reads JBeam."""
