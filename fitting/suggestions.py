@@ -1,0 +1,18 @@
+"""The "did you mean" that ends a message about an unknown name."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+LISTED = 12
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists some; empty when none is known."""
+    by_lower_case = {option.lower(): option for option in known}
+    if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
+        return f' Did you mean "{by_lower_case[nearest[0]]}"?'
+    options = list(by_lower_case.values())
+    if not options:
+        return ""
+    more = f" and {len(options) - LISTED} more" if len(options) > LISTED else ""
+    return f" Choose from: {', '.join(options[:LISTED])}{more}."
