@@ -1,0 +1,1 @@
+"""The numerics of fitting: scaled parameters, Optax, Gauss-Newton and the search over starts."""
