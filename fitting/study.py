@@ -1,9 +1,11 @@
 """The study file's tables, as records that can also be built in code. Numbers are SI, temperatures °C."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator
+
+from .source import Source
 
 Fit = Literal["fit"]
 Axis = Literal["x", "y", "z"]
@@ -16,6 +18,20 @@ Vector = tuple[float, float, float]
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, str) and info.field_name:
+            choices = _choices(cls.model_fields[info.field_name].annotation)
+            return next((choice for choice in choices if choice.lower() == value.strip().lower()), value)
+        return value
+
+
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [choice for choice in get_args(annotation) if isinstance(choice, str)]
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
 
 
 class ModelFile(Table):
@@ -180,3 +196,9 @@ class Study(Table):
     fit: FitOptions = FitOptions()
     objectives: list[Objective] = Field(default=[], alias="objective")
     constraints: list[Constraint] = Field(default=[], alias="constraint")
+    _source: Source = PrivateAttr(default_factory=Source)
+
+    @property
+    def source(self) -> Source:
+        """The file and lines that this study was read from."""
+        return self._source
