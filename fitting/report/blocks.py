@@ -1,0 +1,109 @@
+"""What a report is made of. Every string is plain text, and is escaped where the page is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxbeam.export.replay import Replay
+
+Tone = Literal["plain", "good", "warning", "bad"]
+Style = Literal["measured", "before", "after", "residual", "series", "points", "start", "front", "bars"]
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Badge:
+    """A status word in a table's cell."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Numbers are rounded for reading and None is a dash. A long table scrolls."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | float | Badge | None]]
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Code:
+    """Text to copy, such as a JBeam row."""
+
+    title: str
+    text: str
+    diff: bool = False
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Any number of samples, which are thinned for drawing. NaN breaks the line."""
+
+    name: str
+    x: ArrayLike
+    y: ArrayLike
+    style: Style = "series"
+    labels: Sequence[str] = ()  # one for each point, shown under the pointer
+    joined: bool = True  # False for samples in no order, which are drawn as dots
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A labelled line across a figure, at one value of one axis."""
+
+    axis: Literal["x", "y"]
+    value: float
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    x_label: str
+    y_label: str
+    curves: Sequence[Curve]
+    marks: Sequence[Mark] = ()
+    below: Sequence[Curve] = ()  # residuals, in a strip that shares the x axis
+    log_x: bool = False
+    log_y: bool = False
+    wide: bool = False  # takes a whole row, instead of half
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Horizontal bars, the largest in size on top."""
+
+    title: str
+    labels: Sequence[str]
+    values: ArrayLike
+    value_label: str
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Correlation:
+    title: str
+    labels: Sequence[str]
+    matrix: np.ndarray
+    caption: str = ""
+
+
+Block = Note | Table | Code | Figure | Ranking | Correlation | Replay
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block] = field(default_factory=list)
+    subtitle: str = ""
