@@ -1,6 +1,6 @@
 """What a report is made of. Every string is plain text, and is escaped where the page is written."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -34,6 +34,8 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str | float | Badge | None]]
     title: str = ""
+    numeric: Collection[str] = ()  # headings of text columns that are aligned like numbers
+    lead: str = ""  # heading of the column to stress
 
 
 @dataclass(frozen=True)

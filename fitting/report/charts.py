@@ -1,0 +1,207 @@
+"""Turns a report's figures into the JSON that plotly.js draws."""
+
+import base64
+import html
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from .blocks import Correlation, Curve, Figure, Mark, Ranking
+from .thinning import cloud, envelope
+
+Json = dict[str, Any]
+
+MAX_BARS = 25
+MAX_TICK_LETTERS = 32
+_BLUE, _ORANGE, _INK, _GREY = "#1667d9", "#e8922a", "#1d2633", "#7d8898"
+_SERIES = (_BLUE, _ORANGE, "#1a9c74", "#c4457b", "#7a5bd0", "#35a9cf", "#8c6a3c", _GREY)
+_COLOURS = {
+    "measured": _GREY,
+    "before": _ORANGE,
+    "after": _BLUE,
+    "residual": "#c4457b",
+    "front": _BLUE,
+    "start": _ORANGE,
+}
+_AXIS = {
+    "gridcolor": "#edf0f4",
+    "zerolinecolor": "#ccd3dd",
+    "linecolor": "#ccd3dd",
+    "showline": True,
+    "automargin": True,
+    "exponentformat": "power",
+    "minexponent": 6,
+    "hoverformat": ".5~g",
+}
+_LAYOUT = {
+    "font": {
+        "family": 'system-ui, "Segoe UI", "Liberation Sans", sans-serif',
+        "size": 12,
+        "color": "#465264",
+    },
+    "margin": {"l": 62, "r": 14, "t": 30, "b": 44},
+    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"},
+    "hoverlabel": {"namelength": -1},
+}
+
+
+def chart(block: Figure | Ranking | Correlation, points: int) -> Json:
+    """Plotly's `data` and `layout`, with about `points` samples at most in each curve."""
+    if isinstance(block, Ranking):
+        return _ranking(block)
+    return _correlation(block) if isinstance(block, Correlation) else _figure(block, points)
+
+
+def _text(text: str) -> str:
+    """Plotly reads tags and links in every label."""
+    return html.escape(text, quote=False)
+
+
+def _tick(text: str) -> str:
+    half = MAX_TICK_LETTERS // 2
+    return _text(text if len(text) <= MAX_TICK_LETTERS else f"{text[: half - 1]}…{text[-half:]}")
+
+
+def _axis(title: str, log: bool = False, **options: Any) -> Json:
+    scale = {"type": "log", "minexponent": 3} if log else {"type": "linear"}
+    return {**_AXIS, **scale, "title": {"text": _text(title), "standoff": 8}, **options}
+
+
+def _packed(values: np.ndarray) -> Json:
+    """Plotly's binary form, in single precision unless that would blur small changes on a large value."""
+    known = values[np.isfinite(values)]
+    largest = np.abs(known).max(initial=0.0)
+    single = len(known) > 0 and largest < min(50 * np.ptp(known), 1e30)
+    dtype = "f4" if single else "f8"
+    return {"dtype": dtype, "bdata": base64.b64encode(values.astype(f"<{dtype}").tobytes()).decode()}
+
+
+def _figure(figure: Figure, points: int) -> Json:
+    colours = cycle(_SERIES)
+    data = [_trace(curve, _COLOURS.get(curve.style) or next(colours), points) for curve in figure.curves]
+    layout: Json = {
+        **_LAYOUT,
+        "showlegend": len(figure.curves) > 1,
+        "xaxis": _axis(figure.x_label, figure.log_x),
+        "yaxis": _axis(figure.y_label, figure.log_y, range=None if figure.log_y else _range(figure)),
+        "shapes": [_rule(mark) for mark in figure.marks if np.isfinite(mark.value)],
+        "barmode": "overlay",
+        "bargap": 0.08,
+    }
+    if figure.below:
+        for curve in figure.below:
+            data.append({**_trace(curve, _COLOURS["residual"], points), "yaxis": "y2", "showlegend": False})
+        layout["xaxis"]["anchor"] = "y2"
+        layout["yaxis"]["domain"] = [0.27, 1]
+        layout["yaxis2"] = _axis("residual", domain=[0, 0.21])
+    return {"data": data, "layout": layout}
+
+
+def _range(figure: Figure) -> list[float] | None:
+    """Set only when a start that was far off would otherwise flatten the data and the fit."""
+    ends = {}
+    for is_start in (True, False):
+        chosen = [np.asarray(c.y, float) for c in figure.curves if (c.style == "before") == is_start]
+        known = [y[np.isfinite(y)] for y in chosen]
+        if not any(map(len, known)):
+            return None
+        ends[is_start] = min(y.min(initial=np.inf) for y in known), max(y.max(initial=-np.inf) for y in known)
+    (start_low, start_high), (low, high) = ends[True], ends[False]
+    size = high - low
+    if size == 0 or max(high, start_high) - min(low, start_low) < 2 * size:
+        return None
+    return [
+        max(low - size / 2, min(low, start_low) - size / 20),
+        min(high + size / 2, max(high, start_high) + size / 20),
+    ]
+
+
+def _trace(curve: Curve, colour: str, points: int) -> Json:
+    x, y = np.asarray(curve.x, float).ravel(), np.asarray(curve.y, float).ravel()
+    joined = curve.joined and curve.style not in ("points", "start")
+    # A long loop can't be thinned along its length without cutting corners, so it becomes dots.
+    joined = joined and (len(x) <= points or not np.any(np.diff(x[np.isfinite(x)]) < 0))
+    kept = envelope(y, points) if joined else cloud(x, y, points // 2)
+    trace: Json = {"name": _text(curve.name), "x": _packed(x[kept]), "y": _packed(y[kept])}
+    if len(curve.labels):
+        trace["hovertext"] = [_text(curve.labels[i]) for i in kept]
+    if curve.style == "bars":
+        return {**trace, "type": "bar", "marker": {"color": colour, "opacity": 0.85}}
+    few = len(kept) <= 80
+    dotted = few and curve.style in ("front", "series", "measured", "residual")
+    trace["mode"] = ("lines+markers" if dotted else "lines") if joined and len(kept) > 1 else "markers"
+    trace["line"] = {"color": colour, "width": 1.6 if few or curve.style == "after" else 1.1}
+    trace["marker"] = {"color": colour, "size": 7 if few else 3, "opacity": 1 if few else 0.6}
+    if curve.style == "start":
+        trace["marker"].update(size=13, symbol="diamond", line={"color": _INK, "width": 1})
+    if curve.style == "before":
+        trace["opacity"] = 0.7
+    return trace
+
+
+def _rule(mark: Mark) -> Json:
+    along, across = ("x", "y") if mark.axis == "x" else ("y", "x")
+    side = "right" if mark.axis == "y" or mark.value < 0 else "left"
+    return {
+        "type": "line",
+        f"{along}0": float(mark.value),
+        f"{along}1": float(mark.value),
+        f"{across}ref": "paper",
+        f"{across}0": 0,
+        f"{across}1": 1,
+        "line": {"color": _INK, "width": 1, "dash": "dash"},
+        "label": {
+            "text": _text(mark.label),
+            "textposition": "end",
+            "textangle": 0,
+            "xanchor": side,
+            "yanchor": "top" if mark.axis == "x" else "bottom",
+            "font": {"size": 11, "color": _INK},
+        },
+    }
+
+
+def _names_axis(labels: list[str], **options: Any) -> Json:
+    """Numbered positions with names as ticks, since plotly would read some names as dates or numbers."""
+    ticks = {"tickvals": list(range(len(labels))), "ticktext": [_tick(label) for label in labels]}
+    return _axis("", **ticks, showgrid=False, zeroline=False, showline=False, fixedrange=True, **options)
+
+
+def _ranking(ranking: Ranking) -> Json:
+    values = np.nan_to_num(np.asarray(ranking.values, float))
+    order = np.argsort(-np.abs(values), kind="stable")[:MAX_BARS]
+    labels = [ranking.labels[i] for i in order]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": values[order].tolist(),
+        "y": list(range(len(order))),
+        "hovertext": [_text(label) for label in labels],
+        "hoverinfo": "x+text",
+        "marker": {"color": [_BLUE if value >= 0 else _ORANGE for value in values[order]]},
+    }
+    y_axis = _names_axis(labels, autorange="reversed")
+    return {"data": [bars], "layout": {**_LAYOUT, "xaxis": _axis(ranking.value_label), "yaxis": y_axis}}
+
+
+def _correlation(block: Correlation) -> Json:
+    labels = list(block.labels)
+    cells = {
+        "type": "heatmap",
+        "z": [[round(float(r), 3) if np.isfinite(r) else None for r in row] for row in block.matrix],
+        "text": [[f"{r:.2f}" if np.isfinite(r) else "" for r in row] for row in block.matrix],
+        "texttemplate": "%{text}" if len(labels) <= 12 else "",
+        "textfont": {"size": 11},
+        "hovertext": [[f"{_text(a)}<br>{_text(b)}" for b in labels] for a in labels],
+        "hovertemplate": "%{hovertext}<br>%{z}<extra></extra>",
+        "hoverongaps": False,
+        "zmin": -1,
+        "zmax": 1,
+        "xgap": 2,
+        "ygap": 2,
+        "colorscale": [[0, "#d97a0d"], [0.5, "#f3f5f8"], [1, _BLUE]],
+        "colorbar": {"thickness": 10, "outlinewidth": 0},
+    }
+    axes = {"xaxis": _names_axis(labels, tickangle=-35), "yaxis": _names_axis(labels, autorange="reversed")}
+    return {"data": [cells], "layout": {**_LAYOUT, **axes}}

@@ -1,0 +1,37 @@
+"""Numbers and units as an engineer writes them."""
+
+import math
+
+
+def readable(value: float | None, digits: int = 4) -> str:
+    """At least `digits` significant figures, with an exponent only for the very large and very small."""
+    if value is None or math.isnan(value):
+        return "–"
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    if value == 0:
+        return "0"
+    if not 1e-5 <= abs(value) < 1e10:
+        return f"{value:.{digits}g}"
+    text = f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def digits_for(value: float, interval: tuple[float, float] | None) -> int:
+    """Enough significant figures to tell the ends of a narrow interval apart."""
+    width = interval[1] - interval[0] if interval else 0.0
+    if not 0 < width < abs(value) < math.inf:
+        return 4
+    return min(max(4, math.ceil(math.log10(abs(value) / width)) + 2), 10)
+
+
+def span(interval: tuple[float, float] | None, digits: int = 4) -> str | None:
+    return None if interval is None else " to ".join(readable(end, digits) for end in interval)
+
+
+def printed_unit(unit: str) -> str:
+    return unit.replace("*", "·").replace("^2", "²").replace("^3", "³").replace("degC", "°C")
+
+
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} [{printed_unit(unit)}]" if unit else name
