@@ -1,0 +1,187 @@
+"""Delimited text: plain CSV in its many dialects, and the exports of MoTeC, AiM, LabVIEW and the game."""
+
+import csv
+import io
+import re
+import warnings
+from itertools import islice, pairwise
+from pathlib import Path
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from . import numerals
+from .cells import Body, build_table
+from .layout import HEAD_ROWS, Layout, Row, find_layout, kind
+from .table import MAX_CHANNELS, Table
+
+_HEAD_BYTES = 2**20
+_SPACES, _ONE_COLUMN = " ", "\x1f"
+_SEPARATORS = ("\t", ";", "|", ",", _SPACES)
+_RUN_TOGETHER = re.compile(r"[-+\d.,;|\s:eE/]+")
+_MISSING = sorted({form for word in numerals.MISSING for form in (word, word.upper())} | {"NaN", "None"})
+
+
+def read_head(path: Path) -> tuple[list[str], str]:
+    """A text file's first lines, and its encoding."""
+    import charset_normalizer
+
+    with path.open("rb") as file:
+        data = file.read(_HEAD_BYTES)
+    is_cut = len(data) == _HEAD_BYTES
+    if is_cut:
+        data = data.rstrip(bytes(range(128, 256)))  # not in the middle of a character
+    text = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if text is None or "\0" in str(text).rstrip("\0"):
+        raise InputError("this is not a text file or a known format. Export the data as CSV", path)
+    lines = io.StringIO(str(text).removeprefix("\ufeff"), newline=None).readlines()
+    encoding = "utf_8_sig" if text.encoding in ("utf_8", "ascii") else text.encoding
+    return lines[: -1 if is_cut else None][:HEAD_ROWS], encoding
+
+
+def read_delimited(path: Path) -> Table:
+    lines, encoding = read_head(path)
+    separator, doubt = _separator(lines)
+    rows, ends = _split(lines, separator)
+    layout = find_layout(rows)
+    if layout is None:
+        raise InputError(f"no rows of numbers in the first {HEAD_ROWS} lines. Is this the data file?", path)
+    body = read_body(path, encoding, separator, rows[layout.start :], ends[layout.start], len(layout.names))
+    if separator == _SPACES:
+        _check_spaced(path, layout, body)
+    table = build_table(path, layout, body)
+    for channel in table.channels[len(layout.names) :] if layout.names else ():
+        if len(filled := np.flatnonzero(np.isfinite(channel.values))):
+            raise _too_many_cells(path, channel.line(filled[0]))
+    table.warnings += doubt
+    return table
+
+
+def _too_many_cells(path: Path, line: int | None) -> InputError:
+    message = (
+        "this row has more cells than the table has columns. "
+        "Name every column, and put quotes around numbers that hold the separator"
+    )
+    return InputError(message, path, line)
+
+
+def _check_spaced(path: Path, layout: Layout, body: Body) -> None:
+    """Between spaces an empty cell leaves no trace, so the rest of its row would land in the wrong columns."""
+    filled = sum((column == column).astype(int) for column in body.columns)
+    if len(layout.names) > np.max(filled):
+        message = "the header has more words than the table has columns. Separate them with tabs or commas"
+        raise InputError(message, path, int(body.lines[0]) - 1)
+
+
+def _split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
+    """Rows of cells, and for each the number of lines before it."""
+    if separator == _SPACES:
+        cell = r'"[^"]*"|\S+(?: [\[(][^\s\d][^\])]*[\])])?'
+        rows = [[c.strip('"') for c in re.findall(cell, line.lstrip("#% "))] for line in lines]
+        width = len(rows[len(rows) // 2]) if rows else 0
+        aligned = [re.split(r"\s{2,}", line.strip("#% \n")) for line in lines]
+        rows = [b if len(b) == width != len(a) else a for a, b in zip(rows, aligned, strict=True)]
+        return rows, list(range(len(rows) + 1))
+    reader = csv.reader(
+        (line[: csv.field_size_limit()] for line in lines), delimiter=separator, skipinitialspace=True
+    )
+    rows, ends = [], [0]
+    try:
+        for row in reader:
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error:  # an unclosed quote swallows the file under any but the right separator
+        pass
+    return rows, ends
+
+
+def _separator(lines: list[str]) -> tuple[str, list[str]]:
+    """The separator that cuts most lines cleanly into numbers, and a warning if that was a close call."""
+
+    def is_clean(row: Row) -> bool:
+        kinds = [kind(cell) for cell in row]
+        stuck = (k == "t" and _RUN_TOGETHER.fullmatch(c) for c, k in zip(row, kinds, strict=True))
+        return len(row) > 1 and "n" in kinds and not any(stuck)
+
+    filled = [line for line in lines if line.strip()]
+    sample = filled[len(filled) // 2 :][:60] if len(filled) > 200 else filled
+    clean = {each: sum(map(is_clean, _split(sample, each)[0])) for each in _SEPARATORS}
+    whole = [line.strip() for line in sample if kind(line) == "n" and '","' not in line]
+    best = max(clean[each] for each in _SEPARATORS if each != _SPACES)
+    if clean[_SPACES] > 2 * max(best, len(whole)):
+        return _SPACES, []
+    separator = next(each for each in _SEPARATORS if clean[each] >= 0.8 * best)
+    if not best or (separator != "," and len(whole) > 2 * best):
+        return _ONE_COLUMN, []
+    if separator == "," and len(whole) >= 0.8 * best:
+        return _comma_or_decimal(filled, whole)
+    return separator, []
+
+
+def _comma_or_decimal(lines: list[str], whole: list[str]) -> tuple[str, list[str]]:
+    """`45,2` on each line: one column with decimal commas, or two columns of whole numbers?"""
+    first = next(index for index, line in enumerate(lines) if kind(line) == "n" or line[0].isdigit())
+    header = _split(lines[:first], ",")[0][-1:]
+    if header:
+        return ("," if sum(bool(cell.strip()) for cell in header[0]) > 1 else _ONE_COLUMN), []
+    if any("," not in line or '"' in line or re.search(r",0\d", line) for line in whole):
+        return _ONE_COLUMN, []
+    before = [numerals.value_of(line.split(",")[0], ".") for line in whole]
+    if all(a < b for a, b in pairwise(before)) or not all(map(numerals.marks_of, whole)):
+        return ",", [f"read '{whole[0]}' as two columns; if that is a decimal comma, add a header line"]
+    return _ONE_COLUMN, [f"read '{whole[0]}' as one number; if these are two columns, add a header line"]
+
+
+def read_body(path: Path, encoding: str, separator: str, head: list[Row], skip: int, width: int) -> Body:
+    """Everything after `skip` lines. `head` holds the first of those rows, already split."""
+    import pandas as pd
+
+    width = max([width, *map(len, head)])
+    if width > MAX_CHANNELS:
+        raise InputError(f"{width} columns is over the limit of {MAX_CHANNELS}. Put samples in rows", path)
+    cells = [numerals.plain(cell) for row in head[: max(2000 // width, 20)] for cell in row]
+    marks = numerals.proven_marks(cells)
+    # Without proof of the decimal mark, each cell is judged as text.
+    is_unsure = len(marks) != 1 and any(map(numerals.is_ambiguous, cells)) and (separator == ";" or marks)
+    with path.open(encoding=encoding, errors="replace") as file, warnings.catch_warnings(action="ignore"):
+        for _ in range(skip):
+            file.readline()
+        try:
+            frame = pd.read_csv(
+                file,
+                sep=r"\s+" if separator == _SPACES else separator,
+                header=None,
+                names=range(width + 1),
+                decimal="," if marks == {","} and separator != "," else ".",
+                dtype=object if is_unsure or (marks == {","} and separator == ",") else None,
+                na_values=_MISSING,
+                keep_default_na=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+        except pd.errors.ParserError as error:
+            if place := re.search(r"fields in line (\d+)", str(error)):
+                raise _too_many_cells(path, skip + int(place[1])) from None
+            raise InputError("a quote is never closed. Remove it or add its partner", path) from None
+    columns = [c.to_numpy(float if c.dtype.kind in "fiub" else object) for _, c in frame.items()]
+    body = Body(columns, np.arange(len(frame)) + skip + 1, marks, separator == ";")
+    _drop_blank_rows(path, encoding, body)
+    return body
+
+
+def _drop_blank_rows(path: Path, encoding: str, body: Body) -> None:
+    """A blank row is nothing, but a row of `nil` is a sample that was lost."""
+    empty = np.arange(len(body.lines))
+    for column in body.columns:
+        empty = empty[column[empty] != column[empty]]
+    if not len(empty):
+        return
+    keep, done = np.ones(len(body.lines), bool), 0
+    with path.open(encoding=encoding, errors="replace") as file:
+        for row in empty:
+            line = next(islice(file, body.lines[row] - done - 1, None), "")
+            keep[row], done = bool(line.strip(' \t\n,;|"\0\x1a')), body.lines[row]
+    body.keep(keep)

@@ -1,0 +1,139 @@
+"""Where the data starts in a grid of cells, and which rows above it hold names and units."""
+
+import functools
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from . import numerals
+from .names import names_a_quantity, side, split_unit, tidy
+from .stamps import is_stamp
+from .units import is_unit
+
+HEAD_ROWS = 1000  # the data has to start within these
+_SURELY_DATA = 5  # rows; a shorter run of numbers may belong to the title block
+_RATE = re.compile(r"(sampl\w*|log\w*|data) ?(rate|freq\w*)\W*(?:hz\W*)?(\d+(?:\.\d+)?)[ ,]*(?:hz|,|$)")
+
+Row = list[str]
+
+
+@dataclass
+class Layout:
+    start: int  # the first row of data
+    names: Row  # empty without a header
+    units: Row
+    rate: float | None = None
+
+
+@functools.lru_cache(maxsize=4096)
+def kind(cell: str) -> str:
+    """`n` for a number or time stamp, `t` for text, a space for nothing."""
+    cell = numerals.plain(cell)
+    if cell.lower() in numerals.MISSING:
+        return " "
+    numeric = numerals.marks_of(numerals.without_unit(cell)[0]) or cell.lower() in numerals.BOOLEANS
+    return "n" if numeric or is_stamp(cell) else "t"
+
+
+def find_layout(rows: list[Row]) -> Layout | None:
+    """The layout of a table, from its first rows. None if they hold no numbers."""
+    shapes = ["".join(map(kind, row)).rstrip() for row in rows]
+    counts = Counter(shape for shape in shapes if "n" in shape)
+    if not counts:
+        return None
+    # A title block's "label, value" rows must not outvote a short table.
+    usual = max(counts, key=lambda s: counts[s] * s.count("n") * (1 if s.lstrip()[0] == "t" else 10))
+    numeric = [column for column, letter in enumerate(usual) if letter == "n"]
+    start = _first_data_row(shapes, numeric)
+    above = [[tidy(cell) for cell in row] for row in rows[:start] if any(cell.strip() for cell in row)]
+    names, units = _header(above, numeric)
+    if names and _numbers_the_channels(rows[start]):
+        start += 1
+    while start and not shapes[start - 1] and any(cell.strip().isalpha() for cell in rows[start - 1]):
+        start -= 1  # rows of `nil` are samples, which matters when time comes from a rate
+    stated = (_RATE.search(",".join(row).lower()) for row in above)
+    rate = next((float(match[3]) for match in stated if match), None)
+    return Layout(start, names, units, rate or None)
+
+
+def _first_data_row(shapes: list[str], numeric: list[int]) -> int:
+    blocks: list[list[int]] = [[]]
+    for row, shape in enumerate(shapes):
+        cells = "".join(shape[column : column + 1] for column in numeric).replace(" ", "")
+        if 2 * cells.count("t") > len(numeric):
+            blocks.append([])
+        elif "n" in shape and not cells.startswith("t") and (cells or "t" not in shape):
+            blocks[-1].append(row)
+    enough = min(_SURELY_DATA, max(map(len, blocks)))
+    return next(block[0] for block in blocks if len(block) >= enough)
+
+
+def _numbers_the_channels(row: Row) -> bool:
+    """Race Studio 2 puts a row of channel numbers under the units."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    return not row[0].strip() and len(cells) > 2 and cells == [str(n + 1) for n in range(len(cells))]
+
+
+def _header(above: list[Row], numeric: list[int]) -> tuple[Row, Row]:
+    def is_names(row: Row) -> bool:
+        filled = [row[column] for column in numeric if column < len(row) and row[column]]
+        if len(numeric) == 1:
+            return bool(filled) and kind(filled[0]) == "t" and sum(map(bool, row)) <= numeric[0] + 2
+        enough = 2 * len(filled) > len(numeric) or _has_both_sides(row)
+        return enough and sum(kind(cell) == "t" for cell in row) >= (1 if len(filled) > 2 else 2)
+
+    near = range(len(above) - 1, max(len(above) - 5, -1), -1)
+    units: Row = next((["", *row[1:]] for row in above if row[0] == "Y_Unit_Label"), [])  # LabVIEW
+    at = next((i for i in near if i and is_names(above[i - 1]) and _is_units(above[i], above[i - 1])), None)
+    if at is not None:
+        units, at = above[at], at - 1
+    else:
+        at = next((i for i in near if is_names(above[i])), None)
+    if at is None:
+        return [], units
+    names, upper = list(above[at]), above[at - 1] if at else []
+    names[0] = re.sub(r"^(#+|%|//) *(?=\w)", "", names[0])
+    if not units and len(numeric) > 1 and is_names(upper) and all(is_unit(_bare(c)) for c in upper if c):
+        units, upper = upper, []
+    units = ["" if cell.lower().rstrip(":") in ("unit", "units") else _bare(cell) for cell in units]
+    return _with_groups(names, upper), units
+
+
+def _bare(cell: str) -> str:
+    cell = cell.removeprefix("# ")
+    return cell[1:-1].strip() if cell[:1] + cell[-1:] in ("[]", "()", "{}", "<>") else cell
+
+
+def _is_units(row: Row, upper: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    known = [is_unit(_bare(cell)) or cell[0] + cell[-1] in ("[]", "()") for cell in cells]
+    rest = [cell for cell, is_known in zip(cells, known, strict=True) if not is_known]
+    if any(names_a_quantity(split_unit(cell)[0]) for cell in rest):
+        return 4 * len(rest) < len(cells)
+    return 2 * sum(known) >= len(cells) or (any(known) and any(map(names_a_quantity, upper)))
+
+
+def _has_both_sides(row: Row) -> bool:
+    return {1, -1} <= set(map(side, row))
+
+
+def _spread(row: Row, width: int) -> Row:
+    """A row of merged cells, with each heading repeated over the columns that it spans."""
+    spread = [""]
+    for cell in (row + [""] * width)[:width]:
+        spread.append(cell or spread[-1])
+    return spread[1:]
+
+
+def _with_groups(names: Row, upper: Row) -> Row:
+    """Names joined to the headings above them, as in `Bump` over `Speed, Force`."""
+    filled = [name for name in names if name]
+    if _has_both_sides(names) and len(filled) == 2 and names[:3:2] == filled:
+        return _spread(names, 4)
+    repeated = len(set(filled)) < len(filled) and names != upper and all(kind(c) != "n" for c in upper)
+    headed = _has_both_sides(names) and any(map(names_a_quantity, upper))
+    if sum(map(bool, upper)) < 2 or not (repeated or headed or _has_both_sides(upper)):
+        return names
+    pairs = zip_longest(_spread(upper, len(names)), names, fillvalue="")
+    return [f"{group} {name}".strip() for group, name in pairs]

@@ -1,0 +1,241 @@
+"""A file's channels, handed out in SI units and along their time stamps."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from .lookup import best_for, listing, named, same_values
+from .names import folded, likeness, trailing_unit, words
+from .table import Channel, Table
+from .timing import Series, find_gaps, merge_repeats, spread_repeats
+from .units import SI_UNITS, Conversion, Quantity, conversion, leaves_gauge_open, quantities_of
+
+Spec = str | int | None
+_COARSE_CLOCK = 0.1  # the share of repeated stamps from which the clock, not the logger, is to blame
+_EPOCH_SCALES = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One channel in SI units, row by row, with NaN for a missing sample."""
+
+    label: str
+    values: np.ndarray
+
+
+class Log:
+    """The channels of one file. `notes` and `warnings` grow as columns are used."""
+
+    def __init__(self, path: Path, table: Table) -> None:
+        self.path, self.table, self.channels = path, table, table.channels
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self._clocks: dict[tuple[Channel, str | None], np.ndarray] = {}
+        for note in table.notes:
+            self.note(note)
+        for warning in table.warnings:
+            self.warn(warning)
+
+    def note(self, text: str) -> None:
+        if (line := f"{self.path.name}: {text}") not in self.notes:
+            self.notes.append(line)
+
+    def warn(self, text: str) -> None:
+        if (line := f"{self.path.name}: {text}") not in self.warnings:
+            self.warnings.append(line)
+
+    def find(self, quantity: Quantity) -> str | None:
+        """The column that the header gives for a quantity, as a column spec. A tie is an error."""
+        channel = self._find(self.channels, quantity)
+        return None if channel is None else channel.label
+
+    def has_time(self) -> bool:
+        return bool(self.table.rate or best_for(self.channels, "time"))
+
+    def column(self, spec: Spec, quantity: Quantity) -> Column:
+        channel, unit = self._choose(spec, quantity)
+        return Column(channel.label, self.in_si(channel, unit, quantity))
+
+    def series(self, spec: Spec, quantity: Quantity, time: Spec = None, rate: float | None = None) -> Series:
+        """A column along its time stamps, which come from the column `time`, from `rate` (Hz), or the header."""
+        channel, unit = self._choose(spec, quantity)
+        values = self.in_si(channel, unit, quantity)
+        times = self.times_of(channel, time, rate)
+        present = np.isfinite(times) & np.isfinite(values)
+        if not present.any():
+            raise InputError(f"column '{channel.name}' has no samples with a time", self.path)
+        if not present.all():
+            self.note(f"'{channel.name}' has samples in {present.sum()} of {len(present)} rows")
+        times, values = merge_repeats(times[present], values[present])
+        if merged := present.sum() - len(times):
+            self.note(f"averaged {merged} sample(s) of '{channel.name}' with others of the same time")
+        gaps = find_gaps(times)
+        if len(gaps):
+            start, end = gaps[np.argmax(gaps[:, 1] - gaps[:, 0])]
+            self.warn(f"'{channel.name}' has {len(gaps)} gap(s), the longest from {start:g} to {end:g} s")
+        return Series(channel.label, times, values, gaps)
+
+    def _find(self, channels: list[Channel], quantity: Quantity) -> Channel | None:
+        found = best_for(channels, quantity)
+        if len(found) > 1 and not (quantity == "time" and all(c.clock is c for c in found)):
+            raise InputError(f"{quantity} could be any of {listing(found)}. Name the column", self.path)
+        return found[0] if found else None
+
+    def _choose(self, spec: Spec, quantity: Quantity) -> tuple[Channel, str | None]:
+        if spec is not None:
+            return named(self.path, self.channels, spec)
+        channel = self._find(self.channels, quantity)
+        if channel is None and len(self.channels) == 1:
+            channel = self.channels[0]
+        if channel is None:
+            raise InputError(
+                f"can't tell which column is the {quantity}. Give its name or number, as in "
+                f"'{len(self.channels)} [{SI_UNITS[quantity]}]'. The columns are {listing(self.channels)}",
+                self.path,
+            )
+        self.note(f"{quantity} is column '{channel.label}'")
+        return channel, None
+
+    def in_si(self, channel: Channel, unit: str | None, quantity: Quantity) -> np.ndarray:
+        """A channel's values in SI. `unit`, the user's word, overrides the header."""
+        scale, offset = self._conversion(channel, unit, quantity)
+        return np.where(np.isfinite(channel.values), channel.values * scale + offset, np.nan)
+
+    def _conversion(self, channel: Channel, given: str | None, quantity: Quantity) -> Conversion:
+        self._check_usable(channel)
+        if channel.stamped and quantity == "time":
+            return Conversion(1.0)
+        stated = channel.unit or _implied_unit(channel, quantity)
+        unit = given or stated
+        if unit is None:
+            if quantity != "dimensionless":
+                self.note(f"'{channel.name}' has no unit, so it is taken as {SI_UNITS[quantity]}")
+            return Conversion(1.0)
+        found = conversion(unit, quantity)
+        if found is None:
+            measures = quantities_of(unit)
+            problem = f"is a unit of {measures[0]}, not" if measures else "is not a known unit of"
+            fix = f"Check the column, or give its unit as in '{channel.name} [{SI_UNITS[quantity]}]'"
+            raise InputError(f"'{unit}' in column '{channel.name}' {problem} {quantity}. {fix}", self.path)
+        if given and stated and conversion(stated, quantity) != found:
+            self.warn(f"'{channel.name}' is read in {given} as asked, but the file says {stated}")
+        elif not given and not channel.unit:
+            self.note(f"'{channel.name}' is taken as {unit}")
+        if quantity == "pressure" and not found.offset and "gauge" in words(channel.name):
+            return conversion(f"{unit} gauge", quantity) or found
+        if quantity == "pressure" and leaves_gauge_open(unit):
+            self.note(f"'{channel.name}' is taken as absolute; for gauge write '{channel.name} [{unit}g]'")
+        return found
+
+    def _check_usable(self, channel: Channel) -> None:
+        if channel.fault:
+            raise channel.fault
+        if not np.isfinite(channel.values).any():
+            raise InputError(f"column '{channel.name}' is empty. Choose another", self.path)
+        if channel.warning:
+            self.warn(channel.warning)
+        for twin in self.channels if channel.clock is not channel else ():
+            if twin.repeats is channel and twin.unit == channel.unit and not same_values(twin, channel):
+                self.warn(f"'{channel.name}' is the first column of that name; the other is '{twin.name}'")
+
+    def times_of(self, channel: Channel, time: Spec = None, rate: float | None = None) -> np.ndarray:
+        """For each row of a channel, the seconds after the log's first sample."""
+        if rate is not None and time is not None:
+            raise InputError("give either a time column or a rate, not both", self.path)
+        if rate is not None:
+            return self._counted(channel, rate)
+        clock, unit = (None, None) if time is None else named(self.path, self.channels, time)
+        if channel.clock and (clock is None or clock.clock is clock):
+            clock = channel.clock
+        if clock is None:
+            clock = self._find([c for c in self.channels if len(c.values) == len(channel.values)], "time")
+        if clock is None and self.table.rate:
+            self.note(f"time comes from the file's rate of {self.table.rate:g} Hz")
+            return self._counted(channel, self.table.rate)
+        if clock is None:
+            message = f"no time column among {listing(self.channels)}. Give the time column or the rate"
+            raise InputError(message, self.path)
+        if len(clock.values) != len(channel.values):
+            counts = f"'{clock.name}' has {len(clock.values)} samples, '{channel.name}' {len(channel.values)}"
+            raise InputError(f"{counts}. Choose another time column, or give the rate", self.path)
+        if time is None:
+            self.note(f"time is column '{clock.label}'")
+        if (clock, unit) not in self._clocks:
+            self._clocks[clock, unit] = self._elapsed(clock, unit)
+        return self._clocks[clock, unit]
+
+    def _counted(self, channel: Channel, rate: float) -> np.ndarray:
+        if not 0 < rate < math.inf:
+            raise InputError(f"the rate must be above 0 Hz, not {rate}", self.path)
+        if channel.lines is not None and len(jumps := np.flatnonzero(np.diff(channel.lines, 2))):
+            line = channel.line(jumps[0] + 1)
+            self.warn(f"rows without samples, as after line {line}, take no time; write nil for a lost one")
+        return np.arange(len(channel.values)) / rate
+
+    def _elapsed(self, clock: Channel, unit: str | None) -> np.ndarray:
+        scale = self._conversion(clock, unit, "time").scale
+        rows = np.flatnonzero(np.isfinite(clock.values))
+        # Time columns of one's own share an origin, so that the channels stay aligned.
+        first = clock.values[rows[0]] * scale
+        peers = [c for c in self.channels if clock.clock is clock and c.clock is c and c is not clock]
+        starts = [
+            np.nanmin(self.in_si(peer, unit, "time"))
+            for peer in peers
+            if peer.stamped == clock.stamped and not peer.fault and np.isfinite(peer.values).any()
+        ]
+        stamps = (clock.values[rows] - clock.values[rows[0]]) * scale + (first - min([first, *starts]))
+        stamps = np.round(stamps, 9)
+        if len(back := np.flatnonzero(np.diff(stamps) < 0)):
+            raise self._runs_backwards(clock, rows[back[0]], rows[back[0] + 1])
+        if self._is_coarse(clock, rows, stamps):
+            if stamps[0] == stamps[-1]:
+                raise InputError(f"the time in '{clock.name}' never changes. Give the rate", self.path)
+            self.warn(f"'{clock.name}' ticks slower than the samples come, so they are spread evenly")
+            spread = spread_repeats(stamps)
+            stamps = spread - spread[0] + stamps[0]
+        times = np.full(len(clock.values), np.nan)
+        times[rows] = stamps
+        return times
+
+    def _is_coarse(self, clock: Channel, rows: np.ndarray, stamps: np.ndarray) -> bool:
+        """Whether many rows share a stamp yet hold different samples."""
+        repeats = np.flatnonzero(np.diff(stamps) == 0)
+        differs = np.zeros(len(repeats), bool)
+        for channel in self.channels:
+            if len(channel.values) == len(clock.values) and channel.clock is clock.clock:
+                differs |= np.abs(channel.values[rows[repeats + 1]] - channel.values[rows[repeats]]) > 0
+        return differs.sum() > max(_COARSE_CLOCK * len(rows), 2)
+
+    def _runs_backwards(self, clock: Channel, before: int, row: int) -> InputError:
+        fix = "Sort the rows by time, or put each run in its own file"
+        for other in self.channels:
+            if len(other.values) == len(clock.values) and other is not clock:
+                cells = other.values if other.text is None else other.text
+                if row > 1 and cells[0] == cells[before] != cells[row] and len(set(cells[:row])) == 1:
+                    value = f"{cells[0]:g}" if other.text is None else f'"{cells[0]}"'
+                    fix += f', or pick one run in a study with where = {{ "{other.name}" = {value} }}'
+                    break
+        drop = clock.values[before] - clock.values[row]
+        place = "" if clock.lines is not None else f" at sample {row + 1}"
+        message = f"time runs backwards in '{clock.name}'{place}, by {drop:g} {clock.unit or 's'}. {fix}"
+        return InputError(message, self.path, clock.line(row))
+
+
+def _implied_unit(channel: Channel, quantity: Quantity) -> str | None:
+    """The unit of a column that states none: the end of its name, or the size of a Unix time."""
+    ending = trailing_unit((channel.repeats or channel).name)
+    if ending and quantity == "speed" and folded(ending) == "ms":
+        return "m/s"
+    # One letter may as well be a corner or an axis, as in `damper_F`.
+    if ending and quantity in quantities_of(ending):
+        return ending
+    if ending and len(ending) > 1 and ending.lower() != "min" and likeness(channel.name, quantity) <= 0:
+        return ending
+    if quantity == "time":
+        start = np.nanmin(channel.values)
+        return next((unit for unit, scale in _EPOCH_SCALES.items() if 1e9 < start / scale < 4e9), None)
+    return None

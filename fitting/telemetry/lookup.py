@@ -1,0 +1,76 @@
+"""Which channel a user means: by name, by number, or by the quantity that it holds."""
+
+import difflib
+from pathlib import Path
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from .names import folded, likeness, names_a_quantity, split_unit, tidy, trailing_unit
+from .table import Channel
+from .units import Quantity, is_unit, quantities_of
+
+
+def listing(channels: list[Channel]) -> str:
+    more = f" and {len(channels) - 20} more" if len(channels) > 20 else ""
+    return ", ".join(f"'{channel.label}'" for channel in channels[:20]) + more
+
+
+def named(path: Path, channels: list[Channel], spec: str | int) -> tuple[Channel, str | None]:
+    """The channel that a column spec names, and the unit that the spec adds."""
+    text = tidy(str(spec))
+    name, unit = split_unit(text)
+    for wanted, added in ((text, None), (name, unit)) if isinstance(spec, str) else ():
+        for form in (str, folded):
+            matches = [c for c in channels if form(wanted) in map(form, _spellings(c))]
+            if matches:
+                return matches[0], added
+    if name.isdecimal():
+        if not 1 <= int(name) <= len(channels):
+            raise InputError(f"no column {name}: they are numbered from 1 to {len(channels)}", path)
+        return channels[int(name) - 1], unit
+    by_name = {folded(channel.name): channel for channel in channels}
+    near = difflib.get_close_matches(folded(name), by_name, 1)
+    hint = f" Did you mean '{by_name[near[0]].name}'?" if near else ""
+    raise InputError(f"no column '{name}'.{hint} The columns are {listing(channels)}", path)
+
+
+def _spellings(channel: Channel) -> list[str]:
+    if not channel.unit:
+        return [channel.name]
+    name = (channel.repeats or channel).name
+    return [channel.name, f"{name} [{channel.unit}]", f"{name} ({channel.unit})"]
+
+
+def suitability(channel: Channel, quantity: Quantity) -> int:
+    """Above 0 for a channel that may hold the quantity; the higher, the surer."""
+    if not (channel.fault and channel.text is None) and not np.isfinite(channel.values).any():
+        return 0
+    score = likeness((channel.repeats or channel).name, quantity)
+    if channel.stamped:
+        return 2 * max(score, 1) - (score < 0) if quantity == "time" and np.nanstd(channel.values) else 0
+    ending = trailing_unit(channel.name)
+    unit = channel.unit or (ending if ending and (len(ending) > 1 or ending == channel.name) else None)
+    fits = unit is not None and quantity in quantities_of(unit)
+    if unit and quantities_of(unit) and not fits:
+        return 0
+    if score == 0 and fits and not names_a_quantity(channel.name):
+        return 1
+    return 2 * score + (fits or (unit is not None and not is_unit(unit)) or unit is None) if score > 0 else 0
+
+
+def best_for(channels: list[Channel], quantity: Quantity) -> list[Channel]:
+    """The likeliest channels for a quantity, without copies. More than one means that the header leaves it open."""
+    scores = [suitability(channel, quantity) for channel in channels]
+    top = max([1, *scores])
+    tied = [channel for channel, score in zip(channels, scores, strict=True) if score == top]
+    return [
+        channel
+        for channel in tied
+        if channel is tied[0] or not (channel.repeats in tied or same_values(channel, tied[0]))
+    ]
+
+
+def same_values(one: Channel, other: Channel) -> bool:
+    return np.array_equal(one.values, other.values, equal_nan=True)

@@ -1,0 +1,122 @@
+"""From a path to a log: pick the reader by content, then settle names and time columns."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from .delimited import read_delimited
+from .log import Log
+from .lookup import named
+from .matlab import read_matlab
+from .mdf import read_mdf
+from .names import folded, likeness
+from .spreadsheet import read_workbook
+from .table import MAX_FILE_BYTES, Channel, Table
+from .vbox import read_vbox
+
+_EXPORTS = {
+    ".ld .ldx": "In MoTeC i2, use File > Export Data and choose CSV",
+    ".xrk .xrz .drk": "In AiM Race Studio, export the session as CSV",
+    ".vbb .dbn": "In VBOX Test Suite or Circuit Tools, save it as .vbo",
+    ".tdms .tdm": "In LabVIEW or DIAdem, export it as .lvm or CSV",
+    ".pds": "In Pi Toolbox, export it as text or MAT",
+    ".dxd .d7d .dxz": "In Dewesoft, export it as CSV, MAT or MDF4",
+    ".pvp .ctw": "In the dyno's software, export the run as CSV",
+    ".ibt": "Convert the iRacing log to CSV",
+    ".numbers": "In Numbers, export it as Excel or CSV",
+}
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def is_telemetry(path: str | Path) -> bool:
+    """Whether a path is data rather than a model."""
+    return not Path(path).is_dir() and Path(path).suffix.lower() not in (".jbeam", ".pc", ".zip")
+
+
+def read(
+    path: str | Path, sheet: str | int | None = None, where: Mapping[str, float | str] | None = None
+) -> Log:
+    """Read a telemetry file. `where` keeps the rows in which each named column has the given value."""
+    path = Path(path)
+    try:
+        table = _read_table(path, sheet)
+    except OSError as error:
+        raise InputError(f"can't read this file: {error.strerror or error}", path) from None
+    if not any(channel.fault or np.isfinite(channel.values).any() for channel in table.channels):
+        raise InputError("this file holds no samples", path)
+    _pair_time_columns(table.channels)
+    _number_repeated_names(table.channels)
+    for column, value in (where or {}).items():
+        _keep_rows(path, table, column, value)
+    return Log(path, table)
+
+
+def _read_table(path: Path, sheet: str | int | None) -> Table:
+    size, suffix = path.stat().st_size, path.suffix.lower()
+    for suffixes, advice in _EXPORTS.items():
+        if suffix in suffixes.split():
+            raise InputError(f"{suffix} is a closed format. {advice}", path)
+    if not path.is_file() or not size:
+        raise InputError("this is empty, or not a file", path)
+    if size > MAX_FILE_BYTES:
+        message = f"over the limit of {MAX_FILE_BYTES >> 30} GiB. Export fewer channels or a shorter time"
+        raise InputError(message, path)
+    with path.open("rb") as file:
+        start = file.read(4096)
+    if start.startswith(_WORKBOOK_STARTS):
+        return read_workbook(path, sheet)
+    if sheet is not None:
+        raise InputError(f"this is not a workbook, so it has no sheet '{sheet}'. Leave `sheet` out", path)
+    if re.match(rb"MATLAB \d\.\d MAT-file", start) or (suffix == ".mat" and b"\0" in start):
+        return read_matlab(path)
+    if start.startswith((b"MDF     ", b"UnFinMF ")):
+        return read_mdf(path)
+    if suffix == ".vbo" or re.search(rb"^\[header\]\s+satellites", start, re.MULTILINE):
+        return read_vbox(path)
+    return read_delimited(path)
+
+
+def _pair_time_columns(channels: list[Channel]) -> None:
+    """Where time columns recur, as in LabVIEW's exports, each serves the channels to its right."""
+    places = [index for index, channel in enumerate(channels) if likeness(channel.name, "time") > 0]
+    if len(places) < 2 or places[0] or channels[0].lines is None or 1 in np.diff([*places, len(channels)]):
+        return
+    first = channels[0]
+    stems = {re.sub(r"[\W\d_]", "", channels[index].name.casefold()) for index in places}
+    alike = all((channels[i].stamped, channels[i].unit) == (first.stamped, first.unit) for i in places)
+    if len(stems) == 1 or (alike and set(np.diff(places)) == {2} and len(channels) - places[-1] <= 3):
+        for index, channel in enumerate(channels):
+            channel.clock = channel if index in places else channels[index - 1].clock
+
+
+def _number_repeated_names(channels: list[Channel]) -> None:
+    firsts: dict[str, Channel] = {}
+    counts: Counter[str] = Counter()
+    for channel in channels:
+        counts[channel.name] += 1
+        if firsts.setdefault(channel.name, channel) is not channel:
+            channel.repeats = firsts[channel.name]
+            channel.name = f"{channel.name} #{counts[channel.name]}"
+
+
+def _keep_rows(path: Path, table: Table, column: str, value: float | str) -> None:
+    key = named(path, table.channels, column)[0]
+    if key.text is not None:
+        cells = np.array([folded(cell) for cell in key.text])
+        keep = cells == folded(str(value))
+    else:
+        cells = key.values[np.isfinite(key.values)]
+        keep = key.values == (float(value) if re.fullmatch(r"-?\d+\.?\d*", str(value)) else np.nan)
+    if not keep.any():
+        seen = ", ".join(str(cell).removesuffix(".0") for cell in np.unique(cells)[:10])
+        raise InputError(f"no row has {value} in column '{key.name}', which holds {seen}", path)
+    for channel in table.channels:
+        if len(channel.values) == len(keep):
+            channel.values = channel.values[keep]
+            channel.lines = None if channel.lines is None else channel.lines[keep]
+            channel.text = None if channel.text is None else channel.text[keep]

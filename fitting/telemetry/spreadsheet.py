@@ -1,0 +1,90 @@
+"""Excel and OpenDocument workbooks, told apart by content because their extensions often lie."""
+
+import datetime
+import difflib
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from . import numerals
+from .cells import Body, build_table
+from .layout import HEAD_ROWS, Layout, find_layout
+from .names import folded
+from .table import MAX_CHANNELS, MAX_SHEET_BYTES, Table
+
+
+def read_workbook(path: Path, sheet: str | int | None) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        _check_size(path)
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+        names = workbook.sheet_names
+        for name in names if sheet is None else [_sheet_name(path, names, sheet)]:
+            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            if layout := find_layout(
+                [[str(_cell(c)) if c != "" else "" for c in r] for r in rows[:HEAD_ROWS]]
+            ):
+                break
+        else:
+            where = "any sheet" if sheet is None else f"sheet '{sheet}'"
+            raise InputError(f"no rows of numbers in {where}. The sheets are {', '.join(names)}", path)
+        later = names[names.index(name) + 1 :] if sheet is None else []
+        others = [other for other in later if workbook.get_sheet_by_name(other).height]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"can't read this as a workbook ({error}). Save it as xlsx or CSV", path) from None
+    table = build_table(path, layout, _body(path, rows, layout))
+    table.sheet, table.sheets = name, names
+    if others:
+        table.warnings.append(f"read sheet '{name}'; set `sheet` for another: {', '.join(others)}")
+    return table
+
+
+def _check_size(path: Path) -> None:
+    size = path.stat().st_size
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_SHEET_BYTES:
+        raise InputError(
+            f"unpacked, this is over the limit of {MAX_SHEET_BYTES >> 30} GiB. Save as CSV", path
+        )
+
+
+def _sheet_name(path: Path, names: list[str], sheet: str | int) -> str:
+    matches = [name for name in names if name == sheet] or [
+        n for n in names if folded(n) == folded(str(sheet))
+    ]
+    if matches:
+        return matches[0]
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        return names[int(sheet) - 1]
+    hint = "".join(f" Did you mean '{name}'?" for name in difflib.get_close_matches(str(sheet), names, 1))
+    raise InputError(f"no sheet '{sheet}'.{hint} The sheets are {', '.join(names)}", path)
+
+
+def _cell(value: object) -> float | str:
+    if isinstance(value, float | int):
+        return float(value)
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(value.total_seconds(), 60)
+        return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+    if isinstance(value, datetime.datetime | datetime.time):
+        return value.isoformat(timespec="microseconds")
+    if isinstance(value, datetime.date):
+        return f"{value}T00:00:00"
+    return str(value) if str(value).strip() else np.nan
+
+
+def _body(path: Path, rows: list[list], layout: Layout) -> Body:
+    if len(rows[0]) > MAX_CHANNELS:
+        raise InputError(f"this sheet is over the limit of {MAX_CHANNELS} columns. Put samples in rows", path)
+    cells = np.array([[_cell(value) for value in row] for row in rows[layout.start :]], object, ndmin=2)
+    typed = (numerals.plain(cell) for cell in cells[:HEAD_ROWS].flat if isinstance(cell, str))
+    body = Body(list(cells.T), np.arange(len(cells)) + layout.start + 1, numerals.proven_marks(typed))
+    body.keep((cells == cells).any(axis=1))
+    return body

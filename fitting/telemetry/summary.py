@@ -1,0 +1,119 @@
+"""What a log holds, for `jaxbeam inspect`: channels, units, rates, gaps and clipping."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from .log import Log
+from .names import trailing_unit
+from .table import Channel
+from .timing import find_gaps
+
+_MAX_GAPS_LISTED = 100
+
+
+def summarize(log: Log) -> dict[str, Any]:
+    """A log's contents as strict JSON. Values are in the file's own units."""
+    channels = [_channel_summary(log, channel) for channel in log.channels]
+    return {
+        "channels": channels,
+        "sheet": log.table.sheet,
+        "sheets": log.table.sheets,
+        "constants": {name: value for name, value in log.table.constants.items() if np.isfinite(value)},
+        "notes": log.notes,
+        "warnings": log.warnings,
+    }
+
+
+def _channel_summary(log: Log, channel: Channel) -> dict[str, Any]:
+    if channel.fault and channel.text is None:
+        log.warn(_without_file(channel.fault))
+    if channel.warning:
+        log.warn(channel.warning)
+    present = np.isfinite(channel.values) & (channel.fault is None)
+    values = channel.values[present]
+    times = _sample_times(log, channel, present)
+    gaps = find_gaps(times)
+    covered = np.ptp(times) - np.diff(gaps).sum() if len(times) else 0.0
+    ending = trailing_unit(channel.name) or ""
+    return {
+        "name": channel.name,
+        "unit": channel.unit or (ending if len(ending) > 1 or ending in ("s", "m", "N") else ""),
+        "samples": len(values),
+        "min": float(values.min()) if len(values) else None,
+        "max": float(values.max()) if len(values) else None,
+        "rate": float(f"{(len(times) - 1 - len(gaps)) / covered:.6g}") if covered > 0 else None,
+        "gaps": gaps[:_MAX_GAPS_LISTED].tolist(),
+        "gap_count": len(gaps),
+        "clipped": clipped_samples(values),
+    }
+
+
+def _without_file(error: InputError) -> str:
+    return f"line {error.line}: {error.message}" if error.line else error.message
+
+
+def _sample_times(log: Log, channel: Channel, present: np.ndarray) -> np.ndarray:
+    if not log.has_time():
+        return np.empty(0)
+    try:
+        times = log.times_of(channel)[present]
+    except InputError as error:
+        log.warn(_without_file(error))
+        return np.empty(0)
+    times = times[np.isfinite(times)]
+    return times[np.diff(times, prepend=-np.inf) > 0]
+
+
+def clipped_samples(values: np.ndarray) -> int:
+    """Samples stuck at the channel's highest or lowest value, as when a sensor runs out of range.
+
+    A rounded peak also repeats its value, but it is approached in steps of the resolution. A clipped one
+    is run into at speed. Zero is rest, and a channel of a few levels is a switch.
+    """
+    levels = np.unique(values[:: max(len(values) // 100_000, 1)])
+    if len(levels) < 10:
+        return 0
+    resolution, total = np.diff(levels).min(), 0
+    for limit in {values.min(), values.max()} - {0.0}:
+        edges = np.flatnonzero(np.diff(values == limit, prepend=False, append=False))
+        starts, ends = edges[::2], edges[1::2]
+        held = (ends - starts >= 3) & (starts > 0) & (ends < len(values))
+        if not held.any():
+            continue
+        approach = np.abs(values[starts[held] - 1] - limit)
+        beside = np.abs(np.abs(values - limit) - resolution) < resolution / 2
+        if np.median(approach) > 2.5 * resolution or (values == limit).sum() > 10 * max(beside.sum(), 3):
+            total += int((values == limit).sum())
+    return total
+
+
+def describe(log: Log) -> str:
+    """The summary as a plain-text table. Notes and warnings stay in the log."""
+    summary = summarize(log)
+    rows = [["#", "Channel", "Unit", "Samples", "Min", "Max", "Rate, Hz", "Gaps", "Clipped"]]
+    for number, channel in enumerate(summary["channels"], 1):
+        figures = ["" if channel[key] is None else f"{channel[key]:.6g}" for key in ("min", "max", "rate")]
+        flaws = [str(channel[key] or "") for key in ("gap_count", "clipped")]
+        rows.append(
+            [str(number), channel["name"], channel["unit"], str(channel["samples"]), *figures, *flaws]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell.ljust(width) if place in (1, 2) else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+    gaps = sorted({tuple(gap) for channel in summary["channels"] for gap in channel["gaps"]})
+    if gaps:
+        listed = ", ".join(f"{start:g} to {end:g} s" for start, end in gaps[:10])
+        lines.append(f"Gaps: {listed}{', ...' if len(gaps) > 10 else ''}")
+    if summary["constants"]:
+        lines.append("Constants: " + ", ".join(f"{k} = {v:.8g}" for k, v in summary["constants"].items()))
+    if len(summary["sheets"]) > 1:
+        lines.append(f"Sheet '{summary['sheet']}' of: {', '.join(summary['sheets'])}")
+    return "\n".join(lines)

@@ -1,0 +1,60 @@
+"""Time stamps: their repeats, their gaps, and a channel's samples along them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_GAP_STEPS = 2.5  # a gap is two or more lost samples in a row
+
+
+@dataclass(frozen=True)
+class Series:
+    """One channel in SI units, without its missing samples."""
+
+    label: str
+    times: np.ndarray  # s after the log's first sample, strictly rising
+    values: np.ndarray
+    gaps: np.ndarray  # (gaps, 2): the times of the samples on either side
+
+    def covers(self, times: np.ndarray) -> np.ndarray:
+        """Whether each time lies within the samples and outside every gap."""
+        times, slack = np.asarray(times), 1e-9
+        edges = np.concatenate([self.times[:1], self.gaps.ravel(), self.times[-1:]])
+        stretch = np.searchsorted(edges[::2], times + slack, side="right") - 1
+        return (stretch >= 0) & (times - slack <= edges[1::2][stretch])
+
+
+def find_gaps(times: np.ndarray) -> np.ndarray:
+    steps = np.diff(times)
+    if not len(steps):
+        return np.empty((0, 2))
+    # The second term keeps the long steps of an unevenly paced log from counting as gaps.
+    usual, long = np.quantile(steps, [0.5, 0.9], method="lower")
+    before = np.flatnonzero(steps > max(_GAP_STEPS * usual, 2 * min(long, 2 * usual)))
+    return np.column_stack([times[before], times[before + 1]])
+
+
+def merge_repeats(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the samples that share a time stamp."""
+    starts = np.flatnonzero(np.diff(times, prepend=-np.inf))
+    return times[starts], np.add.reduceat(values, starts) / np.diff(starts, append=len(times))
+
+
+def spread_repeats(times: np.ndarray) -> np.ndarray:
+    """Times for samples taken faster than their clock ticks, evenly paced between the gaps."""
+    ticks = np.flatnonzero(np.diff(times, prepend=-np.inf))
+    tick = np.median(np.diff(times[ticks]))
+    step = tick / np.mean(np.diff(ticks)[len(ticks) > 2 :])
+    pieces = []
+    for piece in np.split(times, np.flatnonzero(np.diff(times) > 1.5 * tick) + 1):
+        rows = np.arange(len(piece))
+        starts = np.flatnonzero(np.diff(piece)) + 1
+        if len(starts) < 2:
+            pieces.append(piece[0] + rows * min(step, (piece[-1] - piece[0] + tick) / len(piece)))
+            continue
+        line = np.polyval(np.polyfit(starts, piece[starts], 1), rows)
+        if np.abs(line - piece)[starts].max() > tick:  # the pace varies, so follow the ticks
+            outside = np.minimum(rows - starts[0], 0) + np.maximum(rows - starts[-1], 0)
+            line = np.interp(rows, starts, piece[starts]) + step * outside
+        pieces.append(line)
+    return np.maximum.accumulate(np.concatenate(pieces))
