@@ -119,7 +119,8 @@ class Experiment(Table):
     name: str
     rig: Literal["free", "dyno", "shaker", "coastdown"] = "free"
     data: Path | None = None
-    sheet: str | None = None
+    sheet: str | int | None = None
+    where: dict[str, float | str] = {}  # keeps the rows in which each named column has that value
     time: Column | None = None
     rate: Positive | None = None
     duration: Positive | None = None
