@@ -64,6 +64,6 @@ def dyno_result(samples=2400):
         ),
         profiles={"beamDamp": Profile(values, ((values - 3712.4) / 32) ** 2)},
         paste='["a", "b", {"beamType": "|BOUNDED", "beamDamp": 3712, "beamDampFast": 900}],',
-        diff='--- a/car.jbeam\n+++ b/car.jbeam\n@@ -7,2 +7,2 @@\n-  {"beamDamp": 2500},\n+  {"beamDamp": 3712},\n ]',
+        diff='--- a/car.jbeam\n+++ b/car.jbeam\n@@ -7 +7 @@\n-{"beamDamp": 2500},\n+{"beamDamp": 3712},',
         provenance={"seed": 0, "versions": {"jaxbeam": "0.1.0"}, "inputs": {"run 1.csv": "3f" * 32}},
     )

@@ -12,6 +12,7 @@ from .thinning import cloud, envelope
 
 Json = dict[str, Any]
 
+DOT_COST = 3  # a dot is an element of its own in the page, and far slower to draw than a line's point
 MAX_BARS = 25
 MAX_TICK_LETTERS = 32
 _BLUE, _ORANGE, _INK, _GREY = "#1667d9", "#e8922a", "#1d2633", "#7d8898"
@@ -41,7 +42,7 @@ _LAYOUT = {
         "color": "#465264",
     },
     "margin": {"l": 62, "r": 14, "t": 30, "b": 44},
-    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"},
+    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
     "hoverlabel": {"namelength": -1},
 }
 
@@ -54,8 +55,8 @@ def chart(block: Figure | Ranking | Correlation, points: int) -> Json:
 
 
 def _text(text: str) -> str:
-    """Plotly reads tags and links in every label."""
-    return html.escape(text, quote=False)
+    """Plotly reads tags and links in every label, and TeX between dollar signs."""
+    return html.escape(text, quote=False).replace("$", "&#36;")
 
 
 def _tick(text: str) -> str:
@@ -64,7 +65,7 @@ def _tick(text: str) -> str:
 
 
 def _axis(title: str, log: bool = False, **options: Any) -> Json:
-    scale = {"type": "log", "minexponent": 3} if log else {"type": "linear"}
+    scale = {"type": "log", "minexponent": 3, "minorloglabels": "complete"} if log else {"type": "linear"}
     return {**_AXIS, **scale, "title": {"text": _text(title), "standoff": 8}, **options}
 
 
@@ -122,7 +123,7 @@ def _trace(curve: Curve, colour: str, points: int) -> Json:
     joined = curve.joined and curve.style not in ("points", "start")
     # A long loop can't be thinned along its length without cutting corners, so it becomes dots.
     joined = joined and (len(x) <= points or not np.any(np.diff(x[np.isfinite(x)]) < 0))
-    kept = envelope(y, points) if joined else cloud(x, y, points // 2)
+    kept = envelope(y, points) if joined else cloud(x, y, points // DOT_COST)
     trace: Json = {"name": _text(curve.name), "x": _packed(x[kept]), "y": _packed(y[kept])}
     if len(curve.labels):
         trace["hovertext"] = [_text(curve.labels[i]) for i in kept]
@@ -133,6 +134,8 @@ def _trace(curve: Curve, colour: str, points: int) -> Json:
     trace["mode"] = ("lines+markers" if dotted else "lines") if joined and len(kept) > 1 else "markers"
     trace["line"] = {"color": colour, "width": 1.6 if few or curve.style == "after" else 1.1}
     trace["marker"] = {"color": colour, "size": 7 if few else 3, "opacity": 1 if few else 0.6}
+    if curve.style == "measured" and not few:
+        trace["line"]["width"] = 2.2  # shows on both sides of a good fit
     if curve.style == "start":
         trace["marker"].update(size=13, symbol="diamond", line={"color": _INK, "width": 1})
     if curve.style == "before":
@@ -164,7 +167,7 @@ def _rule(mark: Mark) -> Json:
 
 def _names_axis(labels: list[str], **options: Any) -> Json:
     """Numbered positions with names as ticks, since plotly would read some names as dates or numbers."""
-    ticks = {"tickvals": list(range(len(labels))), "ticktext": [_tick(label) for label in labels]}
+    ticks: Json = {"tickvals": list(range(len(labels))), "ticktext": [_tick(label) for label in labels]}
     return _axis("", **ticks, showgrid=False, zeroline=False, showline=False, fixedrange=True, **options)
 
 

@@ -1,5 +1,7 @@
 """The figures of each experiment: its sensors, its dampers' speeds and its replay."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..result import Result, Run, Trace
@@ -10,6 +12,8 @@ from .spectrum import relative_spectrum
 MAX_HISTOGRAMS = 16
 MAX_REPLAYS = 4
 HISTOGRAM_BINS = 60
+LONG_LOG = 20_000  # samples; beyond it single cycles may no longer show, so a close-up is added
+CLOSE_UP = 2000  # samples
 
 
 def display_unit(unit: str, values: np.ndarray) -> tuple[str, float]:
@@ -37,6 +41,10 @@ def _run_blocks(run: Run, kind: str) -> list[Block]:
         if sensor in timed:
             wide = len(timed) <= 2
             blocks.append(_sensor_figure(sensor, trace, kind, "time", trace.time, "s", wide))
+            if trace.measured is not None and len(trace.time) > LONG_LOG:
+                part = _worst_stretch(trace, trace.measured)
+                figure = _sensor_figure(sensor, part, kind, "time", part.time, "s", wide)
+                blocks.append(replace(figure, title=f"{sensor}, close-up where the error is largest"))
     if spectrum:
         blocks.append(spectrum)
     if run.unknowns:
@@ -44,6 +52,14 @@ def _run_blocks(run: Run, kind: str) -> list[Block]:
         header = ["Name", "Value", "Unit", "95% interval"]
         blocks.append(Table(header, rows, "Fitted for this run alone", numeric={"95% interval"}))
     return blocks
+
+
+def _worst_stretch(trace: Trace, measured: np.ndarray) -> Trace:
+    total = np.cumsum(np.nan_to_num(measured - trace.after) ** 2)
+    start = int(np.argmax(total[CLOSE_UP:] - total[:-CLOSE_UP])) + 1
+    part = slice(start, start + CLOSE_UP)
+    before = None if trace.before is None else trace.before[part]
+    return Trace(trace.unit, trace.time[part], trace.after[part], before, measured[part])
 
 
 def _is_table(trace: Trace) -> bool:
@@ -61,7 +77,8 @@ def _sensor_figure(
     x_unit, x_factor = display_unit(x_unit, x)
 
     def drawn(values: np.ndarray, scale: float) -> np.ndarray:
-        return np.insert(np.asarray(values, float)[order] * scale, breaks, np.nan)
+        scaled = np.asarray(values, float)[order] * scale
+        return np.insert(scaled, breaks, np.nan) if len(breaks) else scaled
 
     x, after = drawn(x, x_factor), drawn(trace.after, factor)
     curves, below = [], []
@@ -71,8 +88,9 @@ def _sensor_figure(
         below.append(Curve("measured − simulated", x, measured - after, "residual", joined=x_name == "time"))
     if trace.before is not None and kind != "simulate":
         curves.append(Curve("before", x, drawn(trace.before, factor), "before"))
-    compared = trace.before is not None and kind != "simulate"
-    curves.append(Curve("after" if compared else "simulated", x, after, "after"))
+        curves.append(Curve("after", x, after, "after"))
+    else:
+        curves.append(Curve("simulated", x, after, "after"))
     title = sensor if x_name == "time" and not trace.axes else f"{sensor} against {x_name}"
     return Figure(title, with_unit(x_name, x_unit), with_unit(sensor, unit), curves, below=below, wide=wide)
 

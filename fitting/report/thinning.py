@@ -24,7 +24,11 @@ def envelope(y: np.ndarray, limit: int) -> np.ndarray:
 
 
 def cloud(x: np.ndarray, y: np.ndarray, limit: int) -> np.ndarray:
-    """Rising indices, about `limit` at most: the extremes, and one sample in each occupied cell of a grid."""
+    """Rising indices, about `limit` at most, for dots.
+
+    Half or more are a random draw, which shows where the samples are dense. The rest are the extremes and one
+    from each occupied cell of a grid, which keep the outliers.
+    """
     known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     if len(known) <= limit:
         return known
@@ -33,7 +37,9 @@ def cloud(x: np.ndarray, y: np.ndarray, limit: int) -> np.ndarray:
     column, row = (((v - v.min()) * ((side - 1) / (np.ptp(v) or 1.0))).astype(np.int32) for v in (x, y))
     grid = np.full((side, side), -1)
     grid[column, row] = np.arange(len(known))
-    while np.count_nonzero(grid >= 0) > limit:
+    while np.count_nonzero(grid >= 0) > limit // 2:
         side //= 2
         grid = grid.reshape(side, 2, side, 2).max(axis=(1, 3))
-    return known[np.union1d(grid[grid >= 0], np.array([x.argmin(), x.argmax(), y.argmin(), y.argmax()]))]
+    extremes = np.array([x.argmin(), x.argmax(), y.argmin(), y.argmax()])
+    drawn = np.random.default_rng(0).choice(len(known), limit - np.count_nonzero(grid >= 0), replace=False)
+    return known[np.unique(np.concatenate([grid[grid >= 0], extremes, drawn]))]

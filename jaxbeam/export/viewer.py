@@ -110,7 +110,7 @@ def _blends_well(positions: np.ndarray, beams: np.ndarray) -> bool:
 
 
 def _force_levels(force: np.ndarray) -> dict[str, Any]:
-    """Colour levels on a square-root scale, which ends early so that a few extreme beams can't wash it out."""
+    """Levels on a square-root scale, which ends early so that a few extreme beams can't wash it out."""
     force = np.nan_to_num(force.astype(float))
     peaks = np.abs(force).max(axis=0)
     limit = float(np.quantile(peaks, 0.98, method="higher")) or float(peaks.max()) or 1.0
