@@ -1,8 +1,14 @@
 """The plain description that loading ends in: rows of JBeam keys, with no simulator types."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .loading import Loaded
+    from .tables import Entry
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,9 @@ class Row:
     file: str | None = None
     line: int | None = None
     wheel: str | None = None  # the pressure wheel that generated this row
+    origin: Entry | None = field(default=None, compare=False, repr=False)
+    # For a generated row: the wheel key behind each of its keys, and the share of that key's value.
+    written_as: Mapping[str, tuple[str, float]] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class Wheel:
     axle: tuple[str, str]
     hub_nodes: tuple[str, ...]
     tyre_nodes: tuple[str, ...]
+    blank: frozenset[str] = frozenset()  # keys reset with "", which the wheel builder counts as set
 
 
 @dataclass(frozen=True)
@@ -62,3 +72,4 @@ class Vehicle:
     parts: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()  # sections that play no part in the simulation
     warnings: tuple[str, ...] = ()
+    source: Loaded | None = field(default=None, compare=False, repr=False)  # None if built in code

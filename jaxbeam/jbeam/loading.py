@@ -1,0 +1,100 @@
+"""From a .jbeam file, a vehicle folder or a mod's zip to a `Vehicle`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..formula import variable
+from .configs import Config, config_from, find_config
+from .library import Library
+from .merging import merge_parts
+from .mod import Mod, open_mod
+from .notes import Notes, did_you_mean
+from .parts import fit_parts
+from .sections import vehicle_from_tables
+from .substitution import Scope, merged_components
+from .syntax import as_parsed, place
+from .tables import Entry
+from .variables import collect_variables, with_dollars
+from .vehicle import Vehicle
+
+PathName = str | PathLike[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Loaded:
+    """How a vehicle came from its files, so that it can be written back."""
+
+    mod: Mod
+    config: str | None
+    overrides: Mapping[str, float]
+    declarations: Mapping[str, Entry]
+    part_files: frozenset[str | None]
+
+
+def load_vehicle(
+    path: PathName,
+    config: PathName | None = None,
+    common: PathName | None = None,
+    variables: Mapping[str, float] | None = None,
+) -> Vehicle:
+    """Loads a .jbeam file, a vehicle folder or a zip; a .pc file stands for its folder with that config.
+
+    `common` is a folder or zip of parts that the mod does not ship. `variables` override the config's.
+    """
+    notes, model = Notes(), Path(path)
+    if model.suffix.lower() == ".pc" and model.is_file():
+        model, config = model.parent, config or model.name
+    wanted = None if config is None else fspath(config)
+    mod = open_mod(model, wanted, None if common is None else Path(common), notes)
+    return load_mod(mod, find_config(mod, wanted, notes), with_dollars(variables), notes)
+
+
+def load_mod(mod: Mod, config: str | None, overrides: Mapping[str, float], notes: Notes) -> Vehicle:
+    """`config` is the name of a file in the mod."""
+    choices = config_from(mod.root(config)) if config else Config()
+    return _load(Library(notes, mod), choices, config, overrides, notes)
+
+
+def vehicle_from_parts(
+    parts: Mapping[str, Any],
+    config: Mapping[str, Any] | None = None,
+    variables: Mapping[str, float] | None = None,
+) -> Vehicle:
+    """Loads what a .jbeam file would hold, and optionally a .pc file, from dicts and lists."""
+    notes = Notes()
+    library = Library(notes)
+    library.add(as_parsed(parts))
+    return _load(library, config_from(as_parsed(config or {})), None, with_dollars(variables), notes)
+
+
+def _load(
+    library: Library, config: Config, config_name: str | None, overrides: Mapping[str, float], notes: Notes
+) -> Vehicle:
+    mod = library.mod
+    parts = fit_parts(library, config, notes)
+    variables = collect_variables(parts, config, overrides, notes)
+    scope = Scope(
+        {name: variable(name, declared.value) for name, declared in variables.values.items()},
+        merged_components((fitted.part.get("components") for fitted in parts), notes),
+        notes,
+        mod.included if mod else None,
+    )
+    vehicle = vehicle_from_tables(merge_parts(parts, scope, notes), notes)
+    in_use = {n: v for n, v in variables.values.items() if n in variables.declarations or n in scope.used}
+    for name in overrides:
+        if name not in in_use:
+            message = f'No fitted part uses the variable "{name}".{did_you_mean(name, in_use)}'
+            raise InputError(message, mod.path if mod else None)
+    files = frozenset(place(fitted.part).file for fitted in parts)
+    return replace(
+        vehicle,
+        variables=in_use,
+        parts=tuple(fitted.name for fitted in parts),
+        ignored=tuple(notes.ignored),
+        warnings=notes.warnings,
+        source=Loaded(mod, config_name, overrides, variables.declarations, files) if mod else None,
+    )

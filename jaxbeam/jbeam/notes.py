@@ -1,0 +1,60 @@
+"""What one load has to tell the user, and how much of each limit it has used."""
+
+from collections import Counter
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from ..errors import InputError
+from . import limits
+from .syntax import Place
+
+_ALLOWANCES = {
+    "parts": limits.PARTS,
+    "rows": limits.ROWS,
+    "values": limits.VALUES,
+    "substitutions": limits.SUBSTITUTIONS,
+}
+_NOWHERE = Place()
+
+
+class Notes:
+    def __init__(self) -> None:
+        self._warnings: dict[str, Place] = {}
+        self._times: Counter[str] = Counter()
+        self._spent: Counter[str] = Counter()
+        self.ignored: dict[str, None] = {}
+
+    def warn(self, message: str, where: Place = _NOWHERE) -> None:
+        """A message that recurs is given once, with its first place."""
+        self._warnings.setdefault(message, where)
+        self._times[message] += 1
+
+    def spend(self, what: str, count: int, where: Place = _NOWHERE) -> None:
+        self._spent[what] += count
+        if self._spent[what] > _ALLOWANCES[what]:
+            raise InputError(f"The vehicle is over the limit of {_ALLOWANCES[what]:,} {what}.", *where)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        lines = []
+        for message, where in list(self._warnings.items())[: limits.WARNINGS]:
+            times = f" ({self._times[message]} times)" if self._times[message] > 1 else ""
+            lines.append(str(InputError(message + times, where.file, where.line)))
+        if (more := len(self._warnings) - len(lines)) > 0:
+            lines.append(f"{more} more warnings are left out.")
+        return tuple(lines)
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known name that is spelt most like `name`, whatever the letter case."""
+    by_lower_case = {option.lower(): option for option in known}
+    matches = get_close_matches(name.lower()[:100], by_lower_case, n=1, cutoff=cutoff)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to end a message with: the nearest name, or else the first few."""
+    options = list(known)
+    if match := nearest(name, options):
+        return f' Did you mean "{match}"?'
+    return f" Choose from: {', '.join(options[:12])}." if options else ""

@@ -1,0 +1,149 @@
+"""Chooses the main part and fills its slots."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InputError
+from . import limits
+from .configs import Config
+from .library import Library
+from .notes import Notes, did_you_mean
+from .syntax import Array, Object, Place, place
+from .tables import Entry, Table
+
+_HEADERS = {
+    "slots": ("type", "default", "description"),
+    "slots2": ("name", "allowTypes", "denyTypes", "default", "description"),
+}
+_NOT_OPTIONS = {*_HEADERS["slots"], *_HEADERS["slots2"], "coreSlot", "variables", "disable"}
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A part in its slot."""
+
+    name: str
+    part: Object
+    parent: Fitted | None = None
+    slot: Entry | None = None
+    path: str = "/"
+
+    @property
+    def ancestry(self) -> list[str]:
+        return [*(self.parent.ancestry if self.parent else ()), self.name]
+
+
+def slot_options(slot: Entry) -> dict[str, Any]:
+    """The keys of a slot that act as a modifier on its part's tables."""
+    return {key: value for key, value in slot.values.items() if key not in _NOT_OPTIONS}
+
+
+def fit_parts(library: Library, config: Config, notes: Notes) -> list[Fitted]:
+    """Every fitted part, depth first."""
+    main = _main_part(library, config, notes)
+    fitted: list[Fitted] = []
+    missing: dict[str, Place] = {}
+
+    def fill(parent: Fitted, depth: int) -> None:
+        notes.spend("parts", 1, place(parent.part))
+        fitted.append(parent)
+        for slot in _slots(parent.name, parent.part, notes):
+            if child := _occupant(parent, slot, library, config, missing):
+                if depth >= limits.SLOT_DEPTH:
+                    raise _too_deep(child.ancestry, slot)
+                fill(child, depth + 1)
+
+    fill(main, 0)
+    if missing:
+        notes.warn(
+            f"Missing parts: {', '.join(missing)}. Their slots stay empty or take the default. If they are "
+            "stock parts, set common to the game's content/vehicles/common.zip or to a folder that holds "
+            "them, or copy their .jbeam files into the vehicle's folder.",
+            next(iter(missing.values())),
+        )
+    return fitted
+
+
+def _too_deep(names: list[str], slot: Entry) -> InputError:
+    for end, name in enumerate(names):
+        if name in names[:end]:
+            cycle = " > ".join(names[names.index(name) : end + 1])
+            return InputError(f"The slots form a cycle: {cycle}. Empty one of them.", *slot.place())
+    return InputError(f"Slots are nested deeper than the limit of {limits.SLOT_DEPTH}.", *slot.place())
+
+
+def _names(value: Any) -> list[str]:
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+
+
+def _slots(name: str, part: Object, notes: Notes) -> list[Entry]:
+    entries = []
+    for section, header in _HEADERS.items():
+        if isinstance(rows := part.get(section), Array) and rows:
+            table = Table(section, notes, {}, None)
+            has_header = isinstance(rows[0], Array) and header[0] in rows[0] and "default" in rows[0]
+            table.set_header(rows[0] if has_header else header)
+            table.add_rows(rows[has_header:], name)
+            entries += table.enabled()
+    return entries
+
+
+def _occupant(
+    parent: Fitted, slot: Entry, library: Library, config: Config, missing: dict[str, Place]
+) -> Fitted | None:
+    name = str(slot.values.get("name") or slot.values.get("type"))
+    path = f"{parent.path}{name}/"
+    choices = [config.parts.get(name), config.parts.get(path)]
+    chosen = [(choice, config.where) for choice in _names(choices)[:1]]
+    for choice, where in (*chosen, (slot.values.get("default"), slot.place())):
+        if not isinstance(choice, str) or choice in ("", "none"):
+            return None
+        if (part := library.find(choice)) is None:
+            missing.setdefault(choice, where)
+        elif _fits(part, slot):
+            return Fitted(choice, part, parent, slot, path)
+        else:
+            library.notes.warn(f'The slotType of "{choice}" does not fit slot "{name}".', place(part))
+    return None
+
+
+def _fits(part: Object, slot: Entry) -> bool:
+    types = set(_names(part.get("slotType")))
+    allowed = _names(slot.values.get("allowTypes" if slot.table.name == "slots2" else "type"))
+    denied = _names(slot.values.get("denyTypes")) if isinstance(part.get("slotType"), list) else []
+    return not types.isdisjoint(allowed) and types.isdisjoint(denied)
+
+
+def _main_part(library: Library, config: Config, notes: Notes) -> Fitted:
+    mains = [name for name, part in library.own.items() if "main" in _names(part.get("slotType"))]
+    if config.main and (part := library.find(config.main)) is not None:
+        return Fitted(config.main, part)
+    if library.broken and not mains:
+        raise next(iter(library.broken.values()))
+    if config.main:
+        message = (
+            f'The main part "{config.main}" is missing.{did_you_mean(config.main, mains or library.own)}'
+        )
+        raise InputError(message, *config.where)
+    roots = mains or _unslotted(library)
+    path = library.mod.path if library.mod else None
+    if not roots:
+        raise InputError('There is no part here. A part reads "name": { "nodes": [...], ... }.', path)
+    if len(roots) > 1:
+        if not mains and library.mod and len(library.mod.own) > 1:
+            message = 'No part has "slotType": "main". Add that, or name one as a config\'s mainPartName.'
+            raise InputError(message, path)
+        others = ", ".join(roots[1:13])
+        notes.warn(f'"{roots[0]}" is the main part. A config\'s mainPartName can choose another: {others}.')
+    return Fitted(roots[0], library.own[roots[0]])
+
+
+def _unslotted(library: Library) -> list[str]:
+    """Parts that are no slot's default, those with nodes first."""
+    scratch = Notes()
+    slots = (slot for name, part in library.own.items() for slot in _slots(name, part, scratch))
+    defaults = {str(slot.values.get("default")) for slot in slots}
+    roots = [name for name in library.own if name not in defaults] or list(library.own)
+    return sorted(roots, key=lambda name: "nodes" not in library.own[name])
