@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from . import limits
+from .edit import Editor
 from .files import File, file_on_disk, list_files
 from .notes import Notes
 from .syntax import Array, Object, Place, Source, parse, place
@@ -48,7 +49,10 @@ class Mod:
 
     def with_texts(self, texts: Mapping[str, Source]) -> Mod:
         """The mod as it would be with these files rewritten."""
-        return replace(self, sources={**self.sources, **texts})
+        return replace(self, sources={**self.sources, **texts}, _roots=dict(self._roots))
+
+    def edited(self, editor: Editor) -> Mod:
+        return self.with_texts({name: editor.edited(source) for name, source in self.sources.items()})
 
     def find(self, name: str) -> str | None:
         """A file's listed name. As on Windows, letter case need not match."""
@@ -99,7 +103,7 @@ def open_mod(path: Path, config: str | None, common: Path | None, notes: Notes) 
         if not common.exists():
             raise InputError("No such folder or zip of common parts.", common)
         mod = _with_common(mod, list_files(common, notes))
-    elif path.is_dir() and not mod.folder and sibling.is_dir() and sibling != path.resolve():
+    elif path.is_dir() and sibling.parent.name.lower() == "vehicles" and sibling.is_dir():
         mod = _with_common(mod, list_files(sibling, notes))
         mod.companions.update(mod.outside)
     _check_size(mod, mod.own, limits.VEHICLE_BYTES)

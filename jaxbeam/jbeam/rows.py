@@ -103,7 +103,7 @@ def _number(entry: Entry, key: str) -> float | str:
 def _beam_type(entry: Entry, notes: Notes) -> str:
     value = entry.values["beamType"]
     if not isinstance(value, str):
-        return _BEAM_TYPES.get(value, "NORMAL") if isinstance(value, int | float) else "NORMAL"
+        return next((name for code, name in _BEAM_TYPES.items() if code == value), "NORMAL")
     before, *names = (name.strip() for name in value.split("|"))
     if before not in ("", "NORMAL") or not all(name in _CODES for name in names):
         message = f'The beamType "{value}" gives a NORMAL beam. Write a pipe and capitals, as in "|BOUNDED".'

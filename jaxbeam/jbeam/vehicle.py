@@ -17,7 +17,7 @@ class Row:
 
     Keys keep their JBeam spelling, less a link's colon ("id1"). A key that was reset is absent. Numbers are
     floats, or `Formula`s where a variable is involved. `beamType` and `triangleType` are upper-case names
-    with no pipe; `group` and `breakGroup` are tuples of names. Nodes hold their placed `posX`, `posY`, `posZ`.
+    with no pipe; `group` and `breakGroup` are tuples of names. A node's position is the placed one.
     """
 
     values: Mapping[str, Any]

@@ -1,0 +1,136 @@
+"""Gives the user's mod back with new numbers, and proves by reloading it that nothing else moved."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..errors import InputError
+from ..formula import Formula, apply, variables_of
+from .changes import Change, rows_of, with_changes
+from .files import File
+from .loading import Loaded, load_mod
+from .lua_library import is_number
+from .mod import Mod
+from .notes import Notes, did_you_mean
+from .variables import with_dollars
+from .vehicle import Vehicle
+from .write_rows import GENERATED_TOLERANCE, assignments, edit_rows, shared_row_error
+from .write_variables import write_variables
+from .written import WrittenModel, unified_diff
+
+_SECTIONS = ("nodes", "beams", "triangles", "torsion_bars", "slide_nodes", "thrusters")
+
+
+def write_back(
+    vehicle: Vehicle, changes: Iterable[Change] = (), variables: Mapping[str, float] | None = None
+) -> WrittenModel:
+    """`vehicle` is as it was loaded. Variables that were overridden on loading are written too."""
+    return _written_model(_source(vehicle), *_rewritten(vehicle, list(changes), variables))
+
+
+def check_writable(vehicle: Vehicle, changes: Iterable[Change] = (), variables: Iterable[str] = ()) -> None:
+    """Raises now what `write_back` would raise after a fit. `Formula` values show which rows are tied."""
+    changes = list(changes)
+    names = sorted({name for change in changes for name in variables_of(change.value)})
+    steps = {name: 0.001 + 0.009 * (index * 0.618034 % 1) for index, name in enumerate(names)}
+    trial = [replace(change, value=_nudged(change.value, steps)) for change in changes]
+    present = {name: _declared(vehicle, name)[0] for name in with_dollars(dict.fromkeys(variables, 0.0))}
+    _rewritten(replace(vehicle, source=replace(_source(vehicle), overrides=present)), trial, None)
+
+
+def _nudged(value: float, steps: Mapping[str, float]) -> float:
+    if not isinstance(value, Formula):
+        return value
+    if value.operation is None:
+        return float(value) + steps[min(value.variables)] * (float(value) or 1.0)
+    return apply(value.operation, *(_nudged(argument, steps) for argument in value.arguments))
+
+
+def _source(vehicle: Vehicle) -> Loaded:
+    if vehicle.source is None:
+        raise InputError("The vehicle was built in code, so there are no files to write back to.")
+    return vehicle.source
+
+
+def _declared(vehicle: Vehicle, name: str) -> tuple[float, float, float]:
+    if (declared := vehicle.variables.get(name)) is None:
+        raise InputError(f'No fitted part uses the variable "{name}".{did_you_mean(name, vehicle.variables)}')
+    return declared.value, declared.minimum, declared.maximum
+
+
+def _variables_to_write(vehicle: Vehicle, variables: Mapping[str, float] | None) -> dict[str, float]:
+    values = {name: vehicle.variables[name].value for name in _source(vehicle).overrides}
+    for name, value in with_dollars(variables).items():
+        present, low, high = _declared(vehicle, name)
+        if not low <= value <= high:
+            raise InputError(f"{name} = {value:g} would be clamped to {low:g} to {high:g}. Widen that range.")
+        if value != present:
+            values[name] = value
+    return values
+
+
+def _rewritten(
+    vehicle: Vehicle, changes: Sequence[Change], variables: Mapping[str, float] | None
+) -> tuple[Mod, str | None]:
+    loaded = _source(vehicle)
+    mod, config, before = loaded.mod, loaded.config, vehicle
+    if values := _variables_to_write(vehicle, variables):
+        mod, config = write_variables(loaded, vehicle.parts[0], values)
+        before = load_mod(mod, config, {}, Notes())
+        for name, value in values.items():
+            if _declared(before, name)[0] != value:
+                raise InputError(f"{name} can't be written here. Load the model with a config.", mod.path)
+        if changes and not _has_same_rows(before, vehicle):
+            raise InputError(
+                "The new variables add or remove rows. Fit them apart from other values.", mod.path
+            )
+    after = with_changes(before, changes)
+    if not (wanted := assignments(before, after, changes)):
+        return mod, config
+    errors = []
+    for use_modifiers in (True, False):  # a modifier may be a component that other tables use too
+        edited = mod.edited(edit_rows(wanted, use_modifiers))
+        if (error := _difference(load_mod(edited, config, {}, Notes()), after)) is None:
+            return edited, config
+        errors.append(error)
+    raise errors[-1]
+
+
+def _has_same_rows(first: Vehicle, second: Vehicle) -> bool:
+    return all(len(rows_of(first, section)) == len(rows_of(second, section)) for section in _SECTIONS)
+
+
+def _difference(reloaded: Vehicle, wanted: Vehicle) -> InputError | None:
+    if not _has_same_rows(reloaded, wanted):
+        return InputError("Writing these values would add or remove rows. Fix the model's warnings first.")
+    for section in _SECTIONS:
+        for got, row in zip(rows_of(reloaded, section), rows_of(wanted, section), strict=True):
+            tolerance = GENERATED_TOLERANCE if row.wheel else 1e-10
+            for key in () if got.values == row.values else sorted({*got.values, *row.values}):
+                if not _is_close(got.values.get(key), row.values.get(key), tolerance):
+                    return shared_row_error(row, key)
+    return None
+
+
+def _is_close(first: Any, second: Any, tolerance: float) -> bool:
+    if is_number(first) and is_number(second):
+        return math.isclose(first, second, rel_tol=tolerance, abs_tol=1e-10) or repr(first) == repr(second)
+    return bool(first == second)
+
+
+def _written_model(loaded: Loaded, edited: Mod, config: str | None) -> WrittenModel:
+    mod = loaded.mod
+    files: dict[str, File | bytes] = dict(mod.files)
+    for name in sorted(mod.companions & mod.sources.keys()):
+        if not name.lower().endswith(".jbeam") or mod.sources[name].name in loaded.part_files:
+            files[name] = mod.file(name)
+    diff = ""
+    for name, source in edited.sources.items():
+        original = mod.source(name) if name in mod.files or name in mod.outside else None
+        if original is None or original.text != source.text:
+            files[name] = source.text.encode("utf-8", errors="surrogateescape")
+            diff += unified_diff(name, original, source)
+    inputs = frozenset(file.path for file in (*mod.files.values(), *mod.outside.values()))
+    path = mod.own[0] if mod.single else mod.folder.rstrip("/") or "."
+    return WrittenModel(files, diff, path, config and config.removeprefix(mod.folder), inputs)
