@@ -1,5 +1,6 @@
 """The study file's tables, as records that can also be built in code. Numbers are SI, temperatures °C."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -57,9 +58,21 @@ class Simulation(Table):
 
 
 class Signal(Table):
-    """A generated input."""
+    """A generated input, which is zero until it starts. Its shape is given in seconds or in metres."""
 
     kind: Literal["sine", "sweep", "step", "bump", "kerb", "road"]
+    amplitude: float | None = None  # in the input's unit
+    frequency: Positive | tuple[Positive, Positive] | None = None  # Hz; from and to, for a sweep
+    duration: Positive | None = None  # s: of a sweep, of a bump, or of a step's rise
+    falloff: Positive | None = None  # Hz; above it a sweep keeps its peak speed instead of its amplitude
+    wavelength: Positive | None = None  # m
+    length: Positive | None = None  # m
+    road_class: Literal["A", "B", "C", "D", "E", "F", "G", "H"] | None = Field(default=None, alias="class")
+    band: tuple[Positive, Annotated[float, Field(gt=0, le=20)]] | None = None  # cycles/m
+    seed: Annotated[int, Field(ge=0)] = 0
+    speed: Annotated[float, Field(gt=0, le=400)] | None = None  # m/s
+    delay: float = 0.0  # s before it starts
+    distance: float = 0.0  # m before it starts
 
 
 class Input(Table):
@@ -170,19 +183,31 @@ class FitOptions(Table):
 
 
 class Measure(Table):
+    """One number from a run: a measure of a sensor or, in code, any JAX function of the recorded signals."""
+
     experiment: str | list[str]
-    sensor: str
-    measure: Literal["rms", "std", "mean", "peak", "final", "comfort"]
+    sensor: str | None = None
+    measure: Literal["rms", "std", "mean", "peak", "final", "comfort"] | None = None
+    function: Callable[..., Any] | None = Field(default=None, exclude=True)  # (time, signals) -> scalar
+    name: str | None = None
+    over: Literal["mean", "worst"] | None = None  # how several experiments are combined
 
 
 class Objective(Measure):
-    weight: float = 1.0
+    weight: NotNegative = 1.0
     goal: Literal["min", "max"] = "min"
+    relative: bool = False  # counts as a share of its value at the start, so that units don't matter
 
 
 class Constraint(Measure):
     max: float | None = None
     min: float | None = None
+
+
+class DesignOptions(Table):
+    front: Annotated[int, Field(ge=3, le=256)] | None = None  # points on the trade-off of two objectives
+    iterations: Annotated[int, Field(ge=1)] | None = None
+    digits: Annotated[int, Field(ge=1, le=15)] = 4  # significant digits of the written values
 
 
 class Study(Table):
@@ -195,6 +220,7 @@ class Study(Table):
     experiments: list[Experiment] = Field(default=[], alias="experiment")
     parameters: list[Parameter] = Field(default=[], alias="parameter")
     fit: FitOptions = FitOptions()
+    optimize: DesignOptions = DesignOptions()
     objectives: list[Objective] = Field(default=[], alias="objective")
     constraints: list[Constraint] = Field(default=[], alias="constraint")
     _source: Source = PrivateAttr(default_factory=Source)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from .signals import signal_fault
 from .source import Place
 from .study import Constraint, Experiment, Input, Measure, Parameter, Sensor, Study
 from .suggestions import suggest
@@ -84,6 +85,9 @@ def _experiment_faults(study: Study, experiment: Experiment) -> Iterator[Fault]:
     if stepping and study.model is None and not study.objects:
         yield f"the {experiment.rig} rig needs a model. Add [model] with its path.", ()
     yield from _timing_faults(experiment)
+    terrain = experiment.terrain
+    if terrain and terrain.signal and (fault := signal_fault(terrain.signal, over_time=False)):
+        yield f"the terrain can't be made: {fault}", ("terrain",)
     yield from _repeats("sensor", [sensor.name for sensor in experiment.sensors])
     for index, sensor in enumerate(experiment.sensors):
         faults = [*_sensor_faults(experiment, sensor)]
@@ -130,6 +134,8 @@ def _sensor_faults(experiment: Experiment, sensor: Sensor) -> Iterator[Fault]:
 def _input_faults(experiment: Experiment, drive: Input) -> Iterator[Fault]:
     if sum(source is not None for source in (drive.column, drive.value, drive.signal)) != 1:
         yield "needs exactly one of column, value and signal.", ()
+    if drive.signal is not None and (fault := signal_fault(drive.signal, over_time=True)):
+        yield f"has a signal that can't be made: {fault}", ("signal",)
     if drive.column is not None and experiment.data is None:
         yield "names a column, but the experiment has no data file.", ("column",)
 
@@ -158,10 +164,16 @@ def _parameter_faults(study: Study, parameter: Parameter) -> Iterator[Fault]:
 
 def _measure_faults(study: Study, measure: Measure) -> Iterator[Fault]:
     sensors = {run.name: [sensor.name for sensor in run.sensors] for run in study.experiments}
+    if measure.function is None and (measure.sensor is None or measure.measure is None):
+        yield "Give a sensor and its measure: rms, std, mean, peak, final or comfort.", ()
+    if measure.function is not None and (measure.sensor is not None or measure.measure is not None):
+        yield "Give a function, or a sensor and its measure, not both.", ()
+    if measure.experiment == []:
+        yield "The list of experiments is empty.", ("experiment",)
     for name in [measure.experiment] if isinstance(measure.experiment, str) else measure.experiment:
         if name not in sensors:
             yield f'No experiment is named "{name}".{suggest(name, sensors)}', ("experiment",)
-        elif measure.sensor not in sensors[name]:
+        elif measure.sensor is not None and measure.sensor not in sensors[name]:
             hint = suggest(measure.sensor, sensors[name])
             yield f'Experiment "{name}" has no sensor "{measure.sensor}".{hint}', ("sensor",)
     if isinstance(measure, Constraint):
