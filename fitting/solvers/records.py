@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import optax
     from jax import Array
 
+    from .jacobians import Linearizer
     from .space import Space
 
 Residuals = Callable[[Sequence["Array"], "Array"], "Array"]
@@ -117,7 +118,8 @@ class Solution:
     history: list[tuple[str, float]] = field(default_factory=list)  # stage and best loss, by iteration
     warnings: list[str] = field(default_factory=list)
     useful_horizon: float | None = None  # s; set if the Jacobian blows up beyond it
-    held_by_stability: bool = False  # a better fit lay beyond the stability limit
+    held_by_stability: tuple[str, ...] = ()  # dimensions whose better values would be unstable
+    linearizer: Linearizer | None = field(default=None, repr=False)  # already compiled, for profiles
 
 
 @dataclass(frozen=True)

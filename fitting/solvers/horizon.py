@@ -1,0 +1,72 @@
+"""How much of a log to fit at first, and how much of it gives usable gradients."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .noise import spread
+
+if TYPE_CHECKING:
+    from .jacobians import Point
+    from .records import Block, Problem
+
+_GROWTH = 4.0
+_FEWEST_SAMPLES = 40
+
+
+def _integrated(problem: Problem) -> list[Block]:
+    return [block for part in problem.parts if part.integrates for block in part.blocks if len(block.times)]
+
+
+def duration(problem: Problem) -> float:
+    """The longest time over which errors build up, in seconds."""
+    return max((float(block.times.max()) for block in _integrated(problem)), default=0.0)
+
+
+def _first_swings(block: Block) -> float:
+    """When a signal has swung through about one and a half cycles, ignoring a quiet beginning."""
+    centred = block.measured - block.measured.mean()
+    loud = np.flatnonzero(np.abs(centred) > 0.5 * spread(block))
+    turns = loud[1:][np.diff(np.sign(centred[loud])) != 0]
+    if len(turns) < 4:
+        return np.inf
+    return float(block.times[min(max(turns[2], _FEWEST_SAMPLES), len(block.times) - 1)])
+
+
+def growing_horizons(problem: Problem) -> list[float]:
+    """Rising horizons short of the whole log. Over the first, a wrong frequency can't yet slip a cycle."""
+    whole = duration(problem)
+    horizon = min((_first_swings(block) for block in _integrated(problem)), default=np.inf)
+    horizons = []
+    while 0 < horizon < whole / 2:
+        horizons.append(horizon)
+        horizon *= _GROWTH
+    return horizons
+
+
+def _blow_up(block: Block, columns: np.ndarray) -> float | None:
+    """A drift's sensitivity grows as t² at most, and an oscillation's as t. Faster than t³ is no trend."""
+    size = np.zeros(len(block.times))
+    for column in columns:
+        np.maximum(size, np.nan_to_num(np.abs(column), nan=np.inf, posinf=np.inf), out=size)
+    envelope = np.maximum.accumulate(size) / spread(block)
+    quarter, half, end = envelope[[len(size) // 4, len(size) // 2, -1]]
+    if np.isinf(end) or (end > 20 and end > 10 * half and half > max(0.1, 2 * quarter)):
+        return float(
+            block.times[np.argmax(envelope > min(end / 10, max(10.0, 3 * envelope[len(size) // 16])))]
+        )
+    return None
+
+
+def useful_horizon(problem: Problem, point: Point) -> float | None:
+    """The time after which the Jacobian blows up, or None if it never does."""
+    blocks = [(part, block) for part in problem.parts for block in part.blocks]
+    dear = np.flatnonzero([not one.cheap for one in problem.space.dimensions])
+    times = [
+        _blow_up(block, rows.T[dear])
+        for (part, block), rows in zip(blocks, problem.split(point.columns.T), strict=True)
+        if part.integrates and len(block.times)
+    ]
+    return min((time for time in times if time is not None), default=None)

@@ -1,0 +1,195 @@
+"""The one objective that every method minimizes: the negative log-likelihood, with robust losses and priors.
+
+A sensor with stated noise adds half its chi-square. One without adds n/2 log(mean square), which is the same
+with the noise set to its own best estimate, so sensors in different units need no weights from the user.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbeam.errors import InputError
+
+from ..suggestions import suggest
+from .noise import robust_sigma, spread, white_noise
+
+if TYPE_CHECKING:
+    from .jacobians import Point
+    from .records import Problem
+
+# Where each loss leaves the square, in sigmas, so that it keeps 95% efficiency on Gaussian noise.
+_KNEES = {"squares": np.inf, "huber": 1.345, "soft_l1": 1.287, "cauchy": 2.385}
+_TETHER = 1.0  # scaled units; holds what a short horizon can't yet see near its start
+
+
+def check_loss(loss: str) -> None:
+    if loss not in _KNEES:
+        raise InputError(f"unknown loss {loss!r}.{suggest(loss, list(_KNEES))} Use {', '.join(_KNEES)}.")
+
+
+def softened_squares(loss: str, residuals: Any, knee: Any, xp: ModuleType = np) -> Any:
+    """The squared residuals, growing more slowly beyond the knee."""
+    if loss == "squares":
+        return residuals**2
+    if loss == "huber":
+        inner = xp.minimum(xp.abs(residuals), knee)
+        return inner * (2 * xp.abs(residuals) - inner)
+    square = (residuals / knee) ** 2
+    return knee**2 * (xp.log1p(square) if loss == "cauchy" else 2 * square / (xp.sqrt(1 + square) + 1))
+
+
+def weights_and_bends(loss: str, residuals: np.ndarray, knee: float) -> tuple[np.ndarray, np.ndarray]:
+    """Half the softened square's slope over the residual, and half its second derivative."""
+    square = (residuals / knee) ** 2
+    if loss == "huber":
+        return 1 / np.sqrt(np.maximum(square, 1.0)), (square <= 1).astype(float)
+    if loss == "cauchy":
+        return 1 / (1 + square), (1 - square) / (1 + square) ** 2
+    weights = 1 / np.sqrt(1 + square)
+    return weights, weights**3
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """The objective near one point. Its value is infinite if the simulation or its Jacobian diverged."""
+
+    scaled: np.ndarray
+    value: float
+    gradient: np.ndarray
+    curvature: np.ndarray  # Gauss-Newton's
+    misfit: float = np.inf  # RMS residual as a share of the signals' spread
+    excess: float = 1.0  # chi-square per sample, if above 1
+    rows: int = 0
+
+    def gain(self, step: np.ndarray) -> float:
+        """The fall in value that a step promises."""
+        return -float(self.gradient @ step + step @ self.curvature @ step / 2)
+
+
+class Likelihood:
+    def __init__(self, problem: Problem, loss: str = "squares") -> None:
+        check_loss(loss)
+        self.problem, self.space, self.loss = problem, problem.space, loss
+        self.blocks = problem.blocks
+        self.spreads = np.array([spread(block) for block in self.blocks])
+        self.noises = np.array([white_noise(block) for block in self.blocks])
+        self.knees = _KNEES[loss] * self.spreads
+        self.tether = self.space.scaled_start
+        sizes = np.array([len(block.times) for block in self.blocks])
+        self._firsts = np.cumsum(sizes) - sizes
+        self._clocks = [
+            np.maximum.accumulate(block.times) if part.integrates else None
+            for part in problem.parts
+            for block in part.blocks
+        ]
+        # Keeps a block that could be fitted exactly from outweighing all others, or from giving log(0).
+        free_share = np.minimum(1.0, len(self.space) / np.maximum(sizes, 1)) * (len(sizes) > 1)
+        rounding = max(1e-7, 100 * float(jnp.finfo(jnp.result_type(float)).eps))
+        self._floors = free_share * self.noises**2 + (rounding * self.spreads) ** 2
+        priors = [one.prior or (0.0, np.inf) for one in self.space.dimensions]
+        self._prior_means, self._prior_sigmas = np.array(priors, float).reshape(-1, 2).T
+
+    def counts(self, horizon: float) -> list[int]:
+        """How many rows of each block lie within a horizon."""
+        return [
+            len(block.times) if clock is None else int(np.searchsorted(clock, horizon, "right"))
+            for block, clock in zip(self.blocks, self._clocks, strict=True)
+        ]
+
+    def rows(self, horizon: float) -> Iterator[tuple[int, slice]]:
+        """Each block that has rows within a horizon, with those rows."""
+        for index, count in enumerate(self.counts(horizon)):
+            if count:
+                yield index, slice(self._firsts[index], self._firsts[index] + count)
+
+    def rescale(self, point: Point) -> float:
+        """Sets the robust loss's knees from a point's residuals. Returns their largest relative change."""
+        if self.loss == "squares":
+            return 0.0
+        before = self.knees.copy()
+        for index, rows in self.rows(point.horizon):
+            least = self.noises[index] if self.blocks[index].noise else 1e-6 * self.spreads[index]
+            if np.isfinite(sigma := robust_sigma(point.residuals[rows])):
+                self.knees[index] = _KNEES[self.loss] * max(sigma, least)
+        return float(np.abs(np.log(self.knees / before)).max())
+
+    def _term(self, index: int, count: Any, total: Any, xp: ModuleType = np) -> tuple[Any, Any]:
+        """A block's share of the objective and the variance that weighs it, from its sum of squares."""
+        if self.blocks[index].noise is not None:
+            variance = float(self.noises[index]) ** 2
+            return total / variance / 2, variance
+        variance = total / xp.maximum(count, 1) + float(self._floors[index])
+        return count / 2 * xp.log(variance / float(self.noises[index]) ** 2), variance
+
+    def variance(self, index: int, residuals: np.ndarray) -> float:
+        """What a block's squares are divided by."""
+        total = softened_squares(self.loss, residuals, self.knees[index]).sum()
+        return float(self._term(index, len(residuals), total)[1])
+
+    def prior(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each prior's residual in sigmas, and its slope by scaled coordinate."""
+        misses = (self.space.to_values(scaled) - self._prior_means) / self._prior_sigmas
+        return misses, self.space.slopes(scaled) / self._prior_sigmas
+
+    @np.errstate(all="ignore")
+    def __call__(self, point: Point) -> Quadratic:
+        misses, slopes = self.prior(point.scaled)
+        value, gradient, curvature = misses @ misses / 2, misses * slopes, np.diag(slopes**2)
+        samples, chi_square, misfit = 0, 0.0, 0.0
+        for index, rows in self.rows(point.horizon):
+            residuals, columns = point.residuals[rows], point.columns[:, rows]
+            if self.loss == "squares":
+                total, weighted = residuals @ residuals, columns
+            else:
+                total = softened_squares(self.loss, residuals, self.knees[index]).sum()
+                weighted = columns * weights_and_bends(self.loss, residuals, self.knees[index])[0]
+            term, variance = self._term(index, len(residuals), total)
+            value += term
+            gradient += weighted @ residuals / variance
+            curvature += weighted @ columns.T / variance
+            samples += len(residuals)
+            chi_square += total / variance
+            misfit += total / self.spreads[index] ** 2
+        if point.horizon < np.inf:
+            stretch = (point.scaled - self.tether) * self.space.logarithmic / _TETHER
+            value += stretch @ stretch / 2
+            gradient += stretch / _TETHER
+            curvature += np.diag(self.space.logarithmic / _TETHER**2)
+        if not (np.isfinite(value) and np.isfinite(curvature).all() and np.isfinite(gradient).all()):
+            return Quadratic(point.scaled, np.inf, np.zeros_like(gradient), np.eye(len(gradient)))
+        samples = max(samples, 1)
+        excess = max(1.0, chi_square / samples)
+        return Quadratic(point.scaled, value, gradient, curvature, np.sqrt(misfit / samples), excess, samples)
+
+    def arguments(self, horizon: float, lanes: int) -> tuple[np.ndarray, ...]:
+        """What `traced` takes after the values. They change between runs without a new compilation."""
+        settings = (horizon, self.counts(horizon), self.knees, self.tether)
+        return tuple(np.repeat(np.asarray(one, float)[..., None], lanes, -1) for one in settings)
+
+    def traced(
+        self, values: Sequence[Array], horizon: Array, counts: Array, knees: Array, tether: Array
+    ) -> Array:
+        """The same value for compiled code, (lanes,)."""
+        pieces = []
+        for part in self.problem.parts:
+            edges = np.cumsum([len(block.times) for block in part.blocks])[:-1]
+            pieces += jnp.split(part.residuals(values, horizon[0]), edges)
+        value = jnp.zeros_like(horizon)
+        for index, residuals in enumerate(pieces):
+            within = jnp.where(jnp.arange(len(residuals))[:, None] < counts[index], residuals, 0.0)
+            total = softened_squares(self.loss, within, knees[index], jnp).sum(0)
+            value += self._term(index, counts[index], total, jnp)[0]
+        for one, number, anchor in zip(self.space.dimensions, values, tether, strict=True):
+            if one.prior:
+                value += ((number - one.prior[0]) / one.prior[1]) ** 2 / 2
+            if one.shift is not None:
+                stretch = (jnp.log(number + one.shift) - anchor) / _TETHER
+                value += jnp.where(horizon < np.inf, stretch**2 / 2, 0.0)
+        return value

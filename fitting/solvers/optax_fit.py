@@ -1,0 +1,106 @@
+"""Runs an Optax optimizer on a fit. The optimizer takes every step; curvature only sets its axes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .first_order import Descent, Frame
+from .gauss_newton import Lane
+from .search import distinct, places
+
+if TYPE_CHECKING:
+    from .likelihood import Quadratic
+    from .search import Search
+
+_ITERATIONS = 2000
+_ROUND = 60
+_REVERSE_FROM = 24  # parameters; with fewer, the compiled Jacobian gives gradients about as cheaply
+
+
+class OptaxFit:
+    def __init__(self, search: Search) -> None:
+        self.search, self.space = search, search.space
+        self.descent = Descent(search.likelihood.traced, search.space, search.options)
+
+    def _round(
+        self, frame: Frame, starts: list[Quadratic], horizon: float, iterations: int
+    ) -> list[Quadratic]:
+        search, best = self.search, list(starts)
+
+        def evaluate(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            found = search.evaluate(scaled, horizon)
+            best[:] = [min(pair, key=lambda one: one.value) for pair in zip(best, found, strict=True)]
+            return np.array([one.value for one in found]), np.stack([one.gradient for one in found], -1)
+
+        forward = len(self.space) < _REVERSE_FROM
+        reached = self.descent.round(
+            frame,
+            search.likelihood.arguments(horizon, len(starts)),
+            iterations,
+            evaluate if forward else None,
+            lambda reached: search.report(self.descent.name, horizon, reached.scaled),
+        )
+        if not forward:
+            evaluate(reached.scaled)
+        return best
+
+    def explore(self, starts: list[Quadratic], horizon: float, iterations: int) -> list[Quadratic]:
+        """One round in the plain scaled coordinates, whose even steps stride over small kinks."""
+        gain = np.array([1 / (max(one.rows, 1) * one.excess) for one in starts])
+        frame = Frame.upright(self.descent.fold.undo(places(starts)), 1.0, gain)
+        return self._round(frame, starts, horizon, iterations)
+
+    def _axes(self, here: Quadratic, origin: np.ndarray, reach: float) -> tuple[np.ndarray, float]:
+        """Axes in which the objective is a round bowl with its bottom about one unit away, and its depth."""
+        slope = self.descent.fold(origin[:, None])[1][:, 0]
+        gradient = here.gradient * slope
+        turning = np.where(slope < 1, np.abs(here.gradient) / (2 * self.descent.fold.margin[:, 0]), 0.0)
+        curvature = here.curvature * np.outer(slope, slope) + np.diag(turning)
+        norms = np.where(self.space.logarithmic, 1.0, 1e-2)  # linear dimensions may go much further
+        strengths, directions = np.linalg.eigh(curvature / np.outer(norms, norms))
+        pulls = directions.T @ (gradient / norms)
+        strengths = np.maximum(strengths, 0) + np.abs(pulls) / reach + 1e-6
+        depth = max(float(pulls**2 @ (1 / strengths)), 1e-12)
+        # No axis is longer than the reach, however flat the objective is along it.
+        lengths = np.minimum(np.sqrt(depth / strengths), 2 * reach)
+        return directions * lengths / norms[:, None], depth
+
+    def refine(
+        self, starts: list[Quadratic], horizon: float, iterations: int, reach: float
+    ) -> list[Quadratic]:
+        origin = self.descent.fold.undo(places(starts))
+        shapes = [self._axes(one, column, reach) for one, column in zip(starts, origin.T, strict=True)]
+        axes, depths = zip(*shapes, strict=True)
+        return self._round(
+            Frame(origin, np.stack(axes, -1), 1 / np.array(depths)), starts, horizon, iterations
+        )
+
+    def descend(
+        self, starts: list[Quadratic], horizon: float, iterations: int, gain: float
+    ) -> list[Quadratic]:
+        """As `Search.descend`, in which each Gauss-Newton step stands for a few of the optimizer's."""
+        for _ in range(max(1, iterations // 8)):
+            if max(Lane(self.space, one).promise() for one in starts) < gain:
+                break
+            starts = distinct(self.refine(starts, horizon, 20, 1.0), max(2, len(starts) // 2))
+        return starts
+
+    def finish(self, gain: float) -> bool:
+        """Rounds from the best point until no worthwhile gain is left. Returns whether it converged."""
+        search, reach = self.search, 1.0
+        last = len(search.history) + (search.options.iterations or _ITERATIONS)
+        while True:
+            here = search.lead_with(search.leader()[0])
+            lane = Lane(self.space, here)
+            if lane.promise() < gain or here.misfit < 1e-6:
+                return True
+            if len(search.history) >= last or not np.isfinite(here.value):
+                return False
+            self.refine([here], np.inf, min(_ROUND, last - len(search.history)), reach)
+            search.make_stable([here])
+            if here.value - search.leader()[1].value < gain * here.excess:
+                reach /= 8
+                if reach < 1e-3:
+                    return lane.nearly_optimal()

@@ -1,0 +1,164 @@
+"""The state of one fit: evaluates points, keeps the best, moves lanes downhill and reports progress."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .gauss_newton import Lane, Tolerance
+from .jacobians import Linearizer, Point
+from .likelihood import Likelihood, Quadratic
+from .records import Progress
+from .stability import Guard
+
+if TYPE_CHECKING:
+    from .records import Options, Problem
+
+_SAME_PLACE = 0.02  # scaled units
+_SETTLED_KNEES = 0.02
+
+
+def places(quadratics: Sequence[Quadratic]) -> np.ndarray:
+    return np.stack([one.scaled for one in quadratics], -1)
+
+
+def distinct(quadratics: Sequence[Quadratic], count: int) -> list[Quadratic]:
+    """The best few that lie apart, best first. Those that diverged are dropped unless all did."""
+    kept: list[Quadratic] = []
+    for one in sorted(quadratics, key=lambda one: one.value):
+        apart = all(np.abs(one.scaled - other.scaled).max() > _SAME_PLACE for other in kept)
+        if not kept or (apart and np.isfinite(one.value) and len(kept) < count):
+            kept.append(one)
+    return kept
+
+
+class Search:
+    def __init__(self, problem: Problem, options: Options, starts: int = 1) -> None:
+        self.problem, self.space, self.options = problem, problem.space, options
+        self.likelihood = Likelihood(problem, options.loss)
+        self.linearizer = Linearizer(problem, starts)
+        self.guard = Guard(problem.space, problem.stability)
+        self.history: list[tuple[str, float]] = []
+        self.explored = False  # only the last descent remains
+        self.limited = np.zeros(len(problem.space), bool)  # held back by the stability limit
+        self._leaders: dict[float, tuple[Point, Quadratic]] = {}  # the best at each horizon
+
+    def leader(self, horizon: float = np.inf) -> tuple[Point, Quadratic]:
+        return self._leaders[horizon]
+
+    def lead_with(self, point: Point) -> Quadratic:
+        """Makes a point the best so far, and judges outliers by its residuals."""
+        self.likelihood.rescale(point)
+        self._leaders = {key: value for key, value in self._leaders.items() if key == np.inf}
+        self._leaders[point.horizon] = point, self.likelihood(point)
+        return self._leaders[point.horizon][1]
+
+    def furthest(self) -> np.ndarray:
+        """The best scaled point of the work in hand, which over a short horizon may not be the best overall."""
+        return self._leaders[min(self._leaders)][0].scaled
+
+    def evaluate(self, scaled: np.ndarray, horizon: float = np.inf) -> list[Quadratic]:
+        """The objective at (parameters, lanes) points. Only the best point's Jacobian is kept."""
+        if min(self._leaders, default=horizon) != horizon:
+            self._leaders = {key: value for key, value in self._leaders.items() if key in (horizon, np.inf)}
+        known = self._leaders.get(horizon)
+        fresh = [not known or not np.array_equal(column, known[0].scaled) for column in scaled.T]
+        points, quadratics = self.linearizer(scaled[:, fresh], horizon), []
+        for is_fresh in fresh:
+            if known and not is_fresh:
+                quadratics.append(known[1])
+                continue
+            quadratics.append(self.likelihood(point := next(points)))
+            if horizon not in self._leaders or quadratics[-1].value < self._leaders[horizon][1].value:
+                self._leaders[horizon] = point, quadratics[-1]
+        return quadratics
+
+    def report(self, method: str, horizon: float, lanes: np.ndarray) -> None:
+        stage = method if horizon == np.inf else f"{method}, first {horizon:.3g} s"
+        best = self._leaders[horizon][1]
+        if not np.isfinite(best.misfit):
+            return
+        self.history.append((stage, float(best.misfit)))
+        if self.options.on_progress:
+            values = self.space.to_values(best.scaled)
+            checkpoint = {
+                "values": self.space.by_name(values),
+                "lanes": [self.space.by_name(lane) for lane in self.space.to_values(lanes).T],
+                "horizon": None if horizon == np.inf else horizon,
+                "explored": self.explored,
+            }
+            steps = len(self.history)
+            fraction = 0.5 + 0.5 * steps / (steps + 4) if self.explored else 0.5 * steps / (steps + 30)
+            self.options.on_progress(Progress(stage, float(best.misfit), fraction, values, checkpoint))
+
+    def descend(
+        self, starts: list[Quadratic], horizon: float, iterations: int, gain: float
+    ) -> list[Quadratic]:
+        """Gauss-Newton from every start at once, giving up those that fall hopelessly behind."""
+        lanes = moving = [Lane(self.space, start) for start in starts]
+        for iteration in range(iterations):
+            trials = [(lane, lane.propose(Tolerance(gain, 1e-3))) for lane in moving]
+            moving = [lane for lane, trial in trials if trial is not None]
+            if not moving:
+                break
+            scaled = np.stack([trial for _, trial in trials if trial is not None], -1)
+            for lane, quadratic in zip(moving, self.evaluate(scaled, horizon), strict=True):
+                lane.consider(quadratic)
+            self.report("gauss-newton", horizon, places([lane.here for lane in lanes]))
+            if iteration >= 3 and len(lanes) > 1:
+                moving = self._hopeful(moving, lanes)
+        return [lane.here for lane in lanes]
+
+    @staticmethod
+    def _hopeful(moving: list[Lane], lanes: list[Lane]) -> list[Lane]:
+        apart = {id(one) for one in distinct([lane.here for lane in lanes], len(lanes))}
+        best = min(lane.here.value for lane in lanes)
+        return [
+            lane
+            for lane in moving
+            if id(lane.here) in apart and lane.here.value - 20 * lane.promise() * lane.here.excess <= best
+        ]
+
+    def make_stable(self, candidates: Sequence[Quadratic] = ()) -> None:
+        """If the best point is unstable, leads with the better of a stable candidate and the limit before it."""
+        best = self.leader()[1]
+        if self.guard.allows(best.scaled):
+            return
+        ranked = (one.scaled for one in distinct(candidates, 8) if np.isfinite(one.value))
+        inside = next((scaled for scaled in ranked if self.guard.allows(scaled)), self.space.scaled_start)
+        edge = self.guard.last_allowed(inside, best.scaled)
+        self._leaders.clear()
+        self.evaluate(np.stack([edge, inside], -1))
+
+    def _stable_trial(self, lane: Lane, tolerance: Tolerance) -> np.ndarray | None:
+        self.limited[:] = False
+        trial, box = lane.propose(tolerance), lane.box
+        for _ in range(3):
+            if trial is None or self.guard.allows(trial):
+                return trial
+            box, guilty = self.guard.fence(lane.here.scaled, trial, box)
+            self.limited |= guilty
+            trial = lane.propose(tolerance, box)
+        if trial is None or self.guard.allows(trial):
+            return trial
+        return self.guard.last_allowed(lane.here.scaled, trial)
+
+    def finish(self, tolerance: Tolerance, iterations: int) -> bool:
+        """Takes the best point to its minimum through stable values only. Returns whether it converged."""
+        point = self.leader()[0]
+        lane = Lane(self.space, self.lead_with(point))
+        for _ in range(iterations):
+            trial = self._stable_trial(lane, tolerance)
+            if trial is None:
+                return lane.state == "converged"
+            lane.consider(self.evaluate(trial[:, None])[0])
+            if self.leader()[0] is not point:
+                point, knees = self.leader()[0], self.likelihood.knees.copy()
+                if self.likelihood.rescale(point) > _SETTLED_KNEES:
+                    lane.here = self.lead_with(point)
+                else:
+                    self.likelihood.knees = knees
+            self.report("gauss-newton", np.inf, lane.here.scaled[:, None])
+        return lane.promise() < len(self.space)

@@ -1,0 +1,254 @@
+"""Fits a problem: spreads starts where that is cheap, grows the horizon where that is needed, then converges."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import jax
+import numpy as np
+
+from jaxbeam.errors import SimulationError
+
+from .gauss_newton import Tolerance
+from .horizon import duration, growing_horizons, useful_horizon
+from .identifiability import identify
+from .jacobians import Point, jacobian_seconds
+from .noise import rms, robust_sigma, spread, white_noise
+from .records import Options, Problem, Solution, Status
+from .search import Search, distinct, places
+from .space import Space
+
+if TYPE_CHECKING:
+    from .likelihood import Quadratic
+    from .optax_fit import OptaxFit
+
+# Effort is planned from the problem's stated cost, never from a clock, so the same seed gives the same fit.
+_EXPLORING_SECONDS = 4.0
+_RESCUE_SECONDS = 30.0  # for a second, wider search when the first ends far from the data
+_JACOBIANS_PER_START = 50
+_MOST_STARTS = 16
+_DEAR = 0.25  # s for a Jacobian, from which each one counts
+_SHORT_LOG = 5.0  # s; a dear simulation this short is first fitted whole
+_CLOSE = 0.25  # residual over signal, below which no cycle has slipped
+
+
+def solve(problem: Problem, options: Options | None = None) -> Solution:
+    """The best values found. Ctrl-C ends the search early, with the status "interrupted"."""
+    return _Fit(problem, options or Options()).run()
+
+
+def _carried_over(space: Space, values: dict[str, float], base: np.ndarray) -> np.ndarray:
+    """A scaled point that takes the named values, and `base` for the rest."""
+    merged = space.by_name(space.to_values(base)) | values
+    return space.clip(space.to_scaled(np.array([merged[name] for name in space.names])))
+
+
+def _without_offsets(problem: Problem, point: Point) -> Point:
+    """Solves for the sensors' offsets, which act linearly and may start very far off, with no new run."""
+    space, scaled, residuals = problem.space, point.scaled.copy(), point.residuals.copy()
+    for index in np.flatnonzero([one.cheap for one in space.dimensions] & ~space.logarithmic):
+        rows = point.columns[index] != 0
+        slopes = point.columns[index, rows]
+        if len(slopes) and np.ptp(slopes) == 0 and np.isfinite(mean := residuals[rows].mean()):
+            scaled[index] -= mean / slopes[0]
+            scaled = space.clip(scaled)
+            residuals[rows] += (scaled[index] - point.scaled[index]) * slopes[0]
+    return replace(point, scaled=scaled, residuals=residuals)
+
+
+class _Fit:
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self.problem, self.space, self.options = problem, problem.space, options
+        self.seconds = jacobian_seconds(problem)
+        self.dear = self.seconds > _DEAR
+        self.by_optax = options.optimizer is not None or options.method in ("adam", "lbfgs")
+        self.horizons = growing_horizons(problem)
+        self.direct = self.dear and duration(problem) <= _SHORT_LOG
+        self.search = Search(problem, options, self._start_count(_EXPLORING_SECONDS, []))
+        self.generator = np.random.default_rng(options.seed)
+        # Offsets, delays and initial states start near their answers, and a random one would only mislead.
+        bounded = np.isfinite(self.space.lower) & np.isfinite(self.space.upper)
+        cheap = np.array([one.cheap for one in self.space.dimensions], bool)
+        self.roaming = (self.space.logarithmic | bounded) & ~cheap
+
+    @cached_property
+    def optax(self) -> OptaxFit:
+        from .optax_fit import OptaxFit  # importing Optax takes a while
+
+        return OptaxFit(self.search)
+
+    def _seconds_within(self, horizon: float) -> float:
+        return (
+            self.seconds * min(1.0, 0.01 + horizon / duration(self.problem))
+            if horizon < np.inf
+            else self.seconds
+        )
+
+    def _start_count(self, budget: float, horizons: list[float]) -> int:
+        affordable = budget / (_JACOBIANS_PER_START * self._seconds_within([*horizons, np.inf][0]))
+        return self.options.starts or int(np.clip(affordable, 1, _MOST_STARTS))
+
+    def run(self) -> Solution:
+        search = self.search
+        self.first = _without_offsets(self.problem, search.linearizer.at(self.space.scaled_start))
+        start = search.lead_with(self.first)
+        if self.options.on_start and np.isfinite(start.value):
+            self.options.on_start(identify(self.problem, self.first.columns.T, start.curvature))
+        # Only the residuals are needed later, and a long log's Jacobian is large.
+        self.first = replace(self.first, columns=np.empty(0))
+        try:
+            converged = not len(self.space) or self._search()
+        except KeyboardInterrupt:
+            if jax.process_count() > 1:  # the other hosts would wait for this one's next evaluation
+                raise
+            search.evaluate(search.furthest()[:, None])
+            search.make_stable()
+            return self._solution("interrupted")
+        return self._solution("converged" if converged else "not_converged")
+
+    def _search(self) -> bool:
+        if resume := self.options.resume:
+            saved = [resume["values"], *([] if resume.get("explored") else resume.get("lanes", []))]
+            starts = np.stack([_carried_over(self.space, one, self.first.scaled) for one in saved], -1)
+            reached = resume.get("horizon") or np.inf
+            if resume.get("explored"):
+                return self._finish(self.search.evaluate(starts))
+            horizons = [horizon for horizon in self.horizons if horizon >= reached]
+        else:
+            staged = self._solve_stages()
+            horizons = [] if self.direct or staged.size or not self._far_off() else self.horizons
+            count = self._start_count(_EXPLORING_SECONDS, horizons)
+            starts = np.concatenate([staged, self._starts(count)], -1)
+        converged = self._finish(self._explore(starts, horizons, _EXPLORING_SECONDS))
+        if converged and not self._far_off():
+            return True
+        count = self._start_count(_RESCUE_SECONDS, self.horizons)
+        if self.options.optimizer or (horizons == self.horizons and count <= starts.shape[1]):
+            return converged
+        self.search.explored, before = False, self.search.leader()[0]
+        candidates = self._explore(self._starts(count), self.horizons, _RESCUE_SECONDS)
+        return converged if self.search.leader()[0] is before else self._finish(candidates)
+
+    def _far_off(self) -> bool:
+        """Whether some sensor's residual is a good part of its signal, and more than its noise."""
+        size = rms if self.options.loss == "squares" else robust_sigma
+        return any(
+            not size(rows) < max(_CLOSE * spread(block), 1.5 * white_noise(block))
+            for block, rows in zip(
+                self.problem.blocks, self.problem.split(self.search.leader()[0].residuals), strict=True
+            )
+        )
+
+    def _solve_stages(self) -> np.ndarray:
+        """Where the caller's easier problems lead, as (parameters, 0 or 1)."""
+        values: dict[str, float] = {}
+        for stage in self.problem.stages:
+            dimensions = [
+                replace(one, start=values.get(one.name, one.start)) for one in stage.space.dimensions
+            ]
+            solution = solve(replace(stage, space=Space(dimensions)), replace(self.options, on_start=None))
+            values |= stage.space.by_name(solution.values)
+            self.search.history += solution.history
+            if solution.status == "interrupted":
+                self.search.evaluate(_carried_over(self.space, values, self.first.scaled)[:, None])
+                raise KeyboardInterrupt
+        return _carried_over(self.space, values, self.first.scaled)[:, None][:, : bool(values)]
+
+    def _scattered(self, count: int) -> np.ndarray:
+        return self.space.scatter(count, int(self.generator.integers(2**32)))
+
+    def _starts(self, count: int) -> np.ndarray:
+        """The start, the caller's suggestions and random points. Every other one stays near the start."""
+        start = self.first.scaled[:, None]
+        suggested = np.empty((len(start), 0))
+        if self.problem.starts is not None and self.options.starts != 1:
+            suggested = self.space.clip(self.space.to_scaled(self.problem.starts))
+            unchanged = np.isclose(suggested, self.space.scaled_start[:, None])
+            suggested = np.where(unchanged, start, suggested)
+        scattered = self._scattered((count - 1) * bool(self.roaming.any()))
+        near = self.space.clip(start + self.generator.uniform(-1.5, 1.5, scattered.shape))
+        scattered[:, ::2] = near[:, ::2]
+        return np.concatenate([start, suggested, np.where(self.roaming[:, None], scattered, start)], -1)
+
+    def _explore(self, starts: np.ndarray, horizons: list[float], budget: float) -> list[Quadratic]:
+        """Carries the starts through the horizons, keeping fewer as they get dearer."""
+        search = self.search
+        descend = self.optax.descend if self.by_optax else search.descend
+        for stage, horizon in enumerate([*horizons, np.inf]):
+            lanes = search.evaluate(starts, horizon)
+            if len(lanes) == 1 and horizon == np.inf:
+                break
+            affordable = int(budget / self._seconds_within(horizon))  # Jacobians
+            lanes = distinct(lanes, max(affordable // 15, 1 if stage else self.options.starts or 2))
+            if stage == 0 and self._strides_first(len(lanes), affordable):
+                lanes = self.optax.explore(lanes, horizon, 25 if self.by_optax else 8)
+            lanes = descend(lanes, horizon, 16, 0.5)
+            if stage == 0 and len(starts.T) > 1 and affordable >= 100:
+                lanes = self._hop(lanes, horizon, min(len(lanes), affordable // 25))
+            lanes = [one for one in distinct(lanes, 4) if one.misfit <= 1.5 * min(x.misfit for x in lanes)]
+            starts = places(lanes)
+        return lanes
+
+    def _strides_first(self, lanes: int, affordable: int) -> bool:
+        return self.by_optax or (self.options.method == "auto" and lanes > 1 and affordable >= 30 * lanes)
+
+    def _hop(self, lanes: list[Quadratic], horizon: float, count: int) -> list[Quadratic]:
+        """Redraws a few coordinates of the best point at a time, for as long as that finds better minima.
+
+        A local minimum often has only one or two values wrong, such as a split beyond the data.
+        """
+        search = self.search
+        descend = self.optax.descend if self.by_optax else search.descend
+        for _ in range(3 if self.roaming.any() else 0):
+            best = search.lead_with(search.leader(horizon)[0])
+            order = self.generator.permutation(np.flatnonzero(self.roaming))
+            redrawn = self.generator.random((len(self.space), count)) < 1 / len(order)
+            redrawn[np.resize(order, count), range(count)] = True
+            hops = np.where(redrawn & self.roaming[:, None], self._scattered(count), best.scaled[:, None])
+            hops[:, 0] = best.scaled if count > 1 else hops[:, 0]
+            lanes = descend(search.evaluate(hops, horizon), horizon, 16, 0.5)
+            if best.value - search.leader(horizon)[1].value < 2 * best.excess:
+                break
+        return [*lanes, search.leader(horizon)[1]]
+
+    def _finish(self, candidates: list[Quadratic]) -> bool:
+        search = self.search
+        if not np.isfinite(search.leader()[1].value):
+            return False
+        search.explored = True
+        search.make_stable(candidates)
+        if self.by_optax:
+            return self.optax.finish(0.1 if self.dear else 0.005)
+        return search.finish(
+            Tolerance(0.1, 5e-4) if self.dear else Tolerance(1e-4, 1e-7), 30 if self.dear else 200
+        )
+
+    def _solution(self, status: Status) -> Solution:
+        point, best = self.search.leader()
+        if not np.isfinite(point.residuals).all():
+            raise SimulationError("the simulation diverged from every start. Try other starting values.")
+        usable = status != "interrupted" and np.isfinite(best.value)
+        limit = useful_horizon(self.problem, point)
+        warnings = []
+        if limit is not None:
+            warnings.append(
+                f"Gradients blow up after about {limit:.3g} s, so the fit and its intervals can't be trusted. "
+                "Fit shorter windows, or use compliant contact."
+            )
+        used = dict.fromkeys(stage.partition(",")[0] for stage, _ in self.search.history)
+        return Solution(
+            status=status,
+            values=self.space.to_values(point.scaled),
+            residuals=point.residuals,
+            start_residuals=self.first.residuals,
+            jacobian=point.columns.T if usable else None,
+            loss=self.options.loss,
+            method=" + ".join(used) or self.options.method,
+            history=self.search.history,
+            warnings=warnings,
+            useful_horizon=limit,
+            held_by_stability=tuple(np.array(self.space.names)[self.search.limited].tolist()),
+            linearizer=self.search.linearizer,
+        )

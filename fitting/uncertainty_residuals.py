@@ -1,0 +1,90 @@
+"""What a sensor's residuals say: how they are correlated in time, and whether they are more than noise."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, linalg, special
+
+from .solvers.noise import rms, robust_sigma, spread, white_noise
+from .solvers.records import Block
+
+_MOST_LAGS = 40
+_BAND = 24  # frequencies on each side, at least, over which the periodogram is averaged
+_NEGLIGIBLE_MISFIT = 1e-3  # of the signal
+
+
+@dataclass(frozen=True)
+class BlockFit:
+    """How well one sensor of one experiment is matched."""
+
+    noise: float  # 1 sigma, stated or estimated apart from the misfit
+    rms: float
+    chi_square: float  # per sample
+    model_limited: bool  # the residual is clearly more than noise
+
+
+def _autocovariance(series: np.ndarray, lags: int) -> np.ndarray:
+    return np.array([series[lag:] @ series[: len(series) - lag] for lag in range(lags + 1)]) / len(series)
+
+
+def _lagging_noise(residuals: np.ndarray) -> bool:
+    """Whether residuals are white noise behind a first-order lag, by the Ljung-Box test. A misfit is smoother."""
+    count, lags = len(residuals), 20
+    variance, next_one = _autocovariance(residuals, 1) if count >= 10 * lags else (0.0, 0.0)
+    if variance == 0 or (1 - next_one / variance) * count < 20:
+        return False
+    left = _autocovariance(residuals[1:] - next_one / variance * residuals[:-1], lags)
+    return bool(special.chdtrc(lags - 1, count * np.sum((left[1:] / left[0]) ** 2)) > 1e-3)
+
+
+def judge(block: Block, residuals: np.ndarray, loss: str = "squares") -> BlockFit:
+    """Chi-square against noise that was not taken from the misfit, so that a wrong model shows."""
+    size = rms(residuals) if loss == "squares" else robust_sigma(residuals)
+    noise = white_noise(block, residuals)
+    if block.noise is None and size > 1.05 * noise and _lagging_noise(residuals):
+        noise = size
+    chi_square = (size / noise) ** 2
+    # Estimated noise is itself uncertain, and few samples scatter widely.
+    limit = (2.0 if block.noise else 3.0) + 5 * np.sqrt(2 / max(len(residuals), 1))
+    matters = block.noise is not None or size > _NEGLIGIBLE_MISFIT * spread(block)
+    return BlockFit(noise, rms(residuals), chi_square, bool(chi_square > limit and matters))
+
+
+def _autoregression(series: np.ndarray) -> tuple[np.ndarray, float]:
+    """The whitening filter of the order that Akaike's criterion picks, and the variance it leaves."""
+    count = len(series)
+    covariance = _autocovariance(series, min(_MOST_LAGS, count // 10))
+    covariance[0] *= 1 + 1e-9
+    best, least = (np.ones(1), float(covariance[0])), count * np.log(covariance[0])
+    for order in range(1, len(covariance)):
+        weights = linalg.solve_toeplitz(covariance[:order], covariance[1 : order + 1])
+        left = float(covariance[0] - weights @ covariance[1 : order + 1])
+        if left > 0 and (score := count * np.log(left) + 2 * order) < least:
+            best, least = (np.concatenate([[1.0], -weights]), left), score
+    return best
+
+
+def _spectrum(series: np.ndarray, size: int) -> np.ndarray:
+    """Power at each frequency: an autoregression, raised where the periodogram shows more, as a slow drift does."""
+    whitening, variance = _autoregression(series)
+    power = variance / np.maximum(np.abs(fft.rfft(whitening, size)) ** 2, 1e-300)
+    total = np.concatenate([[0.0], np.cumsum(np.abs(fft.rfft(series, size)) ** 2 / len(series) / power)])
+    bins = np.arange(len(power))
+    reach = np.maximum(_BAND, bins // 10)
+    low, high = np.maximum(bins - reach, 0), np.minimum(bins + reach + 1, len(power))
+    return power * np.maximum((total[high] - total[low]) / (high - low), 1.0)
+
+
+def score_covariance(columns: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """The covariance of `columns @ noise`, for noise that is correlated in time as the residuals are."""
+    if len(residuals) < 20 or not residuals.any():
+        return columns @ columns.T * rms(residuals) ** 2
+    size = fft.next_fast_len(len(residuals) + min(len(residuals) // 4, 1000), real=True)
+    power = _spectrum(residuals, size)
+    covariance = np.zeros((len(columns), len(columns)))
+    for index, column in enumerate(columns):
+        if column.any():
+            covariance[index] = columns @ fft.irfft(power * fft.rfft(column, size), size)[: len(column)]
+    return (covariance + covariance.T) / 2
