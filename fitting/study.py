@@ -76,7 +76,7 @@ class Signal(Table):
 
 
 class Input(Table):
-    kind: Literal["post", "motion", "force", "control"]
+    kind: Literal["post", "motion", "velocity", "force", "control"]  # velocity: on a dyno only
     wheel: str | None = None
     nodes: Selector | None = None
     axis: Axis | None = None
@@ -152,6 +152,11 @@ class Experiment(Table):
     contact: Literal["rigid", "compliant"] | None = None
     contact_stiffness: Positive | None = None  # N/m for each node, when compliant
     self_collision: bool | None = None
+    table: bool = False  # dyno: each row is a steady speed of its own, and there is no time
+    mass: Positive | None = None  # coastdown, like the next three; the model's if left out
+    rotating_mass: NotNegative = 0.0  # adds inertia but no weight
+    headwind: float = 0.0  # m/s against the direction of travel
+    grade: Annotated[float, Field(ge=-0.5, le=0.5)] = 0.0  # rise over run, uphill positive
     variables: dict[str, float] = {}  # this run's own, such as a load
     inputs: list[Input] = Field(default=[], alias="input")
     sensors: list[Sensor] = Field(default=[], alias="sensor")

@@ -61,6 +61,8 @@ class Review:
     damper_speeds: dict[str, np.ndarray] = field(default_factory=dict)  # m/s, extension positive
     damper_splits: dict[str, tuple[float, float]] = field(default_factory=dict)  # bump, rebound
     replay: Replay | None = None
+    # What to plot each sensor against: by label, the values at `Rig.times` and their unit.
+    axes: dict[str, dict[str, tuple[np.ndarray, str]]] = field(default_factory=dict)
 
 
 class Rig:
