@@ -10,6 +10,8 @@ import numpy as np
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from jaxbeam.jbeam.write_back import WrittenModel
+
     from .rigs.rig import Review
 
 Interval = tuple[float, float]
@@ -90,7 +92,7 @@ class Result:
     history: list[tuple[str, float]] = field(default_factory=list)  # stage and best loss, by iteration
     correlation: np.ndarray | None = None  # in the order of `parameters`; NaN where not determined
     profiles: dict[str, Profile] = field(default_factory=dict)
-    model_files: dict[str, bytes] = field(default_factory=dict, repr=False)  # what goes in model/
+    model: WrittenModel | None = field(default=None, repr=False)  # with the new values; it goes in model/
     diff: str = ""  # unified, from the user's model to the written one
     paste: str = ""  # JBeam text ready to paste
     provenance: dict[str, Any] = field(

@@ -8,6 +8,7 @@ from itertools import permutations
 from typing import Any
 
 from jaxbeam.errors import InputError
+from jaxbeam.jbeam.changes import rows_of
 from jaxbeam.jbeam.vehicle import Row, Vehicle
 
 from .study import Selector
@@ -17,11 +18,6 @@ from .suggestions import suggest
 _NAME_KEYS = {"nodes": ("id", "group"), "beams": ("name", "tag"), "triangles": ("name", "group")}
 _LINKS = ("id1", "id2", "id3", "id4")
 _TYPE_KEYS = {"beams": "beamType", "triangles": "triangleType"}
-
-
-def rows_of(vehicle: Vehicle, section: str) -> Sequence[Row]:
-    """The rows that `select` counts."""
-    return [wheel.row for wheel in vehicle.wheels] if section == "wheels" else getattr(vehicle, section)
 
 
 def select(vehicle: Vehicle, section: str, selector: Selector) -> list[int]:

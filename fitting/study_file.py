@@ -62,7 +62,7 @@ def open_study(study: Study | str | Path) -> Study:
 
 def study_to_toml(study: Study, folder: str | Path) -> str:
     """The text of a study to be saved in `folder`. Keys at their defaults are left out."""
-    moved = _with_paths(study, lambda given: _relative(given, Path(folder)))
+    moved = _with_paths(study, lambda given: relative_path(given, Path(folder)))
     tables = moved.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return "\n".join(_table_lines({"format": FORMAT, **tables}, ())) + "\n"
 
@@ -183,7 +183,7 @@ def _with_paths(value: Any, change: Callable[[Path], Path]) -> Any:
     return value
 
 
-def _relative(path: Path, folder: Path) -> Path:
+def relative_path(path: Path, folder: Path) -> Path:
     try:
         return Path(os.path.relpath(path.resolve(), folder.resolve()))
     except ValueError:  # on another Windows drive

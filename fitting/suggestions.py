@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 LISTED = 12
 
@@ -16,3 +17,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return ""
     more = f" and {len(options) - LISTED} more" if len(options) > LISTED else ""
     return f" Choose from: {', '.join(options[:LISTED])}{more}."
+
+
+def missing_file(key: str, path: Path) -> str:
+    """The message for a path in a study that leads nowhere."""
+    neighbours = sorted(entry.name for entry in path.parent.iterdir()) if path.parent.is_dir() else []
+    return f"{key}: {path} does not exist. Paths are relative to the study.{suggest(path.name, neighbours)}"

@@ -1,0 +1,67 @@
+"""The `jaxbeam` command. Its modules import JAX and the file readers only when a command runs."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from jaxbeam.errors import InputError, SimulationError
+
+from .demo import demo
+from .fit import fit
+from .init import init
+from .inspect import inspect
+from .simulate import simulate
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+COMMANDS = (
+    demo,
+    fit,
+    simulate,
+    inspect,
+    init,
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"jaxbeam {version('jaxbeam')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fit JBeam models to measurements and optimize their designs. Start with: jaxbeam demo"""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 0 when done, 1 when the run failed and 2 for bad input."""
+    from .terminal import show_error, showing_messages
+
+    try:
+        with showing_messages():
+            app(arguments, prog_name="jaxbeam")
+    except (InputError, OSError) as error:
+        show_error(str(error))
+        sys.exit(2)
+    except SimulationError as error:
+        show_error(str(error))
+        sys.exit(1)
+    except MemoryError:
+        show_error("Out of memory. Try a shorter window, fewer starts or --precision float32.")
+        sys.exit(1)

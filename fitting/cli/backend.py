@@ -1,0 +1,45 @@
+"""The process-wide JAX settings, which only the command line makes."""
+
+import logging
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from ..messages import logger
+
+_CACHE_BYTES = 1_000_000_000
+_WORTH_CACHING = 0.1  # s of compiling
+
+
+def start_backend(device: str | None, precision: str) -> None:
+    """Chooses the devices, turns on the compilation cache and says where the run is."""
+    import jax
+
+    from .. import devices
+    from .terminal import stdout
+
+    devices.prepare(device)
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        with suppress(OSError):  # a read-only home only costs time
+            folder = user_cache_path("jaxbeam", ensure_exists=True)
+            _trim(folder)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", _WORTH_CACHING)
+    stdout.quiet = not devices.is_writer()
+    if stdout.quiet:
+        logger.setLevel(logging.ERROR)
+    logger.info("Running on %s in %s", devices.describe(), precision)
+
+
+def _trim(folder: Path) -> None:
+    """Drops the oldest compiled programs. Each holds its run's data, so the cache would grow without end."""
+    entries = sorted(
+        ((file.stat(), file) for file in folder.glob("*-cache")), key=lambda entry: -entry[0].st_mtime
+    )
+    total = 0
+    for status, file in entries:
+        total += status.st_size
+        if total > _CACHE_BYTES:
+            file.unlink()

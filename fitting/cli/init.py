@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxbeam.errors import InputError
+
+from .options import Common, Config, Sheet
+
+
+def init(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .jbeam file, vehicle folder or mod zip.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A telemetry file.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for study.toml, or a name that ends in .toml.")
+    ] = Path(),
+    config: Config = None,
+    common: Common = None,
+    sheet: Sheet = None,
+) -> None:
+    """Write a commented study for a model and a log, and print it."""
+    from ..messages import logger
+    from ..study import ModelFile
+    from .starter import starter_study
+
+    target = out if out.suffix.lower() == ".toml" else out / "study.toml"
+    for path in (model, data):
+        if not path.exists():
+            raise InputError("There is no such file or folder.", path)
+    if target.exists() and target.stat().st_size:
+        raise InputError("This study exists already. Choose another --out, or remove it.", target)
+    text, gaps = starter_study(
+        ModelFile(path=model, config=config, common=common), data, sheet, target.parent
+    )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(text, encoding="utf-8")
+    typer.echo(text, nl=False)
+    for gap in gaps:
+        logger.warning("%s", gap)
+    logger.info("Wrote %s. Check it, then run: jaxbeam fit %s", target, target)

@@ -1,0 +1,48 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxbeam.errors import InputError
+
+from .options import Common, Config, Sheet
+
+
+def inspect(
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="PATH", help="A .jbeam file, vehicle folder or mod zip; or a telemetry file."),
+    ],
+    config: Config = None,
+    common: Common = None,
+    sheet: Sheet = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+) -> None:
+    """Show what a model or a telemetry file holds."""
+    from .. import telemetry
+    from ..messages import logger
+    from ..result_file import strict
+    from .terminal import show
+
+    if not path.exists():
+        raise InputError("There is no such file or folder.", path)
+    if path.suffix.lower() == ".toml":
+        raise InputError(
+            "This is a study. Inspect its model or its data, or run it with jaxbeam simulate.", path
+        )
+    if telemetry.is_telemetry(path):
+        log = telemetry.read(path, sheet)
+        facts = telemetry.summarize(log)
+        if not as_json:
+            show("\n".join([telemetry.describe(log), *log.notes]))
+    else:
+        from .model_facts import model_facts, show_model
+
+        facts = model_facts(path, config, common)
+        if not as_json:
+            show_model(facts)
+    if as_json:
+        typer.echo(json.dumps(strict(facts), indent=2, allow_nan=False))
+    for warning in facts["warnings"]:
+        logger.warning("%s", warning)

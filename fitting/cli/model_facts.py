@@ -1,0 +1,127 @@
+"""What `jaxbeam inspect` says of a model."""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from jaxbeam.summary import summarize
+
+from jaxbeam.jbeam.loading import load_vehicle
+from jaxbeam.jbeam.vehicle import Vehicle
+
+from ..report.numbers import readable
+from ..selectors import label, spell
+from .dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for
+from .terminal import show, show_table
+
+_SPEEDS = (0.05, 0.1, 0.25, 0.5, 1.0)  # m/s
+_MOST_BEAMS = 8  # of one set of dampers, listed one by one
+
+
+def model_facts(path: Path, config: str | None, common: Path | None) -> dict[str, Any]:
+    vehicle = load_vehicle(path, config, common)
+    summary = summarize(vehicle)
+    return {
+        "parts": list(vehicle.parts),
+        "nodes": len(vehicle.nodes),
+        "beams": len(vehicle.beams),
+        "triangles": len(vehicle.triangles),
+        "wheels": [wheel.name for wheel in vehicle.wheels],
+        "mass": summary.mass,
+        "centre_of_gravity": list(summary.centre_of_gravity),
+        "corner_weights": summary.corner_weights,
+        "drag_area": summary.drag_area,
+        "stability": {"number": summary.stability, "node": summary.critical_node},
+        "dampers": [_damper_facts(vehicle, dampers) for dampers in find_dampers(vehicle)],
+        "variables": {
+            name: {
+                "value": one.value,
+                "min": one.minimum,
+                "max": one.maximum,
+                "unit": one.unit,
+                "title": one.title,
+            }
+            for name, one in vehicle.variables.items()
+        },
+        "ignored": list(vehicle.ignored),
+        "warnings": list(dict.fromkeys([*vehicle.warnings, *summary.warnings])),
+    }
+
+
+def _damper_facts(vehicle: Vehicle, dampers: Dampers) -> dict[str, Any]:
+    listed = [
+        (vehicle.beams[index], selector_for(vehicle, [index])) for index in dampers.indices[:_MOST_BEAMS]
+    ]
+    return {
+        "part": dampers.part,
+        "count": len(dampers.indices),
+        "selector": dampers.selector,
+        "values": dampers.values,
+        "curve": {
+            "speed": list(_SPEEDS),
+            "bump": [dampers.force(speed) for speed in _SPEEDS],
+            "rebound": [dampers.force(-speed) for speed in _SPEEDS],
+        },
+        "beams": [
+            {"name": label("beams", row), "selector": selector, "file": row.file, "line": row.line}
+            for row, selector in listed
+        ],
+    }
+
+
+def show_model(facts: dict[str, Any]) -> None:
+    stability = facts["stability"]
+    verdict = "below 1, so stable" if stability["number"] < 1 else "UNSTABLE, as it is not below 1"
+    corners = ", ".join(f"{wheel} {mass:,.1f} kg" for wheel, mass in facts["corner_weights"].items())
+    overview = {
+        "Counts": ", ".join(f"{facts[key]:,} {key}" for key in ("nodes", "beams", "triangles")),
+        "Wheels": ", ".join(facts["wheels"]),
+        "Mass": f"{facts['mass']:,.2f} kg",
+        "Centre of gravity": ", ".join(f"{value:.4f}" for value in facts["centre_of_gravity"]) + " m",
+        "Corner weights": corners,
+        "Drag area": f"{readable(facts['drag_area'])} m²" if facts["triangles"] else "",
+        "Stability number": f"{stability['number']:.3f} at node {stability['node']}: {verdict}",
+        "Parts": ", ".join(facts["parts"]),
+        "Ignored": ", ".join(facts["ignored"]),
+    }
+    for heading, text in overview.items():
+        if text:
+            show(textwrap.fill(text, 110, initial_indent=f"{heading:19}", subsequent_indent=" " * 19))
+    for dampers in facts["dampers"]:
+        _show_dampers(dampers)
+    if facts["variables"]:
+        show()
+        rows = [
+            [name, *(readable(one[key]) for key in ("value", "min", "max")), one["unit"], one["title"]]
+            for name, one in facts["variables"].items()
+        ]
+        show_table(["Variable", "Value", "Min", "Max", "Unit", "Title"], rows, ("Value", "Min", "Max"))
+
+
+def _show_dampers(dampers: dict[str, Any]) -> None:
+    selector = f": beams = {spell(dampers['selector'])}" if dampers["selector"] else ""
+    show()
+    show(f"{dampers['count']} damper(s) in {dampers['part']}{selector}", "bold")
+    numbers = [
+        "Slow, N·s/m",
+        "Fast, N·s/m",
+        "Split, m/s",
+        f"N at {_SPEEDS[0]:g} m/s",
+        *map("{:g}".format, _SPEEDS[1:]),
+    ]
+    rows = [
+        [
+            f"  {side}",
+            *(
+                readable(value)
+                for value in [*(dampers["values"][key] for key in keys), *dampers["curve"][side]]
+            ),
+        ]
+        for side, keys in (("bump", (*SLOPES[:2], SPLITS[0])), ("rebound", (*SLOPES[2:], SPLITS[1])))
+    ]
+    show_table(["", *numbers], rows, numbers)
+    for beam in dampers["beams"] if dampers["count"] > 1 else ():
+        place = f"{Path(beam['file']).name}:{beam['line']}"
+        show(f"  {place}  {'beams = ' + spell(beam['selector']) if beam['selector'] else beam['name']}")
+    if dampers["count"] > len(dampers["beams"]):
+        show(f"  ... and {dampers['count'] - len(dampers['beams'])} more")

@@ -1,0 +1,204 @@
+"""Fits a study's parameters to its measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jax
+
+from jaxbeam.errors import SimulationError
+
+from . import devices
+from .checkpoint import Checkpoint
+from .messages import Messages, logger
+from .outcome import Solved, compared_run, derived_estimates, held_run, review, reviewed_run, solve_trials
+from .output import OutputFolder
+from .parameters import Parameters
+from .problem import build_problem
+from .provenance import provenance, title_of
+from .result import Profile, Result, Run
+from .rigs.rig import Review
+from .solvers.records import Identifiability, Options, Progress
+from .study import Study
+from .study_file import open_study
+from .trials import Trial, prepare
+
+if TYPE_CHECKING:
+    import optax
+
+
+def fit(
+    study: Study | str | Path,
+    *,
+    optimizer: optax.GradientTransformation | None = None,
+    out: str | Path | None = None,
+    iterations: int | None = None,
+    resume: bool = False,
+    profile: bool = False,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """Fits a study, given as a file or built in code. Nothing is written unless `out` names a folder.
+
+    `optimizer` is any Optax optimizer, run for at most `iterations`; it replaces the study's method.
+    `resume` continues the stopped fit in `out`. `profile` adds each parameter's profile likelihood.
+    Ctrl-C returns the best values so far, with the status "interrupted".
+    """
+    study = open_study(study)
+    folder = None if out is None else OutputFolder(out, study)
+    options = Options(optimizer=optimizer, iterations=iterations, on_progress=on_progress)
+    result = fit_study(study, options, folder, resume=resume, profile=profile)
+    return result if folder is None else folder.write(result)
+
+
+def fit_study(
+    study: Study,
+    options: Options,
+    folder: OutputFolder | None,
+    *,
+    resume: bool = False,
+    profile: bool = False,
+) -> Result:
+    """`fit` without the final writing: `folder` only receives checkpoints."""
+    messages = Messages()
+    with jax.enable_x64(study.simulation.precision == "float64"):
+        parameters, trials = prepare(study, messages)
+        fitted = [trial for trial in trials if trial.experiment.role == "fit" and trial.measurements.measured]
+        _check_fittable(study, parameters, fitted)
+        record = provenance(study, devices.describe())
+        problem = build_problem(fitted, parameters.dimensions)
+        sources = {name: digest for name, digest in record["inputs"].items() if not name.endswith(".toml")}
+        checkpoint = Checkpoint(folder, problem.space.names, sources)
+        options = replace(
+            options,
+            method=study.fit.method,
+            starts=study.fit.starts,
+            loss=study.fit.loss,
+            seed=study.fit.seed,
+            resume=checkpoint.load(messages) if resume else None,
+            on_start=partial(_announce, fitted, problem.space.by_name(problem.space.start)),
+            on_progress=partial(_advance, checkpoint, options.on_progress),
+        )
+        try:
+            with study.source.at("fit"):
+                solved = solve_trials(fitted, problem, options, {})
+        finally:
+            checkpoint.flush()
+        result = _conclude(study, parameters, trials, solved, messages, profile)
+    return replace(result, title=title_of(study), provenance=record)
+
+
+def _check_fittable(study: Study, parameters: Parameters, fitted: Sequence[Trial]) -> None:
+    if not fitted:
+        hint = " To meet its objectives, use jaxbeam optimize." if study.objectives else ""
+        message = 'There is nothing to fit to: no experiment with role = "fit" has a sensor with a column.'
+        raise study.source.error(message + hint, "experiment")
+    if not parameters.free and not any(trial.unknowns for trial in fitted):
+        raise study.source.error("There is nothing to fit. Add a [[parameter]], or use jaxbeam simulate.")
+
+
+def _advance(checkpoint: Checkpoint, listener: Callable[[Progress], None] | None, progress: Progress) -> None:
+    checkpoint.update(progress.checkpoint)
+    if listener is not None:
+        listener(progress)
+
+
+def _announce(trials: Sequence[Trial], start: Mapping[str, float], found: Identifiability) -> None:
+    """Says what the data can't tell while there is still time to stop. It may change as the values move."""
+    # A review is a whole further run, so it is asked for only when there is something to explain.
+    reasons = _reasons(trials, [review(trial, start) for trial in trials]) if found.undetermined else {}
+    for name, reason in found.undetermined.items():
+        logger.warning('At the start, the data can\'t determine "%s": %s', name, reasons.get(name, reason))
+    for first, second, correlation in found.trade_offs:
+        logger.warning(
+            'At the start, "%s" and "%s" trade off (correlation %+.3f).', first, second, correlation
+        )
+
+
+def _reasons(trials: Sequence[Trial], reviews: Sequence[Review | None]) -> dict[str, str]:
+    pairs = [(trial, seen) for trial, seen in zip(trials, reviews, strict=True) if seen is not None]
+    return {
+        trial.sources.get(name, (name,))[0]: why
+        for trial, seen in pairs
+        for name, why in seen.reasons.items()
+    }
+
+
+def _conclude(
+    study: Study,
+    parameters: Parameters,
+    trials: Sequence[Trial],
+    solved: Solved,
+    messages: Messages,
+    profile: bool,
+) -> Result:
+    names, solution = [one.name for one in parameters.free], solved.solution
+    compared = {block.experiment for block in solved.problem.blocks}
+    fitted = [trial for trial in trials if trial.experiment.name in compared]
+    runs = {trial.experiment.name: compared_run(trial, solved, with_before=True) for trial in fitted}
+    profiles: dict[str, Profile] = {}
+    status = solution.status
+    try:
+        if status != "interrupted":
+            _finish_runs(study, trials, solved, names, runs, messages)
+            _add_profiles(solved, names if profile else (), profiles)
+    except KeyboardInterrupt:
+        status = "interrupted"
+    reasons = _reasons(fitted, [runs[trial.experiment.name].review for trial in fitted])
+    estimates = {
+        one.name: solved.estimate(one.name, one.unit, one.target, reasons.get(one.name, ""))
+        for one in parameters.free
+    }
+    messages.warn(*solution.warnings, *solved.trust.warnings)
+    if status == "interrupted":
+        messages.warn(
+            "The fit was stopped early, so these are only the best values so far. --resume continues it."
+        )
+    model = parameters.written(solved.values)
+    return Result(
+        status,
+        parameters=estimates,
+        derived=derived_estimates(fitted, solved.values, solved),
+        experiments={run.name: runs[run.name] for run in study.experiments if run.name in runs},
+        warnings=messages.warnings,
+        notes=messages.notes,
+        method=solution.method,
+        history=solution.history,
+        correlation=solved.trust.correlation[: len(names), : len(names)],
+        profiles=profiles,
+        model=model,
+        diff=model.diff if model else "",
+    )
+
+
+def _finish_runs(
+    study: Study,
+    trials: Sequence[Trial],
+    solved: Solved,
+    names: Collection[str],
+    runs: dict[str, Run],
+    messages: Messages,
+) -> None:
+    """Reviews the fitted runs and adds the others, one at a time so that Ctrl-C keeps what is done."""
+    held = {name: solved.values[name] for name in names}
+    options = Options(loss=study.fit.loss, seed=study.fit.seed)
+    for trial in trials:
+        name = trial.experiment.name
+        if name in runs:
+            runs[name] = reviewed_run(trial, runs[name], solved.values, messages)
+        else:
+            try:
+                runs[name] = held_run(trial, held, options, messages)
+            except SimulationError as error:
+                messages.warn(f"{error} It is left out of the results.")
+
+
+def _add_profiles(solved: Solved, names: Collection[str], profiles: dict[str, Profile]) -> None:
+    from .uncertainty_profile import profile
+
+    for name in names:
+        logger.info('Profiling "%s"', name)
+        profiles[name] = Profile(*profile(solved.problem, solved.solution, solved.trust, name))

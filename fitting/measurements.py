@@ -1,0 +1,183 @@
+"""Reads an experiment's log and decides when its run starts and ends, and which samples are compared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from . import telemetry
+from .messages import Messages
+from .resampling import lowpass
+from .rigs.rig import Series
+from .study import Column, Experiment, Study
+from .study_checks import MAX_SAMPLES, MAX_STEPS
+from .suggestions import missing_file
+
+DEFAULT_RATE = 200.0  # Hz
+_SLACK = 1e-9  # s, so that a sample on the window's edge is inside it
+
+# What each kind of sensor or input measures.
+QUANTITIES: dict[str, telemetry.Quantity] = {
+    "position": "length", "velocity": "speed", "acceleration": "acceleration", "temperature": "temperature",
+    "fuel": "energy", "smoke": "dimensionless", "flame": "dimensionless", "length": "length", "rate": "speed",
+    "force": "force", "pressure": "pressure", "volume": "volume", "aero": "force", "load": "force",
+    "accelerometer": "acceleration", "gyro": "angular rate",
+    "post": "length", "motion": "length", "control": "dimensionless",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Times are seconds from the start of the run, which is `origin` seconds after the log's first sample."""
+
+    origin: float
+    duration: float
+    rate: float
+    times: np.ndarray  # when the sensors with no column are recorded
+    inputs: dict[int, Series]  # with their gain and filter applied
+    measured: dict[str, Series]  # as logged: only the samples to compare
+    delay_reach: float  # s, the largest delay that a fit may find
+
+
+def unit_of(kind: str) -> str:
+    unit = telemetry.SI_UNITS[QUANTITIES[kind]]
+    return "" if unit == "-" else unit
+
+
+def read_measurements(study: Study, index: int, messages: Messages) -> Measurements:
+    experiment = study.experiments[index]
+    inputs, sensors = _read_columns(study, index, messages)
+    logged = [*inputs.values(), *sensors.values()]
+    with study.source.at("experiment", index, "window", about=f'Experiment "{experiment.name}"'):
+        last = max((float(series.times[-1]) for series in logged), default=experiment.duration or 0.0)
+        opens, closes = _window(experiment, last, bool(logged))
+        # A driven run needs its whole history to be in the right state when the window opens.
+        origin = opens if logged and not experiment.inputs else 0.0
+        measured = {
+            name: _compared(name, series, list(inputs.values()), (opens, closes), origin)
+            for name, series in sensors.items()
+        }
+    _warn_of_gaps(experiment, inputs, closes, messages)
+    reach = min(1.0, 0.1 * (closes - opens))
+    lead = max((reach if s.delay == "fit" else -s.delay for s in experiment.sensors), default=0.0)
+    end = min(last, closes + max(lead, 0.0))
+    clocks = [series.time for series in measured.values()] or [
+        series.times[_within(series.times, opens, closes)] for series in inputs.values()
+    ]
+    finest = max((clock for clock in clocks if len(clock) > 1), key=_rate, default=None)
+    rate = (experiment.rate or DEFAULT_RATE) if finest is None else _rate(finest)
+    with study.source.at("experiment", index, "duration", about=f'Experiment "{experiment.name}"'):
+        _check_size(experiment, end - origin, rate, study.simulation.step)
+    if finest is None:
+        finest = np.arange(np.ceil(opens * rate - 1e-6), np.floor(closes * rate + 1e-6) + 1) / rate - origin
+    drives = {number: _drive(experiment, number, series, end) for number, series in inputs.items()}
+    return Measurements(origin, end - origin, rate, finest, drives, measured, reach)
+
+
+def _read_columns(
+    study: Study, index: int, messages: Messages
+) -> tuple[dict[int, telemetry.Series], dict[str, telemetry.Series]]:
+    experiment = study.experiments[index]
+    if experiment.data is None:
+        return {}, {}
+    if not experiment.data.exists():
+        raise study.source.error(missing_file("data", experiment.data), "experiment", index, "data")
+    log = telemetry.read(experiment.data, experiment.sheet, experiment.where)
+
+    def series(table: str, number: int, column: Column, kind: str) -> telemetry.Series:
+        try:
+            return log.series(column, QUANTITIES[kind], experiment.time, experiment.rate)
+        except InputError as error:
+            if error.line is not None or study.source.file is None:
+                raise
+            message = f"{log.path.name}: {error.message}"
+            raise study.source.error(message, "experiment", index, table, number, "column") from None
+
+    inputs = {
+        number: series("input", number, drive.column, drive.kind)
+        for number, drive in enumerate(experiment.inputs)
+        if drive.column is not None
+    }
+    sensors = {
+        sensor.name: series("sensor", number, sensor.column, sensor.kind)
+        for number, sensor in enumerate(experiment.sensors)
+        if sensor.column is not None
+    }
+    if not inputs and not sensors and experiment.duration is None:
+        message = (
+            f'Experiment "{experiment.name}" uses no column of its data. Give a sensor or input a column.'
+        )
+        raise study.source.error(message, "experiment", index, "data")
+    messages.note(*log.notes)
+    messages.warn(*log.warnings)
+    return inputs, sensors
+
+
+def _window(experiment: Experiment, last: float, logged: bool) -> tuple[float, float]:
+    opens, closes = experiment.window or (0.0, last)
+    if opens >= last:
+        raise InputError(
+            f"the {'log' if logged else 'run'} lasts {last:g} s, so nothing lies after {opens:g} s. "
+            "A window is in seconds after the first sample."
+        )
+    if logged and experiment.duration is not None:
+        closes = min(closes, opens + experiment.duration)
+    return opens, min(closes, last)
+
+
+def _within(times: np.ndarray, opens: float, closes: float) -> np.ndarray:
+    return (times >= opens - _SLACK) & (times <= closes + _SLACK)
+
+
+def _compared(
+    name: str,
+    series: telemetry.Series,
+    inputs: list[telemetry.Series],
+    window: tuple[float, float],
+    origin: float,
+) -> Series:
+    kept = _within(series.times, *window)
+    for drive in inputs:
+        kept &= drive.covers(series.times)
+    if kept.sum() < 2:
+        driven = " while the inputs are logged" if inputs else ""
+        raise InputError(
+            f'sensor "{name}" has under two samples from {window[0]:g} to {window[1]:g} s{driven}.'
+        )
+    return Series(np.maximum(series.times[kept] - origin, 0.0), series.values[kept])
+
+
+def _warn_of_gaps(
+    experiment: Experiment, inputs: dict[int, telemetry.Series], closes: float, messages: Messages
+) -> None:
+    for series in inputs.values():
+        if len(gaps := series.gaps[series.gaps[:, 0] < closes]):
+            messages.warn(
+                f'Experiment "{experiment.name}": the input "{series.label}" is unknown for '
+                f"{np.diff(gaps).sum():g} s, first at {gaps[0, 0]:g} s. A straight line drives the run "
+                "there and those samples are not compared, but the motion just after may be off."
+            )
+
+
+def _drive(experiment: Experiment, number: int, series: telemetry.Series, end: float) -> Series:
+    drive = experiment.inputs[number]
+    values = drive.gain * series.values
+    if drive.lowpass:
+        values = lowpass(series.times, drive.lowpass)(values[:, None])[:, 0]
+    # A few samples past the end let a rig take slopes there from both sides.
+    count = np.searchsorted(series.times, end) + 4
+    return Series(series.times[:count], values[:count])
+
+
+def _rate(times: np.ndarray) -> float:
+    """Samples a second, leaving gaps out. A mean, because stamps are often rounded."""
+    steps = np.diff(times)
+    return float(f"{1 / steps[steps < 1.75 * np.median(steps)].mean():.6g}")
+
+
+def _check_size(experiment: Experiment, duration: float, rate: float, step: float) -> None:
+    if duration * rate > MAX_SAMPLES:
+        raise InputError(f"{duration:g} s at {rate:g} Hz is past the limit of {MAX_SAMPLES:,} samples.")
+    if experiment.rig in ("free", "shaker") and duration / step > MAX_STEPS:
+        raise InputError(f"{duration:g} s in steps of {step:g} s is past the limit of {MAX_STEPS:,} steps.")
