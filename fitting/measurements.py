@@ -84,10 +84,12 @@ def _read_columns(
     if not experiment.data.exists():
         raise study.source.error(missing_file("data", experiment.data), "experiment", index, "data")
     log = telemetry.read(experiment.data, experiment.sheet, experiment.where)
+    # The rows of a force-velocity table have no time, so they are simply counted.
+    rate = 1.0 if experiment.table and experiment.time is None and not experiment.rate else experiment.rate
 
     def series(table: str, number: int, column: Column, kind: str) -> telemetry.Series:
         try:
-            return log.series(column, QUANTITIES[kind], experiment.time, experiment.rate)
+            return log.series(column, QUANTITIES[kind], experiment.time, rate)
         except InputError as error:
             if error.line is not None or study.source.file is None:
                 raise

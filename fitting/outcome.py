@@ -118,8 +118,14 @@ def reviewed_run(trial: Trial, run: Run, values: Mapping[str, float], messages: 
     traces = run.traces if len(run.traces) == len(names) else trial.record(values) | run.traces
     if not all(np.isfinite(trace.after).all() for trace in traces.values()):
         raise SimulationError(f'Experiment "{trial.experiment.name}" diverged.')
-    traces = {name: replace(traces[name], axes=trial.axes(traces[name])) for name in names}
+    traces = {name: _with_axes(trial, traces[name], seen.axes.get(name, {})) for name in names}
     return replace(run, traces=traces, review=seen)
+
+
+def _with_axes(trial: Trial, trace: Trace, axes: Mapping[str, tuple[np.ndarray, str]]) -> Trace:
+    times = trace.time - trial.measurements.origin
+    sampled = {label: (np.interp(times, trial.rig.times, axis), unit) for label, (axis, unit) in axes.items()}
+    return replace(trace, axes=sampled)
 
 
 def derived_estimates(

@@ -34,6 +34,7 @@ _INPUT_KEYS = {
 }
 _TARGET_KEYS = ("nodes", "beams", "group", "wheel", "axis", "channel")
 _STEPPING_RIGS = ("free", "shaker")
+_RIG_KEYS = {"table": "dyno", **dict.fromkeys(("mass", "rotating_mass", "headwind", "grade"), "coastdown")}
 
 
 def check_study(study: Study) -> None:
@@ -84,6 +85,9 @@ def _experiment_faults(study: Study, experiment: Experiment) -> Iterator[Fault]:
     stepping = experiment.rig in _STEPPING_RIGS
     if stepping and study.model is None and not study.objects:
         yield f"the {experiment.rig} rig needs a model. Add [model] with its path.", ()
+    for key, rig in _RIG_KEYS.items():
+        if experiment.rig != rig and getattr(experiment, key) != Experiment.model_fields[key].default:
+            yield f'{key} is a key of rig = "{rig}" only.', (key,)
     yield from _timing_faults(experiment)
     terrain = experiment.terrain
     if terrain and terrain.signal and (fault := signal_fault(terrain.signal, over_time=False)):
@@ -136,6 +140,8 @@ def _input_faults(experiment: Experiment, drive: Input) -> Iterator[Fault]:
         yield "needs exactly one of column, value and signal.", ()
     if drive.signal is not None and (fault := signal_fault(drive.signal, over_time=True)):
         yield f"has a signal that can't be made: {fault}", ("signal",)
+    if drive.kind == "velocity" and experiment.rig != "dyno":
+        yield 'of kind "velocity" is for rig = "dyno" only. Use "motion", with a displacement.', ("kind",)
     if drive.column is not None and experiment.data is None:
         yield "names a column, but the experiment has no data file.", ("column",)
 

@@ -108,9 +108,6 @@ class Trial:
             for sensor in self.experiment.sensors
         }
 
-    def axes(self, trace: Trace) -> dict[str, tuple[np.ndarray, str]]:
-        return {}
-
     def _reading(self, sensor: Sensor, true: Array, values: Mapping[str, Array | float]) -> Array:
         def setting(key: str, neutral: float) -> Array | float:
             given = getattr(sensor, key)
