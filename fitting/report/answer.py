@@ -112,9 +112,7 @@ def _diff(diff: str) -> list[Block]:
     lines = diff.splitlines()
     blocks: list[Block] = [Code("Changes to the model", "\n".join(lines[:MAX_DIFF_LINES]), diff=True)]
     if len(lines) > MAX_DIFF_LINES:
-        blocks.append(
-            Note(f"{len(lines) - MAX_DIFF_LINES:,} more lines. The folder model/ has every change.")
-        )
+        blocks.append(Note(f"{len(lines) - MAX_DIFF_LINES:,} more lines. See changes.diff."))
     return blocks
 
 
