@@ -11,6 +11,8 @@ from .mod import Mod
 from .notes import Notes, did_you_mean
 from .syntax import Object, Place, place
 
+_SECTIONS = ("parts", "partsTree", "vars")
+
 
 @dataclass(frozen=True)
 class Config:
@@ -23,9 +25,6 @@ class Config:
 def is_slot_map(root: Object) -> bool:
     """Whether a config has the old form, in which the whole file maps slots to parts."""
     return "format" not in root and not any(isinstance(root.get(key), dict) for key in _SECTIONS)
-
-
-_SECTIONS = ("parts", "partsTree", "vars")
 
 
 def config_from(root: Object) -> Config:

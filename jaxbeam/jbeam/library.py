@@ -31,6 +31,7 @@ class Library:
 
     def find(self, name: str) -> Object | None:
         if name not in self.own and name not in self._common:
+            self.notes.spend("part names", 1)
             parts = (self._parts_in(file).get(name) for file in self._common_files_with(name))
             self._common[name] = next((part for part in parts if isinstance(part, Object)), None)
         return self.own[name] if name in self.own else self._common[name]

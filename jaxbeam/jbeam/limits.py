@@ -2,7 +2,7 @@
 
 MEGABYTE = 1 << 20
 
-FILE_BYTES = 32 * MEGABYTE  # one .jbeam, .pc or included file
+FILE_BYTES = 16 * MEGABYTE  # one .jbeam, .pc or included file
 VEHICLE_BYTES = 64 * MEGABYTE  # a vehicle's own .jbeam files together
 COMMON_BYTES = 512 * MEGABYTE  # the common .jbeam files together
 FILES = 100_000
@@ -11,6 +11,7 @@ ZIP_RATIO = 100  # of unpacked to packed size, once a zip unpacks to more than V
 NESTING = 64  # of brackets, of expressions and of components
 SLOT_DEPTH = 50
 PARTS = 5_000
+INCLUDES = 1_000
 ROWS = 500_000
 VALUES = 20_000_000  # in all rows, with their modifiers
 SUBSTITUTIONS = 2_000_000  # steps spent on variables, expressions and components

@@ -47,7 +47,7 @@ def merge_parts(parts: Sequence[Fitted], root: Scope, notes: Notes) -> Merged:
             if isinstance(section, Array):
                 tables[name].add(section, fitted.name, inherited[fitted])
             elif section:
-                raise InputError(f'"{name}" must be a table in square brackets.', *place(fitted.part, name))
+                tables[name].reject("must be a table in square brackets", place(fitted.part, name))
     for table in tables.values():
         note_keys(table, scalars, notes)
     numbers = {key: as_number(scalars.get(key)) for key in _DEFAULTS}

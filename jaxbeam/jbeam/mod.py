@@ -142,8 +142,8 @@ def _vehicle_among(path: Path, files: Mapping[str, File], inner: str, config: st
     jbeams = list(filter(_is_jbeam, files))
     specific = [name for name in jbeams if not _is_common(name)]
     if not specific:
-        found = "only common parts" if jbeams else "no .jbeam file"
-        raise InputError(f"There is {found} here. Give a vehicle's folder or zip.", path)
+        found = "are only common parts" if jbeams else "is no .jbeam file"
+        raise InputError(f"There {found} here. Give a vehicle's folder or zip.", path)
     pattern = r"[^/]+/" if path.resolve().name.lower() == "vehicles" else r"(?i)(.*/)?vehicles/[^/]+/"
     folders = list(dict.fromkeys(match[0] for name in specific if (match := re.match(pattern, name))))
     if not folders:

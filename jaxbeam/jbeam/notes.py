@@ -10,6 +10,8 @@ from .syntax import Place
 
 _ALLOWANCES = {
     "parts": limits.PARTS,
+    "part names": limits.PARTS,
+    "includes": limits.INCLUDES,
     "rows": limits.ROWS,
     "values": limits.VALUES,
     "substitutions": limits.SUBSTITUTIONS,

@@ -57,10 +57,15 @@ def fit_parts(library: Library, config: Config, notes: Notes) -> list[Fitted]:
 
     fill(main, 0)
     if missing:
+        single = library.mod is not None and library.mod.single
+        remedy = (
+            "load the vehicle's whole folder"
+            if single
+            else "copy their .jbeam files into the vehicle's folder"
+        )
         notes.warn(
-            f"Missing parts: {', '.join(missing)}. Their slots stay empty or take the default. If they are "
-            "stock parts, set common to the game's content/vehicles/common.zip or to a folder that holds "
-            "them, or copy their .jbeam files into the vehicle's folder.",
+            f"Missing parts: {', '.join(missing)}. To supply them, {remedy}, or set common to a folder or zip "
+            "that holds them (stock parts are in the game's content/vehicles/common.zip).",
             next(iter(missing.values())),
         )
     return fitted

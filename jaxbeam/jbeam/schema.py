@@ -1,6 +1,7 @@
 """The keys that each simulated section understands, by the type of their values."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 
@@ -20,7 +21,7 @@ class Schema:
             self.numbers | other.numbers, self.flags | other.flags, self.texts | other.texts, self.links
         )
 
-    @property
+    @cached_property
     def keys(self) -> frozenset[str]:
         return self.numbers | self.flags | self.texts | frozenset(self.links)
 

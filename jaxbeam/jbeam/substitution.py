@@ -55,15 +55,15 @@ class Scope:
         return replace(self, variables={**self.variables, **own})
 
     def substitute(self, value: Any, where: Place, depth: int = 0) -> Any:
-        """A copy with the same spans, or the value itself if it holds no `$` string. Nil is None."""
+        """A copy that keeps the spans of the original. Nil is None in a list, and absent in an object."""
         if isinstance(value, str):
             return self._text(value, where, depth) if value.startswith("$") else value
         if not isinstance(value, Object | Array):
             return value
         if depth > limits.NESTING:
             raise InputError(f"Components are nested deeper than the limit of {limits.NESTING}.", *where)
-        if depth > 2:  # deeper than a row's inline object, where components can multiply
-            self.notes.spend("substitutions", len(value), where)
+        # Below a row's inline object the smaller limit holds, since components can multiply there.
+        self.notes.spend("substitutions" if depth > 2 else "values", len(value), where)
         copy = type(value)(value.source, value.start)
         copy.spans = value.spans  # type: ignore[assignment]
         for key, item in value.items() if isinstance(value, Object) else enumerate(value):
@@ -111,11 +111,12 @@ class Scope:
 
     def _expression(self, text: str, where: Place, depth: int) -> Any:
         def resolve(value: Any) -> Any:
-            return self.substitute(value, where, depth + 16) if isinstance(value, str) else value
+            return self.substitute(value, where, depth + 3) if isinstance(value, str) else value
 
         def include(name: Any, delimiter: Any = ",") -> Array:
             if self.include is None:
                 raise LuaError("there is no folder to include from")
+            self.notes.spend("includes", 1, where)
             rows = Array()
             rows.extend(csv_rows(self.include(str(name), where), delimiter, where))
             self.notes.spend("rows", len(rows), where)
@@ -125,6 +126,8 @@ class Scope:
             value = evaluate(text[2:], self._variable, resolve, {**FUNCTIONS, "include": include})
         except TooComplexError as error:
             raise InputError(f"The expression {error}.", *where) from error
+        except RecursionError:
+            raise InputError("Expressions and components are nested too deeply.", *where) from None
         if not isinstance(value, dict | list):
             return value
         return self.substitute(

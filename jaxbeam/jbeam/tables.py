@@ -84,14 +84,23 @@ class Table:
         if not self.header and isinstance(items[0], Array):
             self.set_header(items[0])
         elif not self.header:
-            raise InputError(f'"{self.name}" must start with a header row of column names.', *place(rows, 0))
+            self.reject("must start with a header row of column names", place(rows, 0))
+            return
         elif not isinstance(items[0], Array) or tuple(items[0]) != self.header[: len(items[0])]:
             columns = ", ".join(self.header)
-            message = f"This first row of {self.name} is skipped. An earlier part set the columns: {columns}."
+            message = (
+                f"This row is not the header that an earlier part gave {self.name}: {columns}. It is skipped."
+            )
             self.notes.warn(message, place(rows, 0))
         self._apply(slot_options, Object())
         self.add_rows(items[1:], part)
         self._apply(dict.fromkeys(slot_options, ""), Object())
+
+    def reject(self, reason: str, where: Place) -> None:
+        """The game skips a malformed table. Without nodes or beams, though, no result would mean anything."""
+        if self.name in ("nodes", "beams"):
+            raise InputError(f'"{self.name}" {reason}.', *where)
+        self.notes.warn(f'"{self.name}" is skipped: it {reason}.', where)
 
     def add_rows(self, items: list[Any], part: str) -> None:
         self.notes.spend("rows", len(items))
@@ -128,6 +137,7 @@ class Table:
 
     def _included(self, modifier: Object, include: Include) -> list[Array]:
         where = place(modifier, "include")
+        self.notes.spend("includes", 1, where)
         source = include(str(modifier["include"]), where)
         rows = csv_rows(source, modifier.get("delimiter", ","), where)
         if not rows or tuple(rows[0]) != self.header:

@@ -15,6 +15,7 @@ from .vehicle import Row, Wheel
 from .wheel_beams import families, family_values, first_set, wheel_keys, with_automatic_values
 
 _NODE_WEIGHT = 25.0
+_NODE_KEYS = sorted(NODE.keys)
 # Corners as in `Family.ends`, wound so that normals point out of the air; then the share of dragCoef.
 _SURFACES = {
     "rim": ("P-Q1-Q P-P1-Q1", 0.1),
@@ -231,6 +232,3 @@ class _Builder:
             for ray in range(self.rays):
                 for ends in corners.split():
                     yield self.row(self.links(ends, ray) | values, written_as)
-
-
-_NODE_KEYS = sorted(NODE.keys)
