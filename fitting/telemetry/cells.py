@@ -1,5 +1,6 @@
 """Columns of cells, from a text file or a sheet, turned into channels of numbers."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,7 @@ class Body:
     columns: list[np.ndarray]
     lines: np.ndarray
     marks: set[str]  # the decimal marks that the file is seen to use
-    semicolons: bool = False  # where they separate cells, a point may group thousands
+    commas: bool = False  # whether commas separate the cells, which makes a point the decimal mark
 
     def keep(self, rows: np.ndarray) -> None:
         if not rows.all():
@@ -35,10 +36,8 @@ def build_table(path: Path, layout: Layout, body: Body) -> Table:
     for index, cells in enumerate(body.columns):
         name = layout.names[index] if index < len(layout.names) else ""
         unit = layout.units[index] if index < len(layout.units) else ""
-        bare, own_unit = split_unit(name)
-        if not unit or (own_unit and is_unit(own_unit) and is_unit(unit) and own_unit == unit):
-            name, unit = bare or (own_unit or ""), own_unit or ""
-        channel = Channel(name or str(index + 1), unit or None, cells, body.lines)
+        channel = _headed(name or str(index + 1), unit, cells)
+        channel.lines = body.lines
         if cells.dtype == object:
             _read_cells(path, channel, body)
         table.channels.append(channel)
@@ -46,6 +45,17 @@ def build_table(path: Path, layout: Layout, body: Body) -> Table:
     while len(table.channels) > named and _is_empty(table.channels[-1]):
         table.channels.pop()
     return table
+
+
+def _headed(heading: str, unit: str, cells: np.ndarray) -> Channel:
+    """A channel under its heading and its cell of the units row, either of which may give the unit."""
+    name, own = split_unit(heading)
+    if not unit or unit == own or (own and is_unit(own) and (unit == "-" or not is_unit(unit))):
+        return Channel(name or own or heading, own, cells)
+    channel = Channel(heading, unit, cells)
+    if own and is_unit(own):
+        channel.warning = f"'{heading}' is read in {unit}, as the row of units says"
+    return channel
 
 
 def _is_empty(channel: Channel) -> bool:
@@ -70,10 +80,16 @@ def _mostly_numbers(cells: np.ndarray) -> bool:
 
 def _drop_remarks(table: Table, layout: Layout, body: Body) -> None:
     """Leave out rows that are not samples: comments, a repeated header, totals, a second table."""
-    numeric = [i for i, cells in enumerate(body.columns) if cells.dtype != object or _mostly_numbers(cells)]
-    lead = next((i for i in numeric if (body.columns[i] == body.columns[i]).any()), None)
-    if lead is None:
+    if all(cells.dtype != object for cells in body.columns):
         return
+    numeric = [
+        index
+        for index, cells in enumerate(body.columns)
+        if (_mostly_numbers(cells) if cells.dtype == object else not np.isnan(cells).all())
+    ]
+    if not numeric:
+        return
+    lead = numeric[0]
     keep = np.ones(len(body.lines), bool)
     labelled = [i for i in range(lead + 1) if body.columns[i].dtype == object]
     suspects = sorted({row for i in labelled for row in _worded_rows(body.columns[i], i == lead)})
@@ -112,12 +128,12 @@ def _is_total(cells: list[str]) -> bool:
 
 def _worded_rows(cells: np.ndarray, is_numeric: bool) -> list[int]:
     """Rows where a column of numbers holds words, or a column of labels says `Total`."""
-    rows = np.flatnonzero(_is_text(cells))
+    rows: list[int] = np.flatnonzero(_is_text(cells)).tolist()
     if not is_numeric:
         totals = {cell for cell in set(cells[rows]) if _is_total([cell.strip()])}
         return [row for row in rows if cells[row] in totals]
     unsure = (row for row in rows if not (cells[row][:1].isdigit() and cells[row][-1].isdigit()))
-    return [row for row in unsure if kind(cells[row]) == "t" and not cells[row].strip()[0].isdigit()]
+    return [row for row in unsure if kind(cells[row]) == "t" and not re.match(r"\s*[-+]?\d", cells[row])]
 
 
 def _read_cells(path: Path, channel: Channel, body: Body) -> None:
@@ -130,7 +146,7 @@ def _read_cells(path: Path, channel: Channel, body: Body) -> None:
     if not _mostly_numbers(cells):
         channel.values[:] = np.nan
         channel.text = np.where(is_text, cells, "")
-        row = next(row for row in rows if kind(cells[row]) == "t")
+        row = next(int(row) for row in rows if kind(cells[row]) == "t")
         message = f"column '{channel.name}' holds text such as '{cells[row][:40]}', not numbers"
         channel.fault = InputError(message, path, channel.line(row))
         return
@@ -161,7 +177,9 @@ def _read_numerals(path: Path, channel: Channel, cells: np.ndarray, rows: np.nda
         channel.fault = InputError(message, path, channel.line(row))
 
     if len(marks) != 1:
-        points_too = bool(marks) or (body.semicolons and any(n.lstrip("-").isdigit() for n in written))
+        # Beside 980, the cell 1.240 may well be the next value up.
+        others = np.abs(channel.values[np.isfinite(channel.values)])
+        points_too = bool(marks) or (not body.commas and bool(((others >= 100) & (others % 1 == 0)).any()))
         unsure = {n for n in written if numerals.is_ambiguous(n) and ("," in n or points_too)}
         if unsure:
             refuse(
@@ -172,14 +190,14 @@ def _read_numerals(path: Path, channel: Channel, cells: np.ndarray, rows: np.nda
     units = [unit for cell in cells[rows] if (unit := parts[cell][1])]
     if units:
         channel.unit = channel.unit or units[0]
-        if others := {c for c, (_, unit) in parts.items() if unit and unit.lower() != channel.unit.lower()}:
-            refuse(others, f"is not in {channel.unit} like the rest. Use one unit in a column")
+        if odd := {c for c, (_, unit) in parts.items() if unit and unit.lower() != channel.unit.lower()}:
+            refuse(odd, f"is not in {channel.unit} like the rest. Use one unit in a column")
 
 
 def _judge_unread(path: Path, channel: Channel, cells: np.ndarray, rows: np.ndarray) -> None:
     """A word such as ERR is a missing sample. A cell with digits in it is a value that would be lost."""
     unread = [row for row in rows if kind(cells[row]) != " "]
-    garbled = [row for row in unread if any(map(str.isdigit, cells[row])) and "#" not in cells[row]]
+    garbled = [row for row in unread if any(map(str.isdigit, cells[row])) and "1.#" not in cells[row]]
     if garbled:
         cell, expected = cells[garbled[0]].strip()[:40], "time" if channel.stamped else "number"
         message = f"'{cell}' in column '{channel.name}' is not a {expected}. Correct it or empty the cell"

@@ -78,15 +78,19 @@ def _named_sides(log: Log, speed: Choice | None, force: Choice | None) -> dict[i
             raise InputError(f"no velocity column for '{chosen.name}'. Name the column", log.path)
         if speed and speed[0] in beside and not any(c.repeats for c in beside):
             beside = [speed[0]]
-        place = log.channels.index(chosen)
-        to_the_left = [channel for channel in beside if log.channels.index(channel) < place]
-        partner = (
-            to_the_left[-1]
-            if to_the_left and log.channels.index(speeds[0]) < log.channels.index(forces[0])
-            else next((c for c in beside if log.channels.index(c) > place), beside[-1])
-        )
+        partner = _nearest(log, beside, chosen, log.channels.index(speeds[0]) < log.channels.index(forces[0]))
         sides[sign] = (_like(partner, speed), _like(chosen, force))
     return sides
+
+
+def _nearest(log: Log, speeds: list[Channel], force: Channel, speed_comes_first: bool) -> Channel:
+    """The speed column next to a force column, on the side where the sheet keeps its speeds."""
+
+    def distance(speed: Channel) -> tuple[bool, int]:
+        offset = log.channels.index(force) - log.channels.index(speed)
+        return (offset > 0) != speed_comes_first, abs(offset)
+
+    return min(speeds, key=distance)
 
 
 def _may_be_force(channel: Channel) -> bool:

@@ -6,6 +6,7 @@ import re
 import warnings
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from . import numerals
 from .cells import Body, build_table
 from .layout import HEAD_ROWS, Layout, Row, find_layout, kind
 from .table import MAX_CHANNELS, Table
+from .units import is_unit
 
 _HEAD_BYTES = 2**20
+_STEADY_ROWS = 20  # full rows, after which a short last one counts as cut off
 _SPACES, _ONE_COLUMN = " ", "\x1f"
 _SEPARATORS = ("\t", ";", "|", ",", _SPACES)
 _RUN_TOGETHER = re.compile(r"[-+\d.,;|\s:eE/]+")
@@ -32,10 +35,11 @@ def read_head(path: Path) -> tuple[list[str], str]:
     is_cut = len(data) == _HEAD_BYTES
     if is_cut:
         data = data.rstrip(bytes(range(128, 256)))  # not in the middle of a character
-    text = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if text is None or "\0" in str(text).rstrip("\0"):
+    readings = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    text = min(
+        readings, key=lambda reading: reading.encoding == "cp1252", default=None
+    )  # which fits anything
+    if text is None or str(text).rstrip("\0").count("\0") > len(data) // 20:
         raise InputError("this is not a text file or a known format. Export the data as CSV", path)
     lines = io.StringIO(str(text).removeprefix("\ufeff"), newline=None).readlines()
     encoding = "utf_8_sig" if text.encoding in ("utf_8", "ascii") else text.encoding
@@ -49,9 +53,10 @@ def read_delimited(path: Path) -> Table:
     layout = find_layout(rows)
     if layout is None:
         raise InputError(f"no rows of numbers in the first {HEAD_ROWS} lines. Is this the data file?", path)
-    body = read_body(path, encoding, separator, rows[layout.start :], ends[layout.start], len(layout.names))
     if separator == _SPACES:
-        _check_spaced(path, layout, body)
+        _check_spaced(path, layout, rows)
+    body = read_body(path, encoding, separator, rows[layout.start :], ends[layout.start], len(layout.names))
+    doubt += _drop_cut_off_row(path, body)
     table = build_table(path, layout, body)
     for channel in table.channels[len(layout.names) :] if layout.names else ():
         if len(filled := np.flatnonzero(np.isfinite(channel.values))):
@@ -68,12 +73,27 @@ def _too_many_cells(path: Path, line: int | None) -> InputError:
     return InputError(message, path, line)
 
 
-def _check_spaced(path: Path, layout: Layout, body: Body) -> None:
-    """Between spaces an empty cell leaves no trace, so the rest of its row would land in the wrong columns."""
-    filled = sum((column == column).astype(int) for column in body.columns)
-    if len(layout.names) > np.max(filled):
-        message = "the header has more words than the table has columns. Separate them with tabs or commas"
-        raise InputError(message, path, int(body.lines[0]) - 1)
+def _check_spaced(path: Path, layout: Layout, rows: list[Row]) -> None:
+    """Between spaces an empty cell leaves no trace, so the rest of its row would shift to the left."""
+    width = len(layout.names or rows[layout.start])
+    for line, row in enumerate(rows[layout.start : -1], layout.start + 1):
+        if row and len(row) != width and kind(row[0]) == "n":
+            message = f"this row has {len(row)} cells, not {width}. Separate the cells with tabs or commas"
+            raise InputError(message, path, line)
+
+
+def _drop_cut_off_row(path: Path, body: Body) -> list[str]:
+    """A logger that loses power stops within a line, often within a number."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 2, 0))
+        is_ended = bool(set(file.read()) & set(b"\r\n"))
+    tails = [column[-_STEADY_ROWS:] for column in body.columns]
+    filled = np.sum([tail == tail for tail in tails], axis=0)
+    if is_ended or len(filled) < _STEADY_ROWS or filled[:-1].min() <= filled[-1]:
+        return []
+    line = body.lines[-1]
+    body.columns, body.lines = [column[:-1] for column in body.columns], body.lines[:-1]
+    return [f"line {line}, the last, is incomplete and left out"]
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
@@ -126,7 +146,9 @@ def _comma_or_decimal(lines: list[str], whole: list[str]) -> tuple[str, list[str
     first = next(index for index, line in enumerate(lines) if kind(line) == "n" or line[0].isdigit())
     header = _split(lines[:first], ",")[0][-1:]
     if header:
-        return ("," if sum(bool(cell.strip()) for cell in header[0]) > 1 else _ONE_COLUMN), []
+        name, *rest = header[0]
+        is_its_unit = len(rest) == 1 and len(rest[0]) > 1 and is_unit(rest[0]) and name and not is_unit(name)
+        return ("," if any(rest) and not is_its_unit else _ONE_COLUMN), []
     if any("," not in line or '"' in line or re.search(r",0\d", line) for line in whole):
         return _ONE_COLUMN, []
     before = [numerals.value_of(line.split(",")[0], ".") for line in whole]
@@ -137,39 +159,58 @@ def _comma_or_decimal(lines: list[str], whole: list[str]) -> tuple[str, list[str
 
 def read_body(path: Path, encoding: str, separator: str, head: list[Row], skip: int, width: int) -> Body:
     """Everything after `skip` lines. `head` holds the first of those rows, already split."""
-    import pandas as pd
-
     width = max([width, *map(len, head)])
     if width > MAX_CHANNELS:
         raise InputError(f"{width} columns is over the limit of {MAX_CHANNELS}. Put samples in rows", path)
-    cells = [numerals.plain(cell) for row in head[: max(2000 // width, 20)] for cell in row]
+
+    def parse(marks: set[str], as_text: bool) -> list[np.ndarray]:
+        decimal = "," if marks == {","} else "."
+        with path.open(encoding=encoding, errors="replace") as file:
+            return _parse(
+                path, file, skip, width, separator, None if as_text or decimal == separator else decimal
+            )
+
+    cells = {numerals.plain(cell) for row in head[:: max(len(head) * width // 2000, 1)] for cell in row}
     marks = numerals.proven_marks(cells)
     # Without proof of the decimal mark, each cell is judged as text.
-    is_unsure = len(marks) != 1 and any(map(numerals.is_ambiguous, cells)) and (separator == ";" or marks)
-    with path.open(encoding=encoding, errors="replace") as file, warnings.catch_warnings(action="ignore"):
-        for _ in range(skip):
-            file.readline()
-        try:
+    is_unsure = len(marks) != 1 and any(map(numerals.is_ambiguous, cells))
+    columns = parse(marks, is_unsure and (separator != "," or bool(marks)))
+    if not marks:  # the first rows may all be at rest
+        later = {cell for column in columns if column.dtype == object for cell in column}
+        marks = numerals.proven_marks(numerals.plain(cell) for cell in later if isinstance(cell, str))
+        columns = parse(marks, False) if marks == {","} else columns
+    body = Body(columns, np.arange(len(columns[0])) + skip + 1, marks, separator == ",")
+    _drop_blank_rows(path, encoding, body)
+    return body
+
+
+def _parse(
+    path: Path, file: TextIO, skip: int, width: int, separator: str, decimal: str | None
+) -> list[np.ndarray]:
+    """One array for each column and one to spare. With no decimal mark, cells stay text."""
+    import pandas as pd
+
+    for _ in range(skip):
+        file.readline()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of columns that mix numbers and text
             frame = pd.read_csv(
                 file,
                 sep=r"\s+" if separator == _SPACES else separator,
                 header=None,
                 names=range(width + 1),
-                decimal="," if marks == {","} and separator != "," else ".",
-                dtype=object if is_unsure or (marks == {","} and separator == ",") else None,
+                decimal=decimal or ".",
+                dtype=None if decimal else object,
                 na_values=_MISSING,
                 keep_default_na=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
             )
-        except pd.errors.ParserError as error:
-            if place := re.search(r"fields in line (\d+)", str(error)):
-                raise _too_many_cells(path, skip + int(place[1])) from None
-            raise InputError("a quote is never closed. Remove it or add its partner", path) from None
-    columns = [c.to_numpy(float if c.dtype.kind in "fiub" else object) for _, c in frame.items()]
-    body = Body(columns, np.arange(len(frame)) + skip + 1, marks, separator == ";")
-    _drop_blank_rows(path, encoding, body)
-    return body
+    except pd.errors.ParserError as error:
+        if place := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_many_cells(path, skip + int(place[1])) from None
+        raise InputError("a quote is never closed. Remove it or add its partner", path) from None
+    return [column.to_numpy(float if column.dtype.kind in "fiub" else object) for _, column in frame.items()]
 
 
 def _drop_blank_rows(path: Path, encoding: str, body: Body) -> None:

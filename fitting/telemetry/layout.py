@@ -4,7 +4,7 @@ import functools
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 from . import numerals
 from .names import names_a_quantity, side, split_unit, tidy
@@ -13,6 +13,7 @@ from .units import is_unit
 
 HEAD_ROWS = 1000  # the data has to start within these
 _SURELY_DATA = 5  # rows; a shorter run of numbers may belong to the title block
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")  # most cells, so tried first
 _RATE = re.compile(r"(sampl\w*|log\w*|data) ?(rate|freq\w*)\W*(?:hz\W*)?(\d+(?:\.\d+)?)[ ,]*(?:hz|,|$)")
 
 Row = list[str]
@@ -29,6 +30,8 @@ class Layout:
 @functools.lru_cache(maxsize=4096)
 def kind(cell: str) -> str:
     """`n` for a number or time stamp, `t` for text, a space for nothing."""
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return "n"
     cell = numerals.plain(cell)
     if cell.lower() in numerals.MISSING:
         return " "
@@ -45,28 +48,42 @@ def find_layout(rows: list[Row]) -> Layout | None:
     # A title block's "label, value" rows must not outvote a short table.
     usual = max(counts, key=lambda s: counts[s] * s.count("n") * (1 if s.lstrip()[0] == "t" else 10))
     numeric = [column for column, letter in enumerate(usual) if letter == "n"]
-    start = _first_data_row(shapes, numeric)
+    start = _first_data_row(rows, shapes, numeric)
     above = [[tidy(cell) for cell in row] for row in rows[:start] if any(cell.strip() for cell in row)]
     names, units = _header(above, numeric)
     if names and _numbers_the_channels(rows[start]):
         start += 1
-    while start and not shapes[start - 1] and any(cell.strip().isalpha() for cell in rows[start - 1]):
+    while start and not shapes[start - 1] and any(c.strip("-–—? \t") for c in rows[start - 1]):
         start -= 1  # rows of `nil` are samples, which matters when time comes from a rate
     stated = (_RATE.search(",".join(row).lower()) for row in above)
     rate = next((float(match[3]) for match in stated if match), None)
     return Layout(start, names, units, rate or None)
 
 
-def _first_data_row(shapes: list[str], numeric: list[int]) -> int:
+def _first_data_row(rows: list[Row], shapes: list[str], numeric: list[int]) -> int:
+    """The start of the first sizeable run of numbers. A row of new headings ends a run."""
     blocks: list[list[int]] = [[]]
-    for row, shape in enumerate(shapes):
+    headings: set[tuple[str, ...]] = set()
+    width = 0
+    for index, (row, shape) in enumerate(zip(rows, shapes, strict=True)):
         cells = "".join(shape[column : column + 1] for column in numeric).replace(" ", "")
+        # A label before numbers is a title row, unless it is as wide as the header: then it is a bad cell.
+        is_title = cells.startswith("t") and (len(shape) != width or len(shape) <= numeric[-1])
         if 2 * cells.count("t") > len(numeric):
-            blocks.append([])
-        elif "n" in shape and not cells.startswith("t") and (cells or "t" not in shape):
-            blocks[-1].append(row)
+            is_stray_word = len(numeric) == 1 and blocks[-1] and not any(map(_is_telling, row))
+            if tuple(row) not in headings and not is_stray_word:
+                blocks.append([])
+            headings.add(tuple(row))
+            width = len(shape)
+        elif "n" in shape and not is_title and (cells or "t" not in shape):
+            blocks[-1].append(index)
     enough = min(_SURELY_DATA, max(map(len, blocks)))
     return next(block[0] for block in blocks if len(block) >= enough)
+
+
+def _is_telling(heading: str) -> bool:
+    name, unit = split_unit(heading)
+    return names_a_quantity(name) or (bool(name) and is_unit(unit or ""))
 
 
 def _numbers_the_channels(row: Row) -> bool:
@@ -79,13 +96,17 @@ def _header(above: list[Row], numeric: list[int]) -> tuple[Row, Row]:
     def is_names(row: Row) -> bool:
         filled = [row[column] for column in numeric if column < len(row) and row[column]]
         if len(numeric) == 1:
-            return bool(filled) and kind(filled[0]) == "t" and sum(map(bool, row)) <= numeric[0] + 2
+            is_name = bool(filled) and kind(filled[0]) == "t" and not re.search(r"[:=] *\d", filled[0])
+            return is_name and sum(map(bool, row)) <= numeric[0] + 2
         enough = 2 * len(filled) > len(numeric) or _has_both_sides(row)
         return enough and sum(kind(cell) == "t" for cell in row) >= (1 if len(filled) > 2 else 2)
 
     near = range(len(above) - 1, max(len(above) - 5, -1), -1)
+    below_names = takewhile(
+        lambda i: i and (_is_units(above[i], []) or not any(map(_is_telling, above[i]))), near
+    )
     units: Row = next((["", *row[1:]] for row in above if row[0] == "Y_Unit_Label"), [])  # LabVIEW
-    at = next((i for i in near if i and is_names(above[i - 1]) and _is_units(above[i], above[i - 1])), None)
+    at = next((i for i in below_names if is_names(above[i - 1]) and _is_units(above[i], above[i - 1])), None)
     if at is not None:
         units, at = above[at], at - 1
     else:
@@ -111,7 +132,11 @@ def _is_units(row: Row, upper: Row) -> bool:
     rest = [cell for cell, is_known in zip(cells, known, strict=True) if not is_known]
     if any(names_a_quantity(split_unit(cell)[0]) for cell in rest):
         return 4 * len(rest) < len(cells)
-    return 2 * sum(known) >= len(cells) or (any(known) and any(map(names_a_quantity, upper)))
+    # Under names of quantities even unknown words are units, so that they are refused rather than ignored.
+    telling = sum(map(_is_telling, upper))
+    is_sparse = len(cells) < sum(map(bool, upper))
+    under_names = 2 * telling > len(upper) or (telling > 0 and (is_sparse or any(known)))
+    return 2 * sum(known) >= len(cells) or (under_names and not any(map(side, cells)))
 
 
 def _has_both_sides(row: Row) -> bool:

@@ -9,13 +9,15 @@ import numpy as np
 from jaxbeam.errors import InputError
 
 from .lookup import best_for, listing, named, same_values
-from .names import folded, likeness, trailing_unit, words
+from .names import folded, trailing_unit, words
+from .stamps import DAY
 from .table import Channel, Table
 from .timing import Series, find_gaps, merge_repeats, spread_repeats
 from .units import SI_UNITS, Conversion, Quantity, conversion, leaves_gauge_open, quantities_of
 
 Spec = str | int | None
 _COARSE_CLOCK = 0.1  # the share of repeated stamps from which the clock, not the logger, is to blame
+_ALSO_WORDS = ("min", "in", "gs", "rev", "ratio", "none", "hp", "kp")  # as in `force_min`
 _EPOCH_SCALES = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -61,7 +63,7 @@ class Log:
         return Column(channel.label, self.in_si(channel, unit, quantity))
 
     def series(self, spec: Spec, quantity: Quantity, time: Spec = None, rate: float | None = None) -> Series:
-        """A column along its time stamps, which come from the column `time`, from `rate` (Hz), or the header."""
+        """A column along its times, which come from the column `time`, `rate` (Hz) or the header."""
         channel, unit = self._choose(spec, quantity)
         values = self.in_si(channel, unit, quantity)
         times = self.times_of(channel, time, rate)
@@ -103,7 +105,9 @@ class Log:
     def in_si(self, channel: Channel, unit: str | None, quantity: Quantity) -> np.ndarray:
         """A channel's values in SI. `unit`, the user's word, overrides the header."""
         scale, offset = self._conversion(channel, unit, quantity)
-        return np.where(np.isfinite(channel.values), channel.values * scale + offset, np.nan)
+        values = channel.values * scale + offset
+        values[np.isinf(values)] = np.nan
+        return values
 
     def _conversion(self, channel: Channel, given: str | None, quantity: Quantity) -> Conversion:
         self._check_usable(channel)
@@ -188,7 +192,7 @@ class Log:
             if peer.stamped == clock.stamped and not peer.fault and np.isfinite(peer.values).any()
         ]
         stamps = (clock.values[rows] - clock.values[rows[0]]) * scale + (first - min([first, *starts]))
-        stamps = np.round(stamps, 9)
+        stamps = np.round(stamps, 6 if abs(first) > 1e6 else 9)  # drops the rounding noise of a far origin
         if len(back := np.flatnonzero(np.diff(stamps) < 0)):
             raise self._runs_backwards(clock, rows[back[0]], rows[back[0] + 1])
         if self._is_coarse(clock, rows, stamps):
@@ -226,16 +230,23 @@ class Log:
 
 
 def _implied_unit(channel: Channel, quantity: Quantity) -> str | None:
-    """The unit of a column that states none: the end of its name, or the size of a Unix time."""
+    """The unit of a column that states none: from the end of its name, or the size of a time."""
     ending = trailing_unit((channel.repeats or channel).name)
     if ending and quantity == "speed" and folded(ending) == "ms":
         return "m/s"
     # One letter may as well be a corner or an axis, as in `damper_F`.
     if ending and quantity in quantities_of(ending):
         return ending
-    if ending and len(ending) > 1 and ending.lower() != "min" and likeness(channel.name, quantity) <= 0:
+    if ending and len(ending) > 1 and ending.lower() not in _ALSO_WORDS:
         return ending
-    if quantity == "time":
-        start = np.nanmin(channel.values)
-        return next((unit for unit, scale in _EPOCH_SCALES.items() if 1e9 < start / scale < 4e9), None)
-    return None
+    return _unit_by_size(channel.values) if quantity == "time" else None
+
+
+def _unit_by_size(values: np.ndarray) -> str | None:
+    """Unix times, and a spreadsheet's serial dates, give themselves away by their size."""
+    times = np.unique(values[np.isfinite(values)][:1000])
+    step = np.median(np.diff(times)) if len(times) > 1 else 1.0
+    is_day_fraction = times[0] < 1 and np.isclose(step * DAY, [1, 0.5, 0.2, 0.1, 0.05, 0.01], 2e-3, 0).any()
+    if is_day_fraction or (30000 < times[0] < 70000 and step < 9e-4):
+        return "days"
+    return next((unit for unit, scale in _EPOCH_SCALES.items() if 1e9 < times[0] / scale < 4e9), None)

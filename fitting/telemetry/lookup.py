@@ -21,7 +21,8 @@ def named(path: Path, channels: list[Channel], spec: str | int) -> tuple[Channel
     """The channel that a column spec names, and the unit that the spec adds."""
     text = tidy(str(spec))
     name, unit = split_unit(text)
-    for wanted, added in ((text, None), (name, unit)) if isinstance(spec, str) else ():
+    literal = split_unit(str(spec).strip())
+    for wanted, added in ((text, None), literal, (name, unit)) if isinstance(spec, str) else ():
         for form in (str, folded):
             matches = [c for c in channels if form(wanted) in map(form, _spellings(c))]
             if matches:
@@ -45,11 +46,15 @@ def _spellings(channel: Channel) -> list[str]:
 
 def suitability(channel: Channel, quantity: Quantity) -> int:
     """Above 0 for a channel that may hold the quantity; the higher, the surer."""
-    if not (channel.fault and channel.text is None) and not np.isfinite(channel.values).any():
-        return 0
+    score = _heading_score(channel, quantity)
+    is_garbled = channel.fault and channel.text is None  # chosen all the same, so that its fault is told
+    return score if score and (is_garbled or np.isfinite(channel.values).any()) else 0
+
+
+def _heading_score(channel: Channel, quantity: Quantity) -> int:
     score = likeness((channel.repeats or channel).name, quantity)
     if channel.stamped:
-        return 2 * max(score, 1) - (score < 0) if quantity == "time" and np.nanstd(channel.values) else 0
+        return 2 * max(score, 1) - (score < 0) if quantity == "time" and _varies(channel) else 0
     ending = trailing_unit(channel.name)
     unit = channel.unit or (ending if ending and (len(ending) > 1 or ending == channel.name) else None)
     fits = unit is not None and quantity in quantities_of(unit)
@@ -57,11 +62,16 @@ def suitability(channel: Channel, quantity: Quantity) -> int:
         return 0
     if score == 0 and fits and not names_a_quantity(channel.name):
         return 1
-    return 2 * score + (fits or (unit is not None and not is_unit(unit)) or unit is None) if score > 0 else 0
+    is_raw = not fits and is_unit(unit or "")  # volts or counts, perhaps beside the calibrated channel
+    return 2 * score + (not is_raw) if score > 0 else 0
+
+
+def _varies(channel: Channel) -> bool:
+    return bool(channel.fault or np.fmin.reduce(channel.values) < np.fmax.reduce(channel.values))
 
 
 def best_for(channels: list[Channel], quantity: Quantity) -> list[Channel]:
-    """The likeliest channels for a quantity, without copies. More than one means that the header leaves it open."""
+    """The likeliest channels for a quantity, without copies. Several mean that the header is unclear."""
     scores = [suitability(channel, quantity) for channel in channels]
     top = max([1, *scores])
     tied = [channel for channel, score in zip(channels, scores, strict=True) if score == top]

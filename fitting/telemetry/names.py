@@ -1,5 +1,6 @@
 """What a column's name says: its unit, and the quantity it is likely to hold."""
 
+import functools
 import re
 
 from .units import Quantity, is_unit, quantities_of
@@ -23,6 +24,7 @@ _WORDS: dict[Quantity, str] = {
     "energy": "energy fuel",
     "torque": "torque",
 }
+_VAGUE = ("x", "v", "f", "dist", "distance", "height", "length")
 _PREFERRED = {"time": ("time", "elapsed time"), "speed": ("ground speed", "vehicle speed", "gps speed")}
 # Names that mention a quantity without being the thing itself: a lap time is no clock.
 _SIDE_ISSUES = re.compile(
@@ -57,6 +59,7 @@ def split_unit(text: str) -> tuple[str, str | None]:
     return " ".join(f"{text[: match.start()]} {text[match.end() :]}".split()), unit or None
 
 
+@functools.lru_cache(maxsize=4096)
 def trailing_unit(name: str) -> str | None:
     """The unit that a name such as `speed_km_h`, `ForceLbf` or `Force / N` seems to end in."""
     for start in re.finditer(r"^|(?<=[\s_,/.-])(?=[^\s_,/.-])|(?<=[a-z])(?=[A-Z])", name):
@@ -64,7 +67,12 @@ def trailing_unit(name: str) -> str | None:
         if start.end() == 0 and len(name) == 1 and name not in "sN":
             continue
         for unit in (ending.replace("_", "/"), ending):
-            if len(unit) < 20 and not unit.startswith("in ") and is_unit(unit) and quantities_of(unit):
+            if (
+                len(unit) < 20
+                and not unit.startswith("in ")
+                and is_unit(unit)
+                and (unit[1:] or quantities_of(unit))
+            ):
                 return unit
     return None
 
@@ -80,7 +88,7 @@ def likeness(name: str, quantity: Quantity) -> int:
     if bare in map(folded, _PREFERRED.get(quantity, ())):
         return 4 if quantity == "time" else 3
     if bare in known or folded(name) in known:
-        return 3 if len(bare) > 1 or quantity == "time" else 2
+        return 2 if bare in _VAGUE else 3
     if quantity == "time" and re.fullmatch(r"(t|xvalue)[\d.]+", bare):
         return 2
     return 2 if any(word in known and len(word) > 1 for word in parts) else 0

@@ -2,13 +2,14 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from .units import is_unit
 
 MISSING = frozenset(
     ("", "nil", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---", "–", "—", "?", "??")
-) | {"inf", "-inf", "+inf", "infinity", "-infinity"}
+) | {"inf", "-inf", "+inf", "infinity", "-infinity", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
@@ -18,13 +19,15 @@ _WRITTEN = {
     ),
     ",": re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d+)?|,\d+){_EXPONENT}", re.A),
 }
-_SPACED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[ '’\u00a0\u202f\u2009]\d{3})+(?:[.,]\d+)?")
-_WITH_UNIT = re.compile(r"([-+]?[\d.,]*\d)\s?([^\d\s.,].{0,10})")
+_SPACED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[ '’]\d{3})+(?:[.,]\d+)?")
+_QUOTED = re.compile(r"""^=?(["'])([^"']*)\1$|^'""")
+_WITH_UNIT = re.compile(r"([-+]?[\d.,]*\d)\s?([^\d\s.,\"].{0,10})")
 
 
 def plain(cell: str) -> str:
     """A cell without padding, spreadsheet quoting, or a typographic or accountant's minus."""
-    cell = cell.strip().removeprefix("=").strip("\"'\u200b\ufeff\x1a ")
+    cell = unicodedata.normalize("NFKC", cell).strip(" \t\r\n\u200b\ufeff\x1a")
+    cell = _QUOTED.sub(r"\2", cell)
     if len(cell) > 1:
         cell = cell.replace("−", "-").replace("–", "-")
         if cell[0] == "(" and cell[-1] == ")" and cell[1].isdigit():

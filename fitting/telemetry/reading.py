@@ -16,6 +16,7 @@ from .matlab import read_matlab
 from .mdf import read_mdf
 from .names import folded, likeness
 from .spreadsheet import read_workbook
+from .stamps import looks_packed, unpacked
 from .table import MAX_FILE_BYTES, Channel, Table
 from .vbox import read_vbox
 
@@ -49,6 +50,7 @@ def read(
         raise InputError(f"can't read this file: {error.strerror or error}", path) from None
     if not any(channel.fault or np.isfinite(channel.values).any() for channel in table.channels):
         raise InputError("this file holds no samples", path)
+    _unpack_clock_times(table)
     _pair_time_columns(table.channels)
     _number_repeated_names(table.channels)
     for column, value in (where or {}).items():
@@ -79,6 +81,13 @@ def _read_table(path: Path, sheet: str | int | None) -> Table:
     if suffix == ".vbo" or re.search(rb"^\[header\]\s+satellites", start, re.MULTILINE):
         return read_vbox(path)
     return read_delimited(path)
+
+
+def _unpack_clock_times(table: Table) -> None:
+    for channel in table.channels:
+        if not channel.stamped and likeness(channel.name, "time") > 0 and looks_packed(channel.values):
+            channel.values, channel.unit, channel.stamped = unpacked(channel.values), "s", True
+            table.notes.append(f"'{channel.name}' is read as hours, minutes and seconds, HHMMSS")
 
 
 def _pair_time_columns(channels: list[Channel]) -> None:

@@ -12,7 +12,7 @@ _DATE = (
 )
 _STAMP = re.compile(
     rf"(?:(?P<date>{_DATE})(?:,? +|[T_]|$))?"
-    r"(?:(?P<first>\d{1,3}):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,](?P<part>\d+)|:(?P<milli>\d{3}))?"
+    r"(?:(?:0 days )?(?P<first>\d{1,3}):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,](?P<part>\d+)|:(?P<milli>\d{3}))?"
     r"\s?(?P<half>[ap]\.?m\.?)? ?(?:Z|UTC|GMT|[A-Z]{1,2}[SDE]T)?(?P<zone>[-+]\d\d:?(?:\d\d)?)?)?",
     re.IGNORECASE | re.ASCII,
 )
@@ -33,6 +33,23 @@ def unwrapped(seconds: np.ndarray, period: float) -> np.ndarray:
     seconds = seconds.copy()
     seconds[present[1:]] += period * np.cumsum(wraps)
     return seconds
+
+
+def unpacked(readings: np.ndarray) -> np.ndarray:
+    """Seconds from clock times written as the number HHMMSS.ss, as GPS loggers do."""
+    hours, rest = np.divmod(readings % 1e6, 10000)
+    minutes, seconds = np.divmod(rest, 100)
+    return unwrapped(np.round(_HOUR * hours + 60 * minutes + seconds, 6), DAY)
+
+
+def looks_packed(readings: np.ndarray) -> bool:
+    """Whether times skip from 59 to 100, and run evenly once they are read as HHMMSS."""
+    readings = readings[np.isfinite(readings)][:100_000]
+    if len(readings) < 3 or readings.min() < 0 or (readings % 100 >= 60).any():
+        return False
+    steps = np.diff(unpacked(readings))
+    at_minutes = steps[np.diff(readings // 100) != 0]
+    return bool(len(at_minutes) and at_minutes.min() > 0 and at_minutes.max() <= min(2 * np.median(steps), 5))
 
 
 def seconds_of(cells: np.ndarray) -> np.ndarray:
@@ -58,11 +75,11 @@ def _iso_seconds(cells: np.ndarray) -> np.ndarray | None:
     if not clock and not _ISO_DATE.fullmatch(cells[0]):
         return None
     stamps = pd.to_datetime(
-        "2000-01-01T" + cells if clock else cells, format="ISO8601", utc=True, errors="coerce", cache=False
+        "1970-01-01T" + cells if clock else cells, format="ISO8601", utc=True, errors="coerce", cache=False
     )
     if stamps.hasnans:
         return None
-    seconds = np.asarray((stamps - stamps[0].normalize()) / pd.Timedelta(seconds=1))
+    seconds = np.asarray((stamps - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1))
     return unwrapped(seconds, DAY) if clock else seconds
 
 

@@ -81,7 +81,7 @@ def clipped_samples(values: np.ndarray) -> int:
         edges = np.flatnonzero(np.diff(values == limit, prepend=False, append=False))
         starts, ends = edges[::2], edges[1::2]
         held = (ends - starts >= 3) & (starts > 0) & (ends < len(values))
-        if not held.any():
+        if (ends - starts)[held].sum() < 5:
             continue
         approach = np.abs(values[starts[held] - 1] - limit)
         beside = np.abs(np.abs(values - limit) - resolution) < resolution / 2

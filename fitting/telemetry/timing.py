@@ -26,7 +26,7 @@ class Series:
 
 def find_gaps(times: np.ndarray) -> np.ndarray:
     steps = np.diff(times)
-    if not len(steps):
+    if not len(steps) or steps.max() <= 2 * steps.min():
         return np.empty((0, 2))
     # The second term keeps the long steps of an unevenly paced log from counting as gaps.
     usual, long = np.quantile(steps, [0.5, 0.9], method="lower")
@@ -36,6 +36,8 @@ def find_gaps(times: np.ndarray) -> np.ndarray:
 
 def merge_repeats(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the samples that share a time stamp."""
+    if (times[1:] > times[:-1]).all():
+        return times, values
     starts = np.flatnonzero(np.diff(times, prepend=-np.inf))
     return times[starts], np.add.reduceat(values, starts) / np.diff(starts, append=len(times))
 

@@ -95,6 +95,7 @@ _KNOWN: dict[Quantity, dict[str, Conversion]] = {
             "ns nanoseconds": 1e-9,
             "min mins minute minutes": 60,
             "h hr hrs hour hours": 3600,
+            "day days": 86400,
         }
     ),
     "length": _LENGTH,
@@ -111,7 +112,7 @@ _KNOWN: dict[Quantity, dict[str, Conversion]] = {
         }
     ),
     "acceleration": _per(_LENGTH, {"/s2 /sec2 /s/s /sec/sec s-2": 1})
-    | _spellings({"g gs g's gn": _GRAVITY, "mg": _GRAVITY / 1000, "mps2": 1}),
+    | _spellings({"g gs g's gn": _GRAVITY, "mg": _GRAVITY / 1000, "mps2 ms2": 1}),
     "force": _spellings(
         {
             "n newton newtons": 1,

@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from jaxbeam.errors import InputError
 
 from .cells import build_table
 from .delimited import read_body, read_head
 from .layout import Layout
 from .names import trailing_unit
-from .stamps import DAY, unwrapped
+from .stamps import unpacked
 from .table import Table
 
 _STANDARD_UNITS = {"heading": "deg", "height": "m", "lat": "arcmin", "long": "arcmin"}
@@ -34,11 +32,8 @@ def read_vbox(path: Path) -> Table:
     units = _units(names, described, sections.get("channel units", []))
     table = build_table(path, Layout(0, names, units), body)
     for channel in table.channels:
-        if channel.name.lower() == "time":  # HHMMSS.ss
-            hours, rest = np.divmod(channel.values, 10000)
-            minutes, seconds = np.divmod(rest, 100)
-            channel.values = unwrapped(np.round(3600 * hours + 60 * minutes + seconds, 6), DAY)
-            channel.unit, channel.stamped = "s", True
+        if channel.name.lower() == "time":
+            channel.values, channel.unit, channel.stamped = unpacked(channel.values), "s", True
     return table
 
 

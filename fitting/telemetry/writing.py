@@ -4,18 +4,19 @@ import csv
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 
 def write_csv(path: str | Path, times: ArrayLike, channels: Mapping[str, tuple[str, ArrayLike]]) -> None:
-    """Write `time [s]` and each `name [unit]`, from `{name: (unit, values)}`. The file appears whole or not at all."""
+    """Write `time [s]` and each `name [unit]` from `{name: (unit, values)}`, whole or not at all."""
     path = Path(path)
     header = ["time [s]", *(f"{_as_text(name)} [{unit or '-'}]" for name, (unit, _) in channels.items())]
     rows = np.column_stack([times, *(values for _, values in channels.values())])
-    # Quoting keeps a name in one cell in the spreadsheets that split at semicolons or tabs.
-    quoting = csv.QUOTE_ALL if re.search(r"[;\t]", "".join(header)) else csv.QUOTE_MINIMAL
+    # Quoting keeps a name in one cell in the spreadsheets that split at semicolons.
+    quoting: Literal[0, 1] = csv.QUOTE_ALL if ";" in "".join(header) else csv.QUOTE_MINIMAL
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("w", encoding="utf-8", newline="") as file:
