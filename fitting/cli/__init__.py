@@ -8,7 +8,9 @@ import typer
 
 from jaxbeam.errors import InputError, SimulationError
 
+from .coastdown import coastdown
 from .demo import demo
+from .dyno import dyno
 from .fit import fit
 from .init import init
 from .inspect import inspect
@@ -23,6 +25,8 @@ app = typer.Typer(
 )
 COMMANDS = (
     demo,
+    dyno,
+    coastdown,
     fit,
     simulate,
     inspect,
@@ -34,7 +38,7 @@ for command in COMMANDS:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from ..provenance import version
 
         typer.echo(f"jaxbeam {version('jaxbeam')}")
         raise typer.Exit

@@ -1,0 +1,78 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .log_options import Loss, Rate, Time, Validate, Window
+from .options import Common, Config, Device, Method, Out, Precision, Profile, Resume, Sheet
+
+_EACH = "Give it once, or once for each file."
+
+
+def coastdown(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Speed logs, one coast in each.")],
+    mass: Annotated[
+        float | None, typer.Option(metavar="KG", help="As tested, with the driver. Needed without --model.")
+    ] = None,
+    time: Time = None,
+    rate: Rate = None,
+    speed: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help='Such as "1 [km/h]".  [default: found]')
+    ] = None,
+    window: Window = None,
+    validate: Validate = None,
+    air_density: Annotated[float, typer.Option(metavar="KG/M3", help="The air's density.")] = 1.225,
+    wind: Annotated[
+        list[float] | None, typer.Option(metavar="M/S", help=f"Headwind; a tailwind is negative. {_EACH}")
+    ] = None,
+    grade: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SLOPE", help=f"Rise over run, uphill positive: 0.01 or 1%. {_EACH}"),
+    ] = None,
+    rotating_mass: Annotated[
+        float, typer.Option(metavar="KG", help="The wheels' inertia as a mass, I/r^2, added to --mass.")
+    ] = 0.0,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Fit one scale on this vehicle's dragCoef, and write it back."),
+    ] = None,
+    triangles: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="GROUP", help="The triangles to scale, by group, name or part.  [default: all but tyres]"
+        ),
+    ] = None,
+    config: Config = None,
+    common: Common = None,
+    loss: Loss = None,
+    sheet: Sheet = None,
+    out: Out = None,
+    method: Method = None,
+    resume: Resume = False,
+    profile: Profile = False,
+    device: Device = None,
+    precision: Precision = None,
+) -> None:
+    """Find drag area and rolling force from logs of a vehicle coasting."""
+    from jaxbeam.errors import InputError
+
+    from ..quick.coastdown_study import Conditions, fit_drag
+    from ..quick.logs import Logs
+    from ..study import FitOptions, ModelFile, Simulation
+
+    if model is None and (triangles or config or common):
+        raise InputError("--triangles, --config and --common belong to a vehicle. Add --model.")
+    fit_drag(
+        Logs(files, validate or [], time, rate, window, sheet),
+        Conditions(mass, rotating_mass, air_density, wind or [0.0], grade or ["0"]),
+        speed=speed,
+        model=model and ModelFile(path=model, config=config, common=common),
+        triangles=triangles or [],
+        loss=loss,
+        simulation=Simulation(precision=precision or "float64"),
+        fit=FitOptions(method=method or "auto"),
+        out=out,
+        device=device,
+        resume=resume,
+        profile=profile,
+    )

@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from .log_options import Loss, Rate, Time, Validate, Window
+from .options import Device, Method, Out, Precision, Profile, Resume, Sheet
+
+
+def _column(flag: str, text: str) -> typer.models.OptionInfo:
+    return typer.Option(flag, metavar="COLUMN", help=text)
+
+
+def dyno(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Dyno runs or force-velocity tables of one damper."),
+    ],
+    time: Time = None,
+    rate: Rate = None,
+    displacement: Annotated[
+        str | None, _column("--displacement", 'Such as "dist [mm]".  [default: found]')
+    ] = None,
+    velocity: Annotated[str | None, _column("--velocity", "[default: taken from the displacement]")] = None,
+    force: Annotated[str | None, _column("--force", "Either sign.  [default: found]")] = None,
+    positive: Annotated[
+        Literal["bump", "rebound"],
+        typer.Option(case_sensitive=False, help="Which way the motion column rises."),
+    ] = "bump",
+    window: Window = None,
+    validate: Validate = None,
+    lowpass: Annotated[
+        float | None,
+        typer.Option(metavar="HZ", help="A zero-phase filter on the motion, for hum or vibration."),
+    ] = None,
+    hysteresis: Annotated[
+        bool,
+        typer.Option("--hysteresis", help="Also fit a gas spring, a spring in series and seal friction."),
+    ] = False,
+    loss: Loss = None,
+    sheet: Sheet = None,
+    out: Out = None,
+    method: Method = None,
+    resume: Resume = False,
+    profile: Profile = False,
+    device: Device = None,
+    precision: Precision = None,
+) -> None:
+    """Find a damper's JBeam values from shock-dyno runs or a force-velocity table."""
+    from ..quick.dyno_logs import Channels
+    from ..quick.dyno_study import fit_damper
+    from ..quick.logs import Logs
+    from ..study import FitOptions, Simulation
+
+    fit_damper(
+        Logs(files, validate or [], time, rate, window, sheet),
+        Channels(displacement, velocity, force, positive, lowpass),
+        hysteresis=hysteresis,
+        loss=loss,
+        simulation=Simulation(precision=precision or "float64"),
+        fit=FitOptions(method=method or "auto"),
+        out=out,
+        device=device,
+        resume=resume,
+        profile=profile,
+    )

@@ -1,0 +1,143 @@
+"""Writes the study behind `jaxbeam coastdown`, and runs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from ..messages import Messages
+from ..models import load_model
+from ..rigs.rig import Series
+from ..study import Experiment, FitOptions, ModelFile, Parameter, Selector, Sensor, Simulation, Study
+from .coastdown_logs import coast_within
+from .logs import Logs, check_above_zero, chosen_loss, spikes
+from .workshop import Workshop, given_files
+
+_STEEPEST = 0.15  # beyond it a bare number is more likely a percentage
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The arguments that describe the test. Wind and grade hold one value, or one for each file."""
+
+    mass: float | None
+    rotating_mass: float
+    air_density: float
+    winds: Sequence[float]
+    grades: Sequence[str]
+
+    def for_each(self, count: int) -> list[dict[str, float | None]]:
+        """Each file's experiment keys."""
+        check_above_zero("--mass", self.mass)
+        check_above_zero("--air-density", self.air_density)
+        check_above_zero("--rotating-mass", self.rotating_mass or None)
+        if not all(map(isfinite, self.winds)):
+            raise InputError("--wind must be a number, in m/s.")
+        for option, values in (("--wind", self.winds), ("--grade", self.grades)):
+            if len(values) not in (1, count):
+                raise InputError(
+                    f"{option} is given {len(values)} times for {count} file(s). Give it once, or once for each."
+                )
+        shared = {"mass": self.mass, "rotating_mass": self.rotating_mass, "air_density": self.air_density}
+        winds, grades = self.winds, [_slope(text) for text in self.grades]
+        return [
+            {**shared, "headwind": winds[index % len(winds)], "grade": grades[index % len(grades)]}
+            for index in range(count)
+        ]
+
+
+def fit_drag(
+    logs: Logs,
+    conditions: Conditions,
+    *,
+    speed: str | None,
+    model: ModelFile | None,
+    triangles: Sequence[str],
+    loss: str | None,
+    simulation: Simulation,
+    fit: FitOptions,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    if conditions.mass is None and model is None:
+        raise InputError("Give --mass KG: the vehicle as tested, with its driver.")
+    messages = Messages()
+    experiments, coasts = _read_coasts(logs, conditions, speed, messages)
+    residuals = [_off_trend(coast) for coast in coasts[: len(logs.files)]]
+    misses = np.concatenate([spikes(one) for one in residuals])
+    loss = chosen_loss(loss, misses, np.concatenate(residuals), messages)
+    drag = Parameter(name="drag_area", key="drag_area")
+    if model is not None:
+        selector = _selector(model, triangles)
+        drag = Parameter(name="dragCoef scale", key="dragCoef", triangles=selector, scale=True)
+    study = Study(
+        model=model,
+        simulation=simulation,
+        experiment=experiments,
+        parameter=[drag, Parameter(name="rolling_force", key="rolling_force")],
+        fit=fit.model_copy(update={"loss": loss, "starts": 1}),  # the law has one optimum
+    )
+    workshop = Workshop(out, given_files(experiments, logs.paths, model=model))
+    workshop.run(study, messages, lambda result: (result, {}), **options)
+
+
+def _read_coasts(
+    logs: Logs, conditions: Conditions, speed: str | None, messages: Messages
+) -> tuple[list[Experiment], list[Series]]:
+    experiments, coasts, keys = [], [], conditions.for_each(len(logs.paths))
+    for index, (experiment, log) in enumerate(logs.runs("coastdown", messages)):
+        experiment = experiment.model_copy(update=keys[index])
+        series = log.series(speed, "speed", logs.time, logs.rate)
+        logged = logs.within(series, log.path)
+        rows = coast_within(
+            log, logged, experiment.grade < 0 or experiment.headwind < 0, logs.window is not None
+        )
+        coast, window = Series(logged.time[rows], logged.values[rows]), logs.window
+        if len(coast.time) < len(logged.time):
+            window = float(coast.time[0]), float(coast.time[-1])
+        if experiment.headwind or experiment.grade:
+            wind = f"{abs(experiment.headwind):g} m/s {'tail' if experiment.headwind < 0 else 'head'}wind"
+            log.note(
+                f"{wind}, {100 * abs(experiment.grade):g}% {'down' if experiment.grade < 0 else 'up'}hill"
+            )
+        sensor = Sensor(name="speed", kind="velocity", column=speed or series.label)
+        experiments.append(experiment.model_copy(update={"window": window, "sensors": [sensor]}))
+        coasts.append(coast)
+    return experiments, coasts
+
+
+def _slope(text: str) -> float:
+    number = text.strip().removesuffix("%")
+    percent = number != text.strip()
+    try:
+        slope = float(number.replace(",", ".")) / (100 if percent else 1)
+    except ValueError:
+        raise InputError(f'--grade is rise over run, such as 0.01 or 1%, not "{text}".') from None
+    if not abs(slope) <= (0.5 if percent else _STEEPEST):
+        fix = "" if percent else f" It is rise over run: for {number} percent, write {number}%."
+        raise InputError(f"--grade {text} is a slope of {100 * slope:g}%, too steep for a coast-down.{fix}")
+    return slope
+
+
+def _off_trend(coast: Series) -> np.ndarray:
+    curve = np.polynomial.Polynomial.fit(coast.time, coast.values, min(6, len(coast.time) // 4))
+    return coast.values - curve(coast.time)
+
+
+def _selector(model: ModelFile, names: Sequence[str]) -> Selector:
+    """Few mods name their triangles, so a part's name also serves."""
+    vehicle = load_model(Study(), model, {})
+    if not vehicle.triangles:
+        raise InputError(
+            "This model has no triangles, so it has no drag to fit. Leave out --model.", model.path
+        )
+    if not names:
+        return {"wheel": False} if any(row.wheel for row in vehicle.triangles) else "*"
+    if {row.part for row in vehicle.triangles}.issuperset(names):
+        return {"part": list(names)}
+    return list(names)

@@ -1,0 +1,200 @@
+"""Writes the model and the study behind `jaxbeam dyno`, and runs them."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from ..fit_study import fit as fit_quietly
+from ..messages import Messages, logger
+from ..output import Content, file_stems
+from ..parameters import as_written
+from ..result import Result
+from ..study import FitOptions, ModelFile, Parameter, Simulation, Study
+from .dyno_logs import BEAM, MOVING_NODE, Channels, DynoRun, read_runs, table_text
+from .dyno_start import Curve, fuller_curve, plain_curve
+from .logs import Logs, chosen_loss, spikes
+from .workshop import Workshop, given_files, with_fitted_constants
+
+_SIDES = (
+    ("beamDamp", "beamDampFast", "beamDampVelocitySplit"),
+    ("beamDampRebound", "beamDampReboundFast", "beamDampVelocitySplitRebound"),
+)
+_KEYS = tuple(side[index] for index in range(3) for side in _SIDES)
+_FILE = "damper.jbeam"
+_MODEL = """\
+{{
+"damper": {{
+    "information": {{"name": "A damper on a dyno"}},
+    "slotType": "main",
+    "nodes": [
+        ["id", "posX", "posY", "posZ"],
+        ["bottom", 0, 0, 0, {{"fixed":true}}],
+        ["{node}", 0, 0, {length}],
+    ],
+    "beams": [
+        ["id1:", "id2:"],
+        {row}
+    ],
+}},
+}}
+"""
+_PLAIN_BEAM = (
+    '"beamType":"|BOUNDED", "beamSpring":0, "beamLimitSpring":0, "beamLimitDamp":0, '
+    '"beamLongBound":1, "beamShortBound":1'
+)
+
+
+def fit_damper(
+    logs: Logs,
+    channels: Channels,
+    *,
+    hysteresis: bool,
+    loss: str | None,
+    simulation: Simulation,
+    fit: FitOptions,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    messages = Messages()
+    runs = read_runs(logs, channels, messages)
+    fitted = [run for run in runs if run.experiment.role == "fit"]
+    if hysteresis and all(run.experiment.table for run in fitted):
+        raise InputError("--hysteresis needs a run logged against time: a force-velocity table has no loop.")
+    workshop = Workshop(out, given_files([run.experiment for run in runs], logs.paths))
+    runs = _with_saved_tables(runs, workshop)
+    curve = plain_curve(fitted, robust=True)
+    fit = fit.model_copy(
+        update={"loss": chosen_loss(loss, _misses(fitted, curve), curve.residuals, messages)}
+    )
+    robust = fit.loss != "squares"
+
+    def study_of(curve: Curve, folder: str) -> Study:
+        starts, parameters = _parameters(curve)
+        model = workshop.save(f"{folder}/{_FILE}", _model_text(starts, runs))
+        return Study(
+            model=ModelFile(path=model),
+            simulation=simulation,
+            experiment=[run.experiment for run in runs],
+            parameter=parameters,
+            # The search over the splits is done, and a random start would scatter values that have no effect.
+            fit=fit.model_copy(update={"starts": None if _has_knees(curve) and folder != "start" else 1}),
+        )
+
+    plain = study_of(curve if robust else plain_curve(fitted, robust=False), "start")
+    if hysteresis:
+        study = study_of(fuller_curve(fitted, robust), "start-fuller")
+        workshop.run(study, messages, partial(_with_plain_curve, workshop, plain), **options)
+    else:
+        workshop.run(plain, messages, lambda result: (_with_row(result, result), {}), **options)
+
+
+def _has_knees(curve: Curve) -> bool:
+    return bool(np.isfinite([curve.bump.split, curve.rebound.split]).all())
+
+
+def _with_saved_tables(runs: Sequence[DynoRun], workshop: Workshop) -> list[DynoRun]:
+    stems, saved = file_stems(run.experiment.name for run in runs), []
+    for run in runs:
+        if run.experiment.table:
+            path = workshop.save(f"tables/{stems[run.experiment.name]}.csv", table_text(run))
+            run = replace(run, experiment=run.experiment.model_copy(update={"data": path}))
+        saved.append(run)
+    return saved
+
+
+def _misses(runs: Sequence[DynoRun], curve: Curve) -> np.ndarray:
+    """A table's points are separate measurements, while in a log a slow miss is the model's."""
+    pieces = np.split(curve.residuals, np.cumsum([len(run.rate) for run in runs])[:-1])
+    return np.concatenate(
+        [piece if run.experiment.table else spikes(piece) for run, piece in zip(runs, pieces, strict=True)]
+    )
+
+
+def _rounded(value: float, digits: int = 4) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _parameters(curve: Curve) -> tuple[dict[str, float], list[Parameter]]:
+    """The start of each JBeam key, and the study's parameters."""
+    starts, bounds = {}, {}
+    steepest = max(curve.bump.slow, curve.bump.fast, curve.rebound.slow, curve.rebound.fast, 1.0)
+    pairs = ((curve.bump, curve.rebound), (curve.rebound, curve.bump))
+    for (slow, fast, split), (side, other) in zip(_SIDES, pairs, strict=True):
+        side = side if side.top > 0 else other  # a direction that was not measured copies the other
+        knee = np.isfinite(side.split)
+        least = 1e-3 * max(side.slow, side.fast) or 1e-3 * steepest
+        starts[slow], starts[fast] = (
+            _rounded(max(one, least)) for one in (side.slow, (side.slow, side.fast)[int(knee)])
+        )
+        bounds[slow] = bounds[fast] = (0.0, _rounded(100 * steepest, 1))
+        # With no knee in the data the split is held just above it, clear of the law's smoothing.
+        lowest, highest = side.splits if knee else (1.02 * side.top, 1.04 * side.top)
+        bounds[split] = (_rounded(0.998 * lowest), _rounded(1.002 * highest))
+        starts[split] = _rounded(side.split if knee else 1.03 * side.top)
+    parameters = [Parameter(name=key, key=key, beams=BEAM, bounds=bounds[key]) for key in _KEYS]
+    constants: dict[str, float | None] = {"gas_force": curve.gas_force}
+    if np.isfinite(curve.series_stiffness):
+        constants |= {"gas_spring": curve.gas_spring, "series_stiffness": curve.series_stiffness}
+        constants["seal_friction"] = None
+    parameters += [
+        Parameter(name=key, key=key, start=None if start is None else _rounded(start))
+        for key, start in constants.items()
+    ]
+    return starts, parameters
+
+
+def _row(ends: str, values: Mapping[str, float], name: str = "") -> str:
+    numbers = ", ".join(f'"{key}":{as_written(values[key]):.12g}' for key in _KEYS)
+    return f"[{ends}, {{{name}{_PLAIN_BEAM}, {numbers}}}],"
+
+
+def _model_text(values: Mapping[str, float], runs: Sequence[DynoRun]) -> str:
+    """The beam is long enough for the logged displacement to stay clear of its bounds."""
+    length = int(np.ceil(max(1.0, *(2 * np.abs(run.travel).max() for run in runs))))
+    row = _row(f'"bottom", "{MOVING_NODE}"', values, f'"name":"{BEAM}", ')
+    return _MODEL.format(node=MOVING_NODE, length=length, row=row)
+
+
+def _with_row(result: Result, plain: Result, remark: str = "") -> Result:
+    """The model is the command's own, so a diff of it would say nothing that the row doesn't."""
+    row = _row('"NODE1", "NODE2"', plain.values)
+    heading = f"// {remark}Paste into beams, with your own nodes. The game has no gas force."
+    return replace(result, paste=f"{heading}\n{row}", diff="", model=plain.model)
+
+
+def _with_plain_curve(workshop: Workshop, study: Study, fuller: Result) -> tuple[Result, dict[str, Content]]:
+    """The game has none of the further terms, so the values for it come from a fit without them."""
+    if fuller.status == "interrupted" or fuller.model is None:
+        return replace(fuller, model=None, diff=""), {}
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # its loop is no news
+    try:
+        plain = fit_quietly(
+            study.model_copy(update={"experiments": [e for e in study.experiments if e.role == "fit"]})
+        )
+    finally:
+        logger.setLevel(level)
+    errors = {name: run.rms for name, run in plain.experiments.items()}
+    listed = ", ".join(f"{rms['force']:.4g} N on {name}" for name, rms in errors.items())
+    note = (
+        "The fitted values are those of the fuller model, which describes the damper (fuller-model/). The game "
+        f"has no such terms, so the row to paste and model/ hold the plain curve, fitted on its own: RMS {listed}."
+    )
+    extra = {"plain_curve": {"status": plain.status, "parameters": plain.values, "rms": errors}}
+    result = replace(fuller, notes=[*fuller.notes, note], extra={**fuller.extra, **extra})
+    if plain.status != "converged":
+        result = replace(result, status=plain.status)
+    files: dict[str, Content] = {
+        f"fuller-model/{_FILE}": fuller.model.read(_FILE),
+        "plain.toml": workshop.text(
+            with_fitted_constants(study, plain), "The plain curve, which is in model/."
+        ),
+    }
+    return _with_row(result, plain, "The plain curve, not the fuller model above. "), files

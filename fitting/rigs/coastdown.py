@@ -1,0 +1,171 @@
+"""The coast-down: a vehicle of frozen shape, slowed by air, rolling loss and the grade.
+
+    (mass + rotating_mass) dv/dt = -rho/2 CdA (v + headwind) |v + headwind| - rolling_force - mass g sin(slope)
+
+Its wheels and suspension are not stepped: their ripple would swamp the gradient, and their rolling loss is
+the mesh's and not the tyre's.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbeam.build import Assembly, Settings, assemble
+from jaxbeam.errors import InputError
+from jaxbeam.formula import evaluator, variables_of
+from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.keys import value_of
+from jaxbeam.sensors import drag_area
+
+from .rig import Rig, Series, Setup, Unknown
+
+GRAVITY = 9.81
+_STEP = 1.0  # s, for fourth-order Runge-Kutta
+_STEP_COUNTS = (64, 4096)
+_USUAL_AREA = 0.7  # m^2
+_USUAL_ROLLING = 0.012  # of the weight
+
+
+def build_coastdown(setup: Setup) -> Rig:
+    experiment = setup.experiment
+    if experiment.inputs:
+        raise InputError("a coast-down takes no input. Give its grade and headwind as numbers.")
+    if any(experiment.wind):
+        raise InputError("a coast-down has no world axes. In place of wind, give headwind (m/s).")
+    if not experiment.sensors or any(sensor.kind != "velocity" for sensor in experiment.sensors):
+        raise InputError('a coast-down needs a sensor, and has only kind = "velocity": the forward speed.')
+    if experiment.mass is None and setup.vehicle is None:
+        raise InputError("a coast-down needs mass (kg), or a [model] to take it from.")
+    return CoastdownRig(setup)
+
+
+class CoastdownRig(Rig):
+    def __init__(self, setup: Setup) -> None:
+        self._setup, experiment, vehicle = setup, setup.experiment, setup.vehicle
+        self._has_shape = vehicle is not None and bool(vehicle.triangles)
+        self._weights = [experiment.mass or 0.0]
+        if experiment.mass is None and vehicle is not None:
+            self._weights = [value_of(vehicle, "nodes", node, "nodeWeight") or 0.0 for node in vehicle.nodes]
+        self._gravity = GRAVITY if experiment.gravity is None else abs(experiment.gravity)
+        self._climb = self._gravity * float(np.sin(np.arctan(experiment.grade)))
+        logged = next(iter(setup.measured.values()), None)
+        self.times = self._sample_times()
+        self._steps = int(np.clip(self.times[-1] / _STEP, *_STEP_COUNTS))
+        self.cost = 3e-7 * self._steps + 2e-8 * len(self.times)
+        mass = float(np.sum(self._weights))
+        speed, area, rolling = self._guess(logged, mass)
+        self._start_speed = self._given_speed()
+        if self._start_speed is None:
+            if logged is None:
+                raise InputError(
+                    "a coast-down with no logged speed needs velocity = [0, -30, 0] to start at."
+                )
+            self.unknowns = (Unknown("start speed", "m/s", speed, -np.inf, np.inf, 0.05 * speed + 0.01),)
+        self.constants = (
+            Unknown("rolling_force", "N", rolling, 0.0, np.inf, rolling),
+            Unknown("drag_area", "m^2", area, 0.0, np.inf, area),
+        )
+
+    def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
+        experiment = self._setup.experiment
+        lanes = jnp.broadcast_shapes((1,), *(jnp.shape(value) for value in values.values()))
+        mass = self._mass(values)
+        inertia = mass + experiment.rotating_mass
+        by_air = 0.5 * experiment.air_density * self._drag_area(values) / inertia
+        steady = (values.get("rolling_force", 0.0) + mass * self._climb) / inertia
+        step = float(self.times[-1]) / self._steps
+
+        def slope(speed: Array) -> Array:
+            air = speed + experiment.headwind
+            return -by_air * air * jnp.abs(air) - steady
+
+        def advance(speed: Array, _: None) -> tuple[Array, Array]:
+            first = slope(speed)
+            second = slope(speed + step / 2 * first)
+            third = slope(speed + step / 2 * second)
+            return speed + step / 6 * (first + 2 * second + 2 * third + slope(speed + step * third)), speed
+
+        start = jnp.zeros(lanes) + values.get("start speed", self._start_speed or 0.0)
+        knots = jax.lax.scan(advance, start, None, self._steps + 1)[1]
+        index = np.minimum((self.times / step).astype(int), self._steps - 1)
+        share = (self.times / step - index)[:, None]
+        leaving, chord = step * slope(knots), jnp.diff(knots, axis=0)[index]
+        bow = (1 - share) * (leaving[index] - chord) + share * (chord - leaving[index + 1])
+        speed = knots[index] + share * (chord + (1 - share) * bow)
+        # The smooth curve runs on through zero, so that a stop between two steps is exact.
+        return {sensor.name: jnp.where(speed < 0, 0.0, speed) for sensor in experiment.sensors}
+
+    def derived(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:
+        return {"drag_area": (self._compiled_area(dict(values)), "m^2")}
+
+    @cached_property
+    def _compiled_area(self) -> Any:
+        return jax.jit(self._drag_area)
+
+    @cached_property
+    def _shape(self) -> Assembly:
+        vehicle, plate = self._setup.vehicle, self._setup.simulation.plate_coefficient
+        assert vehicle is not None
+        settings = Settings(rules=self._setup.simulation.rules, ground=None, self_collision=False, fire=False)
+        settings = settings if plate is None else replace(settings, plate_coefficient=plate)
+        skin = Vehicle(nodes=vehicle.nodes, triangles=vehicle.triangles, ref_nodes=vehicle.ref_nodes)
+        return assemble(skin, settings, free=tuple(self._setup.start))
+
+    def _drag_area(self, values: Mapping[str, Array]) -> Array:
+        """The rig's constant if a parameter names it, and otherwise the model's."""
+        if "drag_area" in values:
+            return values["drag_area"]
+        if not self._has_shape:
+            raise InputError(
+                'a coast-down needs a model with triangles, or a parameter with key = "drag_area".'
+            )
+        return drag_area(self._shape.bind(values))
+
+    def _mass(self, values: Mapping[str, Array]) -> Array | float:
+        if not any(variables_of(weight) & values.keys() for weight in self._weights):
+            return float(np.sum(self._weights))
+        return evaluator(self._weights, list(values))(values).sum(0)
+
+    def _sample_times(self) -> np.ndarray:
+        setup = self._setup
+        clocks = [logged.time for logged in setup.measured.values()]
+        if not clocks or any(sensor.delay for sensor in setup.experiment.sensors):
+            clocks = [np.linspace(0.0, setup.duration, max(round(setup.duration * setup.rate), 1) + 1)]
+        return np.unique(np.concatenate(clocks))
+
+    def _given_speed(self) -> float | None:
+        """The size of the experiment's `velocity`, if that is set to numbers."""
+        velocity = self._setup.experiment.velocity
+        if velocity == "fit" or "fit" in velocity or not any(velocity):
+            return None
+        return float(np.linalg.norm(np.array(velocity, float)))
+
+    def _guess(self, logged: Series | None, mass: float) -> tuple[float, float, float]:
+        """Start speed, drag area and rolling force. The integral of the law is linear in all three."""
+        experiment, usual = self._setup.experiment, _USUAL_ROLLING * mass * GRAVITY
+        if logged is None:
+            return 0.0, _USUAL_AREA, usual
+        gain = next(sensor.gain for sensor in experiment.sensors if sensor.name in self._setup.measured)
+        speed = logged.values / (1.0 if gain == "fit" else gain)
+        if np.median(speed[: max(len(speed) // 20, 1)]) <= 0:
+            raise InputError(
+                "the logged speed doesn't start above zero. Choose a window in which the car coasts."
+            )
+        moving = speed > 0.05 * np.quantile(speed, 0.99)
+        air = speed + experiment.headwind
+        pressure = 0.5 * max(experiment.air_density, 1e-3) * air * np.abs(air)
+        impulse = np.cumsum(pressure * np.gradient(logged.time))
+        basis = np.stack([np.ones(len(speed)), -impulse, -logged.time], 1)[moving]
+        inertia = mass + experiment.rotating_mass
+        start, area, rolling = np.linalg.lstsq(basis, speed[moving])[0] * [1, inertia, inertia]
+        rolling -= mass * self._climb
+        if area <= 0 or rolling <= 0:  # too narrow a range of speeds, so they share the loss
+            total = max(area * pressure[moving].mean() + rolling, 0.01 * usual)
+            area, rolling = total / 2 / np.abs(pressure[moving]).mean(), total / 2
+        return float(max(start, 0.5 * speed[0])), float(area), float(rolling)
