@@ -20,7 +20,8 @@ from .output import OutputFolder
 from .parameters import Parameters
 from .problem import build_problem
 from .provenance import provenance, title_of
-from .result import Profile, Result, Run
+from .result import Estimate, Profile, Result, Run
+from .rigs.coastdown_range import separation_warnings
 from .rigs.rig import Review
 from .solvers.records import Identifiability, Options, Progress
 from .study import Study
@@ -29,6 +30,8 @@ from .trials import Trial, prepare
 
 if TYPE_CHECKING:
     import optax
+
+_MOST_DOUBTS = 12  # warnings about single parameters; the tables have them all
 
 
 def fit(
@@ -110,12 +113,13 @@ def _announce(trials: Sequence[Trial], start: Mapping[str, float], found: Identi
     """Says what the data can't tell while there is still time to stop. It may change as the values move."""
     # A review is a whole further run, so it is asked for only when there is something to explain.
     reasons = _reasons(trials, [review(trial, start) for trial in trials]) if found.undetermined else {}
-    for name, reason in found.undetermined.items():
-        logger.warning('At the start, the data can\'t determine "%s": %s', name, reasons.get(name, reason))
-    for first, second, correlation in found.trade_offs:
-        logger.warning(
-            'At the start, "%s" and "%s" trade off (correlation %+.3f).', first, second, correlation
-        )
+    doubts = [
+        f'At the start, the data can\'t determine "{name}": {reasons.get(name, reason).rstrip(".")}.'
+        for name, reason in found.undetermined.items()
+    ]
+    doubts += [f'At the start, "{first}" and "{second}" trade off.' for first, second, _ in found.trade_offs]
+    for doubt in _first_few(doubts):
+        logger.warning("%s", doubt)
 
 
 def _reasons(trials: Sequence[Trial], reviews: Sequence[Review | None]) -> dict[str, str]:
@@ -153,15 +157,20 @@ def _conclude(
         for one in parameters.free
     }
     messages.warn(*solution.warnings, *solved.trust.warnings)
+    if solution.status != "interrupted":
+        messages.warn(*_doubts(estimates, solved))
     if status == "interrupted":
         messages.warn(
             "The fit was stopped early, so these are only the best values so far. --resume continues it."
         )
+    derived = derived_estimates(fitted, solved.values, solved)
+    if status != "interrupted":
+        messages.warn(*separation_warnings([trial.setup for trial in fitted], derived))
     model = parameters.written(solved.values)
     return Result(
         status,
         parameters=estimates,
-        derived=derived_estimates(fitted, solved.values, solved),
+        derived=derived,
         experiments={run.name: runs[run.name] for run in study.experiments if run.name in runs},
         warnings=messages.warnings,
         notes=messages.notes,
@@ -172,6 +181,26 @@ def _conclude(
         model=model,
         diff=model.diff if model else "",
     )
+
+
+def _doubts(estimates: Mapping[str, Estimate], solved: Solved) -> list[str]:
+    verdicts = {"not_determined": "is not determined by the data", "at_bound": "is at a bound"}
+    doubts = [
+        f'"{name}" {verdicts[estimate.status]}: {estimate.reason.rstrip(".")}.'
+        for name, estimate in estimates.items()
+        if estimate.status != "ok"
+    ]
+    doubts += [
+        f'"{first}" and "{second}" trade off (correlation {correlation:+.3f}): a change in one hides a change '
+        "in the other."
+        for first, second, correlation in solved.trust.trade_offs
+    ]
+    return _first_few(doubts)
+
+
+def _first_few(doubts: list[str]) -> list[str]:
+    more = len(doubts) - _MOST_DOUBTS
+    return doubts if more <= 0 else [*doubts[:_MOST_DOUBTS], f"And {more} more of the same kind."]
 
 
 def _finish_runs(

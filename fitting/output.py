@@ -158,7 +158,7 @@ class OutputFolder:
                 raise InputError(
                     "This input would be overwritten by the new model. Choose another --out.", source
                 )
-            if copy.is_relative_to(source):
+            if source.is_dir() and copy.is_relative_to(source):
                 raise InputError(
                     f"The new model would be written inside this one, at {copy}, and its parts would then "
                     "be there twice. Choose an --out outside it.",

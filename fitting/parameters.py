@@ -1,6 +1,6 @@
 """A study's parameters: variables in its model during a run, and written into its files after."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
@@ -66,12 +66,17 @@ class Parameters:
     def add_constants(self, offered: Sequence[Unknown]) -> None:
         """Resolves the parameters that name a constant, from those that the study's rigs offer."""
         for index, parameter in enumerate(self._study.parameters):
-            with self._about(index):
-                if _is_constant(parameter):
+            if _is_constant(parameter):
+                with self._about(index):
                     self._free[index] = [for_constant(parameter, offered)]
-                if parameter.name != parameter.key and any(one.name == parameter.name for one in offered):
-                    raise InputError("that is the name of one of the rig's constants. Choose another.")
         self._check_claims()
+
+    def check_names(self, taken: Collection[str]) -> None:
+        """A rig would take a parameter that has the name of one of its own numbers for that number."""
+        for index, found in self._free.items():
+            if any(one.name in taken and one.name != one.alias for one in found):
+                with self._about(index):
+                    raise InputError("the rig has a value of that name. Choose another.")
 
     def vehicle(self, experiment: int) -> Vehicle | None:
         """That experiment's scene, with each fitted value a variable at its start."""

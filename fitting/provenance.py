@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,13 @@ def input_paths(study: Study) -> list[Path]:
     for experiment in study.experiments:
         paths += [experiment.data, experiment.terrain.data if experiment.terrain else None]
     return list(dict.fromkeys(path for path in paths if path is not None and path.exists()))
+
+
+def version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # run from a checkout that was never installed
+        return "unknown"
 
 
 def provenance(study: Study, device: str) -> dict[str, Any]:

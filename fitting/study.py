@@ -22,10 +22,13 @@ class Table(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, str) and info.field_name:
-            choices = _choices(cls.model_fields[info.field_name].annotation)
-            return next((choice for choice in choices if choice.lower() == value.strip().lower()), value)
+    def _as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        """Takes a choice in any letter case, and keeps true from passing for the number 1."""
+        annotation = cls.model_fields[info.field_name or ""].annotation
+        if isinstance(value, bool) and bool not in (annotation, *get_args(annotation)):
+            raise ValueError(f"{info.field_name} takes a value, not {str(value).lower()}.")
+        if isinstance(value, str):
+            return next((one for one in _choices(annotation) if one.lower() == value.strip().lower()), value)
         return value
 
 
@@ -183,7 +186,7 @@ class Parameter(Table):
 class FitOptions(Table):
     method: Literal["auto", "adam", "lbfgs", "gauss-newton"] = "auto"
     starts: Annotated[int, Field(ge=1)] | None = None
-    loss: str = "squares"
+    loss: Literal["squares", "huber", "soft_l1", "cauchy"] = "squares"
     seed: Annotated[int, Field(ge=0)] = 0
 
 

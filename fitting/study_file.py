@@ -115,11 +115,11 @@ def _explain(error: ValidationError, tables: dict[str, Any]) -> tuple[str, Place
     if first["type"] == "list_type" and isinstance(value, dict):
         return f"Write [[{'.'.join(names)}]] with double brackets: a study can have several.", place
     if first["type"] == "value_error":
-        return f"{_heading(names)}: {first['msg'].removeprefix('Value error, ')}", place
+        return str(first["msg"]).removeprefix("Value error, "), place
     same = [fault for fault in faults if _locate(tables, fault["loc"])[0] == place]
     wanted = " or ".join(dict.fromkeys(_wanted(fault) for fault in same))
-    hint = suggest(value, re.findall("'([^']+)'", wanted)) if isinstance(value, str) else ""
-    return f"{names[-1]} should be {wanted}, not {spell(value)}.{hint if 'mean' in hint else ''}", place
+    hint = suggest(value, re.findall("'([^']+)'", wanted), listing=False) if isinstance(value, str) else ""
+    return f"{names[-1]} should be {wanted}, not {spell(value)}.{hint}", place
 
 
 def _wanted(fault: Any) -> str:
@@ -150,15 +150,13 @@ def _heading(names: Sequence[str]) -> str:
 def _unknown_key(key: str, names: Sequence[str]) -> str:
     tables = dict(_keys_by_table(Study, ()))
     message = f'Unknown key "{key}" in {_heading(names)}.'
-    hint = suggest(key, tables.get(tuple(names), ()))
+    hint = suggest(
+        key, tables.get(tuple(names), ()), listing=not any(key in keys for keys in tables.values())
+    )
     homes = [
         _heading(table) if table else "the top of the file" for table, keys in tables.items() if key in keys
     ]
-    return (
-        f"{message} It belongs in {' or '.join(homes[:3])}."
-        if homes and "mean" not in hint
-        else message + hint
-    )
+    return message + hint + (f" It belongs in {' or '.join(homes[:3])}." if homes else "")
 
 
 def _keys_by_table(

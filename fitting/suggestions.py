@@ -7,13 +7,13 @@ from pathlib import Path
 LISTED = 12
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else lists some; empty when none is known."""
+def suggest(name: str, known: Iterable[str], listing: bool = True) -> str:
+    """A sentence that offers the nearest known name, or else, with `listing`, lists some."""
     by_lower_case = {option.lower(): option for option in known}
     if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
         return f' Did you mean "{by_lower_case[nearest[0]]}"?'
     options = list(by_lower_case.values())
-    if not options:
+    if not options or not listing:
         return ""
     more = f" and {len(options) - LISTED} more" if len(options) > LISTED else ""
     return f" Choose from: {', '.join(options[:LISTED])}{more}."

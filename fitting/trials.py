@@ -166,4 +166,6 @@ def prepare(study: Study, messages: Messages, constants_only: bool = False) -> t
         # Only a built rig can say which constants it has, and where they start for its data.
         fitted_first = sorted(indices, key=lambda index: study.experiments[index].role != "fit")
         parameters.add_constants([one for index in fitted_first for one in trial(index).rig.constants])
-    return parameters, [trial(index) for index in indices]
+    trials = [trial(index) for index in indices]
+    parameters.check_names({one.name for made in trials for one in (*made.rig.constants, *made.rig.unknowns)})
+    return parameters, trials

@@ -4,10 +4,9 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from jaxbeam.summary import summarize
-
 from jaxbeam.jbeam.loading import load_vehicle
 from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.summary import summarize
 
 from ..report.numbers import readable
 from ..selectors import label, spell

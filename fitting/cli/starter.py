@@ -49,7 +49,7 @@ def starter_study(model: ModelFile, data: Path, sheet: str | None, folder: Path)
     dampers = [one for one in find_dampers(vehicle) if one.selector is not None]
     dampers = [one for one in dampers if one.staged] or dampers
     rig, entries = _experiment(vehicle, dampers, channels)
-    used = {keys["column"] for _, keys, _ in entries}
+    used = {keys.get("column") for _, keys, _ in entries}
     parameters = list(_parameters(vehicle, dampers, rig))
     paths = {"path": model.path, "common": model.common}
     located = {key: relative_path(path, folder).as_posix() for key, path in paths.items() if path}
@@ -108,27 +108,7 @@ def _experiment(
         return "shaker", entries
     first = {channel.quantity: channel for channel in reversed(channels) if not channel.corner}
     if "length" in first and "force" in first and dampers and len(entries) < 2:
-        beam = selector_for(vehicle, dampers[0].indices[:1])
-        motion = {"kind": "motion", "column": first["length"].column}
-        force = {
-            "name": "force",
-            "kind": "force",
-            "beams": beam,
-            "column": first["force"].column,
-            "offset": "fit",
-        }
-        return "dyno", [
-            (
-                "[[experiment.input]]",
-                motion,
-                "The damper's extension. Add gain = -1 if this column rises in bump.",
-            ),
-            (
-                "[[experiment.sensor]]",
-                force,
-                "Tension is positive. Add gain = -1 if the load cell reads compression.",
-            ),
-        ]
+        return "dyno", _dyno(vehicle, dampers[0].indices[0], first["length"], first["force"])
     if "speed" in first and vehicle.triangles and not entries:
         speed = {"name": "speed", "kind": "velocity", "column": first["speed"].column}
         return "coastdown", [("[[experiment.sensor]]", speed, "Set window to a stretch of free rolling.")]
@@ -136,6 +116,29 @@ def _experiment(
         height = {"name": first["length"].name, "kind": "position", "nodes": "*", "axis": "z"}
         entries = [_sensor(height, first["length"], "Taken as the height of the whole body.")]
     return "free", entries
+
+
+def _dyno(vehicle: Vehicle, beam: int, motion: _Channel, force: _Channel) -> list[Entry]:
+    """Strokes one end of the damper along the axis nearest to it, and holds the other."""
+    places, ends = _places(vehicle), vehicle.beams[beam].values
+    span = places[ends["id2"]] - places[ends["id1"]]
+    index = int(np.abs(span).argmax())
+    # Dividing by the direction cosine gives a slanted damper the logged stroke.
+    gain = -float(f"{np.linalg.norm(span) / (span[index] or 1.0):.4g}")
+    ram = {
+        "kind": "motion",
+        "nodes": ends["id2"],
+        "axis": "xyz"[index],
+        "column": motion.column,
+        "gain": gain,
+    }
+    mount = {"kind": "motion", "nodes": ends["id1"], "axis": "xyz"[index], "value": 0}
+    cell = {"name": "force", "kind": "force", "beams": selector_for(vehicle, [beam]), "gain": -1}
+    return [
+        ("[[experiment.input]]", ram, "Taken to rise in bump. If it rises in rebound, flip the gain's sign."),
+        ("[[experiment.input]]", mount, "The other end is held."),
+        _sensor(cell, force, "Taken to read compression as positive. If it reads tension, remove the gain."),
+    ]
 
 
 def _by_name(vehicle: Vehicle, dampers: Sequence[Dampers], channel: _Channel) -> Entry | None:
@@ -176,11 +179,15 @@ def _mentions(column: str, name: Any) -> bool:
     return bool(name) and len(str(name)) > 1 and re.search(pattern, column, re.IGNORECASE) is not None
 
 
-def _nearest(vehicle: Vehicle, dampers: Sequence[Dampers], node: str) -> int:
-    places = {
+def _places(vehicle: Vehicle) -> dict[str, np.ndarray]:
+    return {
         row.values["id"]: np.array([row.values[f"pos{axis}"] for axis in "XYZ"], float)
         for row in vehicle.nodes
     }
+
+
+def _nearest(vehicle: Vehicle, dampers: Sequence[Dampers], node: str) -> int:
+    places = _places(vehicle)
 
     def distance(index: int) -> float:
         ends = vehicle.beams[index].values

@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from ringing import MODEL, RingingRig, command, write_log, write_study
+
+from jaxbeam.errors import SimulationError
+
+
+def test_help_loads_neither_jax_nor_the_readers():
+    script = (
+        "import sys, fitting.cli; print(sorted({'jax', 'pandas', 'scipy', 'pydantic'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_fit_prints_the_result_and_writes_the_default_folder(tmp_path, capsys, closed_form):
+    study = write_study(tmp_path).rename(tmp_path / "bench.toml")
+    study.write_text(study.read_text().replace('"damping"', '"[bold]damping[/red] :x:"'))
+    status, out, err = command(
+        capsys, "fit", study, "--method", "Gauss-Newton", "--profile", "--precision", "float32"
+    )
+    folder = tmp_path / "jaxbeam-out" / "bench"
+    saved = json.loads((folder / "result.json").read_text())
+    ((name, estimate),) = saved["parameters"].items()
+    assert (status, saved["precision"], list(saved["profiles"])) == (0, "float32", [name])
+    assert estimate["value"] == pytest.approx(30, rel=0.005)
+    assert "[bold]damping[/red] :x:" in out
+    assert "in float32" in err and "float32" not in out
+    changed = set((folder / "model/rig.jbeam").read_text().splitlines()) - set(MODEL.splitlines())
+    assert len(changed) == 1 and f"+{changed.pop()}" in out
+    assert {path.name for path in folder.iterdir()} == {
+        "result.json",
+        "report.html",
+        "model",
+        "ring.csv",
+        "changes.diff",
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "absent.toml"], "can't be read"),
+        (["fit", "log.csv"], "log.csv:1"),
+        (["fit", "."], "Did you mean study.toml"),
+        (["fit", "study.toml", "--method", "newton"], "gauss-newton"),
+        (["simulate", "absent"], "no such study or model"),
+        (["simulate", "rig.jbeam", "--duration", "-1"], "above 0"),
+        (["simulate", "study.toml", "--duration", "1"], "go with a model"),
+        (["inspect", "absent"], "no such file"),
+        (["inspect", "study.toml"], "This is a study"),
+        (["init", "rig.jbeam", "log.csv"], "exists already"),
+        (["demo", "nothing"], 'no case "nothing"'),
+    ],
+)
+def test_bad_input_exits_with_2(tmp_path, capsys, arguments, message):
+    write_study(tmp_path)
+    status, out, err = command(capsys, *arguments)
+    assert (status, out) == (2, "")
+    assert message in err
+    assert not (tmp_path / "jaxbeam-out").exists()
+
+
+def test_a_run_that_diverges_exits_with_1_and_the_cause(tmp_path, capsys, closed_form, monkeypatch):
+    def review(self, values):
+        raise SimulationError("node mass ran away at 0.1 s")
+
+    monkeypatch.setattr(RingingRig, "review", review)
+    study = write_study(tmp_path, parameter="bounds = [1000, 2000]")  # overdamped: the closed form gives NaN
+    status, _, err = command(capsys, "fit", study)
+    assert status == 1
+    assert 'Experiment "ring": node mass ran away at 0.1 s' in err
+
+
+def test_inspect_lists_the_channels_of_a_log(tmp_path, capsys):
+    write_log(tmp_path / "log.csv")
+    channel = json.loads(command(capsys, "inspect", "log.csv", "--json")[1])["channels"][1]
+    assert (channel["name"], channel["unit"], channel["samples"]) == ("z", "mm", 401)
+    assert channel["max"] == pytest.approx(50, abs=0.5)
