@@ -75,7 +75,8 @@ def test_dyno_figures_hold_the_data(page):
     x, y = page.curve("force against position", "before")
     np.testing.assert_allclose(x, 1000 * trace.axes["position"][0], atol=1e-4)
     np.testing.assert_allclose(y, trace.before, atol=1e-3)
-    assert page.charts["force against position"]["layout"]["xaxis"]["title"]["text"] == "position [mm]"
+    axis = page.charts["force against position"]["layout"]["xaxis"]
+    assert axis["title"]["text"] == "position, extension positive [mm]"
     np.testing.assert_allclose(page.curve("force against velocity", "after")[1], trace.after, atol=1e-3)
     residual = page.curve("force against time", "measured − simulated")[1]
     np.testing.assert_allclose(residual, trace.measured - trace.after, atol=1e-4)

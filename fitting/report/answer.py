@@ -1,5 +1,6 @@
 """The first screen of a report, and the record at its end of how the result was made."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -64,8 +65,8 @@ def estimates_table(estimates: Mapping[str, Estimate], heading: str = "Parameter
                 _relative_width(estimate),
                 _STATUSES[estimate.status],
                 estimate.start,
-                span(estimate.bounds),
-                estimate.reason or estimate.target,
+                None if estimate.bounds == (-math.inf, math.inf) else span(estimate.bounds),
+                estimate.reason or ("" if name in estimate.target.split() else estimate.target),
             ]
         )
     return _filled_columns(header, rows, numeric={"Value", "95% interval", "±", "Bounds"}, lead="Value")

@@ -65,7 +65,7 @@ def _tick(text: str) -> str:
 
 
 def _axis(title: str, log: bool = False, **options: Any) -> Json:
-    scale = {"type": "log", "minexponent": 3, "minorloglabels": "complete"} if log else {"type": "linear"}
+    scale = {"type": "log", "tickformat": "~g"} if log else {"type": "linear"}
     return {**_AXIS, **scale, "title": {"text": _text(title), "standoff": 8}, **options}
 
 

@@ -37,7 +37,12 @@ def _run_blocks(run: Run, kind: str) -> list[Block]:
     spectrum = _spectrum_figure(timed)
     for sensor, trace in run.traces.items():
         for label, (values, unit) in trace.axes.items():
-            blocks.append(_sensor_figure(sensor, trace, kind, label, values, unit, len(trace.axes) == 1))
+            figure = _sensor_figure(sensor, trace, kind, label, values, unit, len(trace.axes) == 1)
+            if run.rig == "dyno":
+                figure = replace(
+                    figure, x_label=figure.x_label.replace(label, f"{label}, extension positive")
+                )
+            blocks.append(figure)
         if sensor in timed:
             wide = len(timed) <= 2
             blocks.append(_sensor_figure(sensor, trace, kind, "time", trace.time, "s", wide))

@@ -14,7 +14,7 @@ MAX_CORRELATED = 30
 
 def trust_section(result: Result) -> Section:
     blocks: list[Block] = []
-    if len(result.history) > 1:
+    if result.history:
         blocks.append(_convergence(result.history))
     if result.correlation is not None and len(result.parameters) > 1:
         blocks.append(_correlation(list(result.parameters), result.correlation))
