@@ -34,7 +34,8 @@ def written_text(container: Object | Array, key: Any) -> str | None:
 class Editor:
     """Collects edits against the original offsets, so their order does not matter."""
 
-    def __init__(self) -> None:
+    def __init__(self, add_lines: bool = False) -> None:
+        self._add_lines = add_lines  # whether a new key may take a line of its own, like its neighbours
         self._replaced: dict[Source, dict[Span, str]] = defaultdict(dict)
         self._inserted: dict[Source, dict[int, str]] = defaultdict(lambda: defaultdict(str))
 
@@ -46,13 +47,13 @@ class Editor:
             self._replaced[container.source][container.spans[key]] = spelt(value)
 
     def append(self, container: Object | Array, text: str) -> None:
-        """Adds text after the last value, on a line of its own if an object is laid out that way."""
+        """Adds text after the last value."""
         if (source := container.source) is None:
             return
         last, end = max(container.spans.values(), default=(0, container.start + 1))
         separator = ", " if container.spans or end in self._inserted[source] else ""
         line_start = source.text.rfind("\n", max(container.start, 0), last)
-        if isinstance(container, Object) and container.spans and line_start >= 0:
+        if self._add_lines and container.spans and line_start >= 0:
             line = source.text[line_start + 1 : last]
             line_end = "\r\n" if source.text[line_start - 1] == "\r" else "\n"
             separator = "," + line_end + line[: len(line) - len(line.lstrip(" \t"))]

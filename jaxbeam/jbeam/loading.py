@@ -56,6 +56,8 @@ def load_vehicle(
 def load_mod(mod: Mod, config: str | None, overrides: Mapping[str, float], notes: Notes) -> Vehicle:
     """`config` is the name of a file in the mod."""
     choices = config_from(mod.root(config)) if config else Config()
+    if config and not mod.root(config):
+        notes.warn("The config is empty, so each slot has its default.", choices.where)
     return _load(Library(notes, mod), choices, config, overrides, notes)
 
 

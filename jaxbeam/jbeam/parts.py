@@ -57,18 +57,19 @@ def fit_parts(library: Library, config: Config, notes: Notes) -> list[Fitted]:
 
     fill(main, 0)
     if missing:
-        single = library.mod is not None and library.mod.single
-        remedy = (
-            "load the vehicle's whole folder"
-            if single
-            else "copy their .jbeam files into the vehicle's folder"
-        )
-        notes.warn(
-            f"Missing parts: {', '.join(missing)}. To supply them, {remedy}, or set common to a folder or zip "
-            "that holds them (stock parts are in the game's content/vehicles/common.zip).",
-            next(iter(missing.values())),
-        )
+        _warn_of_missing(missing, library)
     return fitted
+
+
+def _warn_of_missing(missing: dict[str, Place], library: Library) -> None:
+    remedy = "copy their .jbeam files into the vehicle's folder"
+    if library.mod and library.mod.single:
+        remedy = "load the vehicle's whole folder"
+    library.notes.warn(
+        f"Missing parts: {', '.join(missing)}. To supply them, {remedy}, or set common to a folder or "
+        "zip that holds them (stock parts are in the game's content/vehicles/common.zip).",
+        next(iter(missing.values())),
+    )
 
 
 def _too_deep(names: list[str], slot: Entry) -> InputError:
@@ -128,10 +129,10 @@ def _main_part(library: Library, config: Config, notes: Notes) -> Fitted:
     if library.broken and not mains:
         raise next(iter(library.broken.values()))
     if config.main:
-        message = (
-            f'The main part "{config.main}" is missing.{did_you_mean(config.main, mains or library.own)}'
-        )
-        raise InputError(message, *config.where)
+        if not mains:
+            hint = did_you_mean(config.main, library.own)
+            raise InputError(f'The main part "{config.main}" is missing.{hint}', *config.where)
+        notes.warn(f'The main part "{config.main}" is missing, so "{mains[0]}" is used.', config.where)
     roots = mains or _unslotted(library)
     path = library.mod.path if library.mod else None
     if not roots:

@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import Any
 
 from ..errors import InputError
+from . import limits
 from .notes import Notes
 from .syntax import Array, Object, Place, Source, place, printable
 
@@ -132,6 +133,8 @@ class Table:
         if len(cells) > width and isinstance(cells[width], Object):
             values.update(cells[width])
         values.update(zip(self.header, cells, strict=False))
+        if len(values) > limits.KEYS:
+            raise InputError(f"More than the limit of {limits.KEYS:,} keys reach this row.", *place(row))
         self.notes.spend("values", len(values))
         self.entries.append(Entry(values, row, self._modifiers, self, part))
 

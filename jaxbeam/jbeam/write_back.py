@@ -63,10 +63,11 @@ def _variables_to_write(vehicle: Vehicle, variables: Mapping[str, float] | None)
     values = {name: vehicle.variables[name].value for name in _source(vehicle).overrides}
     for name, value in with_dollars(variables).items():
         present, low, high = _declared(vehicle, name)
-        if not low <= value <= high:
+        clamped = min(max(value, low), high)
+        if not math.isclose(value, clamped, rel_tol=1e-4):  # a value on its bound may have been rounded
             raise InputError(f"{name} = {value:g} would be clamped to {low:g} to {high:g}. Widen that range.")
-        if value != present:
-            values[name] = value
+        if clamped != present:
+            values[name] = clamped
     return values
 
 

@@ -12,7 +12,7 @@ from .syntax import Object, Source
 
 def write_variables(loaded: Loaded, main_part: str, values: Mapping[str, float]) -> tuple[Mod, str | None]:
     """The edited mod, and the name of its config."""
-    mod, editor = loaded.mod, Editor()
+    mod, editor = loaded.mod, Editor(add_lines=True)
     if loaded.config is not None:
         _edit_config(mod.root(loaded.config), values, editor)
     elif mod.single:
@@ -57,7 +57,7 @@ def _with_new_config(mod: Mod, main_part: str, values: Mapping[str, float]) -> t
         config: f'{{\n  "format":2,\n  "model":{spelt(model)},\n  "mainPartName":{spelt(main_part)},\n'
         f'  "parts":{{}},\n  "vars":{{\n{variables}\n  }}\n}}\n'
     }
-    editor = Editor()
+    editor = Editor(add_lines=True)
     if info := mod.find(mod.folder + "info.json"):
         editor.set(mod.root(info), "default_pc", stem)
     else:

@@ -4,8 +4,9 @@ import difflib
 import re
 import shutil
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby, islice
 from pathlib import Path
 from typing import IO
 
@@ -67,11 +68,28 @@ class WrittenModel:
 
 
 def unified_diff(name: str, before: Source | None, after: Source) -> str:
-    old, new = (_lines(source) if source else [] for source in (before, after))
-    lines = difflib.unified_diff(
-        old, new, f"a/{name}" if before else "/dev/null", f"b/{name}", n=1, lineterm=""
+    old, new = _lines(before) if before else [], _lines(after)
+    # difflib takes quadratic time on many scattered changes, and edits to rows keep every line in place.
+    hunks = (
+        _hunks(old, new)
+        if len(old) == len(new)
+        else islice(difflib.unified_diff(old, new, n=1, lineterm=""), 2, None)
     )
-    return "".join(line + "\n" for line in lines)
+    header = (f"--- a/{name}" if before else "--- /dev/null", f"+++ b/{name}")
+    return "".join(line + "\n" for line in (*header, *hunks))
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    """The differences between lines that correspond one to one, with a line of context."""
+    changed = [before != after for before, after in zip(old, new, strict=True)]
+    for shown, group in groupby(range(len(old)), lambda line: any(changed[max(line - 1, 0) : line + 2])):
+        if shown:
+            lines = list(group)
+            yield f"@@ -{lines[0] + 1},{len(lines)} +{lines[0] + 1},{len(lines)} @@"
+            for differs, numbers in groupby(lines, changed.__getitem__):
+                run = list(numbers)
+                yield from (("-" if differs else " ") + old[line] for line in run)
+                yield from ("+" + new[line] for line in run if differs)
 
 
 def _lines(source: Source) -> list[str]:

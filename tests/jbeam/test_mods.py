@@ -41,6 +41,7 @@ def test_real_mods_agree_with_a_separate_loader(shared, name, config, counts, ma
         ({"wing": "seat"}, ("car", "small")),
         ({"wing": "absent"}, ("car", "small")),
         ({"format": 2, "mainPartName": "seat"}, ("seat",)),
+        ({"format": 2, "mainPartName": "renamed"}, ("car", "small")),
     ],
 )
 def test_configs(config, parts):
@@ -149,6 +150,11 @@ def test_a_broken_file_stops_only_itself(make_files):
     (folder / "a.jbeam").unlink()
     with pytest.raises(InputError, match=r"b\.jbeam:2:7"):
         load_vehicle(folder)
+
+
+def test_an_empty_config_is_reported(make_files):
+    vehicle = load_vehicle(make_files({"a.jbeam": CAR | WINGS, "race.pc": ""}), "race.pc")
+    assert "race.pc: The config is empty" in vehicle.warnings[0]
 
 
 def test_a_single_file_needs_no_main_part(make_files):

@@ -108,6 +108,11 @@ def test_a_table_without_a_header():
     assert "header" in load(triangles=[{"dragCoef": 1}]).warnings[0]
 
 
+def test_a_flood_of_keys_is_refused():
+    with pytest.raises(InputError, match="limit of 1,000 keys"):
+        load(beams=[BEAMS, {f"key{index}": 1 for index in range(1001)}, PAIR])
+
+
 def test_a_later_node_replaces_an_earlier_one():
     vehicle = load(nodes=[*CORNERS, ["b", 7, 0, 0]])
     assert column(vehicle.nodes, "posX") == [0, 7, 1, 0]

@@ -117,15 +117,11 @@ def test_changes_rebuild_the_wheel_as_a_fresh_load_would():
         with_changes(cambered(), [Change("wheels", 0, "numRays", 4)])
 
 
-@pytest.mark.parametrize(
-    "vehicle",
-    [
-        lambda: cambered("$z"),
-        lambda: with_changes(cambered(), [Change("nodes", 1, "posZ", variable("$z", 0.1))]),
-    ],
-)
-def test_generated_positions_carry_gradients(vehicle):
-    evaluate = evaluator([n.values[f"pos{axis}"] for n in vehicle().nodes for axis in "XYZ"], ["$z"])
-    slopes = jax.jit(jax.jacfwd(lambda z: evaluate({"$z": z})))(jnp.array([0.1])).ravel()
+def test_generated_positions_carry_gradients():
+    vehicles = cambered("$z"), with_changes(cambered(), [Change("nodes", 1, "posZ", variable("$z", 0.1))])
+    evaluate = evaluator(
+        [n.values[f"pos{axis}"] for v in vehicles for n in v.nodes for axis in "XYZ"], ["$z"]
+    )
+    slopes = jax.jit(jax.jacfwd(lambda z: evaluate({"$z": z})))(jnp.array([0.1])).reshape(2, -1)
     above, below = (np.ravel(list(positions(cambered(0.1 + step)).values())) for step in (1e-6, -1e-6))
-    np.testing.assert_allclose(slopes, (above - below) / 2e-6, atol=1e-7)
+    np.testing.assert_allclose(slopes, [(above - below) / 2e-6] * 2, atol=1e-7)

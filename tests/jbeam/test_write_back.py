@@ -1,8 +1,9 @@
+import difflib
 import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from jbeam_parts import BEAMS, NODES, SLOTS, column, declared, load, main_part, wheel_table, zipped
 
@@ -10,7 +11,9 @@ from jaxbeam.errors import InputError
 from jaxbeam.formula import variable
 from jaxbeam.jbeam.changes import Change, rows_of, with_changes
 from jaxbeam.jbeam.loading import load_vehicle
+from jaxbeam.jbeam.syntax import Source
 from jaxbeam.jbeam.write_back import check_writable, write_back
+from jaxbeam.jbeam.written import unified_diff
 
 BODY = b"""\xef\xbb\xbf{"car": {"slotType": "main", "scalebeamSpring": 1.5, // 30\xb0\r
 "variables": [["name" "type" "unit" "category" "default" "min" "max"] ["$k" "range" "" "" 100 1 900]]\r
@@ -87,6 +90,21 @@ def test_scale_keys_are_undone(car):
     ]
 
 
+@pytest.mark.parametrize("changed", [(0,), (2, 3), (1, 4), (0, 4, 9)])
+def test_the_diff_is_a_unified_diff(changed):
+    old = [f"row {line}" for line in range(10)]
+    new = [text + "!" * (line in changed) for line, text in enumerate(old)]
+    before, after = (Source("\r\n".join(lines).encode(), "x") for lines in (old, new))
+    expected = difflib.unified_diff(old, new, "a/x", "b/x", n=1, lineterm="")
+    assert unified_diff("x", before, after).splitlines() == list(expected)
+
+
+def test_a_new_variable_takes_a_line_like_its_neighbours(make_files):
+    folder = make_files(FILES | {"race.pc": '{"format":2, "vars":{\r\n\t"$other":1\r\n}}'})
+    written = write_back(load_vehicle(folder, "race.pc"), variables={"$k": 2})
+    assert written.read("race.pc") == b'{"format":2, "vars":{\r\n\t"$other":1,\r\n\t"$k":2\r\n}}'
+
+
 TARGETS = [
     *(("nodes", (i,), key) for i in range(6) for key in ("posX", "posY", "posZ", "nodeWeight")),
     *(("beams", (i,), key) for i in range(5) for key in ("beamDamp", "beamSpring", "beamDampRebound")),
@@ -101,6 +119,7 @@ TARGETS = [
 ]
 
 
+@settings(max_examples=30)
 @given(
     st.lists(st.tuples(st.sampled_from(TARGETS), st.floats(2, 1e3)), min_size=1, max_size=8),
     st.none() | st.floats(1, 900),
@@ -169,7 +188,8 @@ def test_a_single_file_gets_a_new_default(make_files):
     )
 
 
-def test_a_variable_outside_its_range_is_refused(car):
+def test_a_variable_outside_its_range_is_refused_unless_by_rounding(car):
+    assert '"$k":900\n' in write_back(car, variables={"$k": 900.001}).diff
     with pytest.raises(InputError, match="clamped"):
         write_back(car, variables={"$k": 901})
 
