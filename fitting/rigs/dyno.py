@@ -36,6 +36,8 @@ _LONGEST_STEP = 0.005  # s, for a damper with a memory
 _FASTEST = 1e3  # m/s; stands for a split that is not set
 _SAMPLE_SECONDS, _MEMORY_SECONDS = 4e-8, 1e-7
 
+_tensions = jax.jit(jax.vmap(beam_tension, (None, 0, 0)))  # traced once for all its uses
+
 
 def build_dyno(setup: Setup) -> Rig:
     experiment, vehicle = setup.experiment, setup.vehicle
@@ -73,8 +75,11 @@ def _ends(beam: Row) -> tuple[str, str]:
 
 
 def _only(vehicle: Vehicle, indices: list[int]) -> Vehicle:
-    """Those beams alone, between fixed nodes, so that the rest of a car costs nothing."""
-    beams = tuple(vehicle.beams[index] for index in indices)
+    """Those beams alone, undamaged and between fixed nodes, so that the rest of a car costs nothing."""
+    intact = {"beamDeform": np.inf, "beamStrength": np.inf}
+    beams = tuple(
+        replace(beam, values={**beam.values, **intact}) for beam in map(vehicle.beams.__getitem__, indices)
+    )
     ends = {end for beam in beams for end in _ends(beam)}
     nodes = [node for node in vehicle.nodes if node.values["id"] in ends]
     fixed = tuple(replace(node, values={**node.values, "fixed": True}) for node in nodes)
@@ -117,7 +122,7 @@ class DynoRig(Rig):
 
         def tension(speed: Array) -> Array:
             pair = jnp.broadcast_to(length, shape), jnp.broadcast_to(speed, shape)
-            return jax.vmap(beam_tension, (None, 0, 0))(model, *pair)
+            return _tensions(model, *pair)
 
         signals = {}
         for sensor in self._setup.experiment.sensors:
