@@ -1,1 +1,57 @@
 """A differentiable node-beam simulator that reads JBeam."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import jbeam
+from .errors import InputError, SimulationError
+
+if TYPE_CHECKING:
+    from .build import Settings
+    from .loading import load
+    from .model import Inputs, Model, Params, State, Structure
+    from .physics.ground import HeightMap
+    from .rollouts import rollout
+    from .statics import settle
+    from .stepper import initial_state, step
+    from .tuning import jit
+
+# Imported on first use, so that reading a file or asking for --help does not start JAX.
+_HOMES = {
+    "Settings": "build",
+    "load": "loading",
+    **dict.fromkeys(("Inputs", "Model", "Params", "State", "Structure"), "model"),
+    "HeightMap": "physics.ground",
+    "rollout": "rollouts",
+    "settle": "statics",
+    **dict.fromkeys(("initial_state", "step"), "stepper"),
+    "jit": "tuning",
+}
+__all__ = [
+    "HeightMap",
+    "InputError",
+    "Inputs",
+    "Model",
+    "Params",
+    "Settings",
+    "SimulationError",
+    "State",
+    "Structure",
+    "initial_state",
+    "jbeam",
+    "jit",
+    "load",
+    "rollout",
+    "settle",
+    "step",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxbeam' has no attribute '{name}'")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -145,7 +145,9 @@ def evaluator(formulas: Sequence[float], free: Collection[str]) -> Callable[[Map
             elif first.operation is None:
                 new = jnp.stack([jnp.broadcast_to(values[min(variables_of(v))], lanes) for v in level])
             else:
-                slots = np.array([[slot[id(a)] for a in v.arguments] for v in level if isinstance(v, Formula)])
+                slots = np.array(
+                    [[slot[id(a)] for a in v.arguments] for v in level if isinstance(v, Formula)]
+                )
                 new = getattr(jnp, first.operation)(*(known[column] for column in slots.T))
             known = jnp.concatenate([known, jnp.broadcast_to(new, (len(level), *lanes)).astype(known.dtype)])
         return known[np.array([slot[id(formula)] for formula in formulas], dtype=int)]

@@ -162,3 +162,9 @@ def value_of(vehicle: Vehicle, section: str, row: Row, key: str) -> float | None
     if key in ("beamSpring", "beamDamp", "beamDeform", "beamStrength", "nodeWeight"):
         return vehicle.defaults.get(key, known.default)
     return known.default
+
+
+def applies(section: str, row: Row, key: str) -> bool:
+    """False where a beam's type ignores the key, as a NORMAL beam does beamDampFast."""
+    types = KEYS[section][key].types
+    return not types or beam_type(row) in types

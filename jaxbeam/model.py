@@ -1,0 +1,147 @@
+"""The three records: what is connected to what, every physical number, and what changes."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from .physics.aero import AeroParams
+from .physics.beams import BeamLayout, BeamParams, BeamState
+from .physics.collision import Candidates
+from .physics.damage import BreakLayout, Intact
+from .physics.fire import FireLayout, FireParams, FireState
+from .physics.friction import NodeFriction, SurfaceFriction
+from .physics.ground import GroundParams
+from .physics.rails import SlideLayout, SlideParams
+from .physics.search import CollisionLayout
+from .physics.surfaces import SurfaceLayout
+from .physics.torsion import TorsionParams
+from .physics.world import World
+from .records import leaf, record
+from .sparse import SparseMap
+
+
+def _content(value: Any) -> bytes:
+    if isinstance(value, np.ndarray):
+        return repr((value.shape, value.dtype)).encode() + value.tobytes()
+    if dataclasses.is_dataclass(value):
+        return b"|".join(_content(getattr(value, part.name)) for part in dataclasses.fields(value))
+    return repr(value).encode()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Structure:
+    """Indices and switches. Static and compared by content, so equal structures share compiled code."""
+
+    node_names: tuple[str, ...]
+    beam_names: tuple[str, ...]  # in the order of `Params.beams`; "id1-id2" for a beam with no name
+    channels: tuple[str, ...]  # control inputs
+    fixed: np.ndarray
+    touches_ground: np.ndarray
+    body_axes: tuple[int, ...]  # the nodes ref, back, left and up, or none
+    anchor: int | None  # the node that the origin follows; None where fixed nodes keep it still
+    slow_period: int  # steps between updates of fire and of what follows a broken beam
+    edge_nodes: np.ndarray  # (edges, 2): beams, L-beam arms, torsion bars, then rails
+    beams: BeamLayout
+    torsion_channels: np.ndarray
+    slides: SlideLayout | None
+    thruster_nodes: np.ndarray
+    thruster_channels: np.ndarray
+    surfaces: SurfaceLayout | None
+    collision: CollisionLayout | None
+    breakage: BreakLayout | None
+    fire: FireLayout | None
+
+    @cached_property
+    def edges(self) -> SparseMap:
+        return SparseMap.differences(self.edge_nodes, len(self.node_names))
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return hashlib.sha256(_content(self)).digest()
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Structure) and self._digest == other._digest
+
+    def __repr__(self) -> str:
+        return f"Structure({len(self.node_names)} nodes, {len(self.beam_names)} beams)"
+
+
+@record
+class NodeParams:
+    mass: Array = leaf("nodeWeight")
+    position: Array = leaf(rank=2)  # as placed; rest lengths, areas and volumes follow from it
+
+
+@record
+class ThrusterParams:
+    factor: Array = leaf("factor")
+    limit: Array = leaf("thrustLimit")
+
+
+@record
+class Params:
+    """Every physical number, in SI. Any leaf may have lanes as a further, last axis. Unused terms are None."""
+
+    world: World
+    nodes: NodeParams
+    beams: BeamParams
+    torsion_bars: TorsionParams | None
+    slide_nodes: SlideParams | None
+    thrusters: ThrusterParams | None
+    aero: AeroParams | None
+    fill_pressure: Array | None = leaf()  # Pa, absolute, for each closed volume
+    friction: NodeFriction | None = leaf()
+    ground: GroundParams | None = leaf()
+    triangle_friction: SurfaceFriction | None = leaf()
+    fire: FireParams | None = leaf()
+
+
+@record
+class Model:
+    structure: Structure = field(metadata={"static": True})
+    params: Params = leaf()
+
+
+@record
+class State:
+    """Nodes are kept relative to a moving origin, so that float32 holds after kilometres of travel."""
+
+    steps_taken: Array
+    frame: Array  # (3, 3): the origin, the rounding error in it, and its velocity
+    motion: Array  # (nodes, 6): position and velocity relative to the origin
+    beams: BeamState
+    torsion_set: Array | None
+    intact: Intact | None
+    candidates: Candidates | None
+    fire: FireState | None
+
+    @property
+    def position(self) -> Array:
+        """(nodes, 3) in world axes, m."""
+        return self.frame[0] + (self.motion[:, :3] - self.frame[1])
+
+    @property
+    def velocity(self) -> Array:
+        """(nodes, 3) in world axes, m/s."""
+        return self.frame[2] + self.motion[:, 3:]
+
+
+@record
+class Inputs:
+    """What acts on the model from outside during one step."""
+
+    force: Array | None = field(default=None, metadata={"rank": 2})  # (nodes, 3), N
+    driven: Array | None = field(default=None, metadata={"rank": 2})  # (nodes, 3), true where prescribed
+    displacement: Array | None = field(default=None, metadata={"rank": 2})  # from as placed, after the step
+    ground_height: Array | None = field(default=None, metadata={"rank": 1})  # (nodes,), m, before the step
+    ground_speed: Array | None = field(default=None, metadata={"rank": 1})  # (nodes,), m/s upwards
+    controls: Array | None = field(default=None, metadata={"rank": 1})  # one for each of `Structure.channels`
+    viscosity: Array | None = field(default=None, metadata={"rank": 0})  # 1/s; slows every node, to settle
