@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -21,7 +22,7 @@ _PLATFORMS = ("cpu", "gpu", "cuda", "tpu")
 
 
 def prepare(device: str | None = None) -> None:
-    """Picks the platform, makes one CPU device per core and joins the other hosts. Call before JAX computes."""
+    """Picks the platform, makes a CPU device per core and joins other hosts. Call before JAX computes."""
     if device not in (None, *_PLATFORMS):
         raise InputError(f"unknown device {device!r}. Use cpu, gpu or tpu.")
     try:
@@ -40,7 +41,7 @@ def prepare(device: str | None = None) -> None:
             raise
         jax.config.update("jax_platforms", None)
         raise InputError(
-            f'JAX finds no {device} here. Install it with pip install "jaxbeam[{platform}]", or use --device cpu.'
+            f'JAX finds no {device} here. Run pip install "jaxbeam[{platform}]", or use --device cpu.'
         ) from error
 
 
@@ -70,6 +71,7 @@ def _join_hosts() -> None:
     else:
         return
     if not jax.distributed.is_initialized():
+        jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
         jax.distributed.initialize(heartbeat_timeout_seconds=_PATIENCE, **settings)
 
 
@@ -135,9 +137,11 @@ class Workers:
         placed = jax.tree.map(
             lambda leaf: jax.make_array_from_callback(leaf.shape, self._sharding, leaf.__getitem__), stacked
         )
+        self.compiled.trace(*placed)  # so that a fault in the function is not taken for a lost process
         try:
             leaves, tree = jax.tree.flatten(jax.block_until_ready(self.compiled(*placed)))
-        except jax.errors.JaxRuntimeError as error:
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            atexit.register(os._exit, 1)  # JAX would wait at exit for the lost process, and then abort
             raise SimulationError(
                 "a process of this run was lost or failed. Start all of them again with --resume. "
                 f"JAX reported: {str(error).splitlines()[0]}"
@@ -154,7 +158,7 @@ def worker_count(tasks: int) -> int:
 
 
 def over_lanes(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiles a function of independent lanes, the last axis of every array, and shards them over devices."""
+    """Compiles a function of independent lanes, the last axis of every array, sharded over devices."""
     workers = cache(lambda count: Workers(function, count))
 
     def sharded(*args: Any) -> Any:

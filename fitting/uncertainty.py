@@ -77,6 +77,7 @@ def _spread(problem: Problem, solution: Solution, jacobian: np.ndarray) -> Sprea
     likelihood.rescale(point)
     silent = silent_columns(problem, jacobian)
     freedom = len(jacobian) - int((~silent).sum()) + sum(bool(one.prior) for one in problem.space.dimensions)
+    absorbed = len(jacobian) / max(freedom, 1)
     curvature = np.diag(likelihood.prior(point.scaled)[1] ** 2)
     scores = curvature.copy()
     for index, rows in likelihood.rows(np.inf):
@@ -88,13 +89,12 @@ def _spread(problem: Problem, solution: Solution, jacobian: np.ndarray) -> Sprea
         gram = columns @ columns.T
         curvature += bend * gram / variance
         # Residuals are smaller than the noise by what the fit absorbed, and stated noise is a floor.
-        absorbed = len(jacobian) / max(freedom, 1)
         stated = likelihood.noises[index] ** 2 * bend if likelihood.blocks[index].noise else 0.0
         missing = max(stated - absorbed * rms(pulls) ** 2, 0.0)
         scores += (absorbed * score_covariance(columns, pulls) + missing * gram) / variance**2
     inverse = invert(curvature, silent)
     covariance = inverse.matrix @ scores @ inverse.matrix
-    plain = np.diag(inverse.matrix)
+    plain = np.diag(inverse.matrix) * absorbed
     inflation = np.divide(np.diag(covariance), plain, out=np.ones_like(plain), where=plain > 0)
     # Correlated samples count as fewer. Noise that is not stated needs at least one spare sample.
     counts = np.maximum(freedom / np.maximum(inflation, 1.0) / np.where(inflation > 2, 2, 1), min(freedom, 4))

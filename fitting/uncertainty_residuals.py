@@ -30,7 +30,7 @@ def _autocovariance(series: np.ndarray, lags: int) -> np.ndarray:
 
 
 def _lagging_noise(residuals: np.ndarray) -> bool:
-    """Whether residuals are white noise behind a first-order lag, by the Ljung-Box test. A misfit is smoother."""
+    """Whether residuals are white noise behind a first-order lag (Ljung-Box). A misfit is smoother."""
     count, lags = len(residuals), 20
     variance, next_one = _autocovariance(residuals, 1) if count >= 10 * lags else (0.0, 0.0)
     if variance == 0 or (1 - next_one / variance) * count < 20:
@@ -67,7 +67,7 @@ def _autoregression(series: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _spectrum(series: np.ndarray, size: int) -> np.ndarray:
-    """Power at each frequency: an autoregression, raised where the periodogram shows more, as a slow drift does."""
+    """Power by frequency: an autoregression, raised where the periodogram shows more, as with a drift."""
     whitening, variance = _autoregression(series)
     power = variance / np.maximum(np.abs(fft.rfft(whitening, size)) ** 2, 1e-300)
     total = np.concatenate([[0.0], np.cumsum(np.abs(fft.rfft(series, size)) ** 2 / len(series) / power)])

@@ -86,7 +86,7 @@ class Round:
 class Descent:
     """Minimizes `objective(values, *args)`, which maps a list of (lanes,) arrays to (lanes,).
 
-    Lanes are independent, and the last axis of every argument. New arguments of the same shape never recompile.
+    Lanes are independent, and the last axis of every argument. New values never recompile.
     """
 
     def __init__(
@@ -147,11 +147,13 @@ class Descent:
             y = self._optimizer.step(y, value * frame.gain, pull)
         return best
 
-    def _stable(self, found: Round, before: np.ndarray, args: tuple) -> Round:
-        """Pulls lanes that ended unstable back to the limit."""
+    def _stable(self, found: Round, before: np.ndarray, args: tuple, free: np.ndarray) -> Round:
+        """Pulls lanes that ended unstable back to the limit, and marks in `free` what may still move."""
         unstable = [lane for lane, point in enumerate(found.scaled.T) if not self._guard.allows(point)]
         for lane in unstable:
             inside = before[:, lane] if self._guard.allows(before[:, lane]) else self.space.scaled_start
+            walls = (self.space.scaled_lower, self.space.scaled_upper)
+            free[:, lane] &= ~self._guard.fence(inside, found.scaled[:, lane], walls)[1]
             found.scaled[:, lane] = self._guard.last_allowed(inside, found.scaled[:, lane])
         if unstable:
             value, _ = self._value_and_gradient(found.scaled.astype(jnp.result_type(float)), args)
@@ -160,10 +162,14 @@ class Descent:
         return found
 
     def run(self, starts: np.ndarray, args: tuple = ()) -> Minimum:
-        """Minimizes from (parameters, lanes) values, in ever smaller frames. Ctrl-C returns the best so far."""
+        """Minimizes from (parameters, lanes) values, in shrinking frames. Ctrl-C returns the best so far."""
         scaled, args = self.space.clip(self.space.to_scaled(starts)), tuple(args)
         first, _ = self._value_and_gradient(scaled.astype(jnp.result_type(float)), args)
-        best = self._stable(Round(scaled.copy(), np.where(np.isfinite(first), first, np.inf)), scaled, args)
+        best = Round(scaled.copy(), np.where(np.isfinite(first), first, np.inf))
+        best, free = (
+            self._stable(best, scaled, args, np.ones(scaled.shape, bool)),
+            np.ones(scaled.shape, bool),
+        )
         gain = 1 / np.where(np.isfinite(first) & (first != 0), np.abs(first), 1.0)
         limit, size = self.options.iterations or _ITERATIONS, 1.0
         history: list[float] = []
@@ -180,12 +186,12 @@ class Descent:
 
         status: Status = "not_converged"
         while len(history) < limit and status == "not_converged":
-            frame = Frame.upright(self.fold.undo(best.scaled), size, gain / size)
+            frame = Frame.upright(self.fold.undo(best.scaled), size * free, gain / size)
             try:
                 self.round(frame, args, min(_ROUND, limit - len(history)), report=report)
             except KeyboardInterrupt:
                 status = "interrupted"
-            found = self._stable(latest[0], best.scaled, args)
+            found = self._stable(latest[0], best.scaled, args, free)
             better = found.objectives < best.objectives
             moved = np.abs(found.scaled - best.scaled)[:, better].max(initial=0.0)
             best.scaled = np.where(better, found.scaled, best.scaled)

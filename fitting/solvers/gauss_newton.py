@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt steps within bounds. Each lane proposes a step, and the caller evaluates them together."""
+"""Levenberg-Marquardt steps within bounds. Each lane proposes one, and the caller evaluates them together."""
 
 from __future__ import annotations
 
@@ -60,12 +60,13 @@ class Lane:
         self.box = box or (space.scaled_lower, space.scaled_upper)
         self.state: Literal["moving", "converged", "stalled"] = "moving"
         self._damping, self._growth, self._reach = 1e-4, 4.0, _FIRST_REACH
-        self._cheap = np.array([one.cheap for one in space.dimensions], bool)
 
     def _step(self, damping: float, box: Box) -> np.ndarray:
         here, logarithmic = self.here, self.space.logarithmic
         travelled = np.abs(here.scaled - self.space.scaled_start)
-        reach = self._reach * np.where(logarithmic, 1.0, np.where(self._cheap, np.inf, 4 + 4 * travelled))
+        reach = self._reach * np.where(
+            logarithmic, 1.0, np.where(self.space.cheap, np.inf, 4 + 4 * travelled)
+        )
         # Logarithms are damped more alike than their curvatures, so that one the data barely sees stays put.
         own = np.diag(here.curvature)
         strongest = own[logarithmic].max(initial=0.0)
@@ -75,7 +76,7 @@ class Lane:
         return bounded_step(here.gradient, here.curvature + np.diag(brakes), low, high)
 
     def _worthwhile(self, step: np.ndarray, tolerance: Tolerance) -> bool:
-        gain = self.here.gain(step) / self.here.excess
+        gain = self.here.gain(step) / self.here.excess / self.here.redundancy
         # The scale of a linear dimension is only a guess, so there a short step may still matter.
         least = tolerance.step * np.where(self.space.logarithmic, 1.0, 0.01)
         return gain > tolerance.gain and bool((np.abs(step) > least).any())

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .records import Block, Problem
 
 _GROWTH = 4.0
-_FEWEST_SAMPLES = 40
+_FEWEST_SAMPLES = 8
 
 
 def _integrated(problem: Problem) -> list[Block]:
@@ -25,25 +25,27 @@ def duration(problem: Problem) -> float:
     return max((float(block.times.max()) for block in _integrated(problem)), default=0.0)
 
 
-def _first_swings(block: Block) -> float:
-    """When a signal has swung through about one and a half cycles, ignoring a quiet beginning."""
+def _first_swings(block: Block) -> list[float]:
+    """When a signal has gone through about 1/4, 1/2 and 3/2 of a cycle, after any quiet beginning."""
     centred = block.measured - block.measured.mean()
     loud = np.flatnonzero(np.abs(centred) > 0.5 * spread(block))
     turns = loud[1:][np.diff(np.sign(centred[loud])) != 0]
     if len(turns) < 4:
-        return np.inf
-    return float(block.times[min(max(turns[2], _FEWEST_SAMPLES), len(block.times) - 1)])
+        return [np.inf] * 3
+    onset = max(turns[0] - (turns[3] - turns[1]) // 2, 0)
+    ends = onset + np.maximum(
+        (turns[2] - onset) * np.array([0.2, 0.45, 1.0]), _FEWEST_SAMPLES * np.array([1, 2, 4])
+    )
+    return block.times[np.minimum(ends.astype(int), len(block.times) - 1)].tolist()
 
 
 def growing_horizons(problem: Problem) -> list[float]:
     """Rising horizons short of the whole log. Over the first, a wrong frequency can't yet slip a cycle."""
     whole = duration(problem)
-    horizon = min((_first_swings(block) for block in _integrated(problem)), default=np.inf)
-    horizons = []
-    while 0 < horizon < whole / 2:
-        horizons.append(horizon)
-        horizon *= _GROWTH
-    return horizons
+    horizons = min(map(_first_swings, _integrated(problem)), key=max, default=[np.inf])
+    while 0 < horizons[-1] < whole:
+        horizons.append(horizons[-1] * _GROWTH)
+    return [horizon for horizon in horizons if 0 < horizon < whole / 2]
 
 
 def _blow_up(block: Block, columns: np.ndarray) -> float | None:
@@ -63,9 +65,8 @@ def _blow_up(block: Block, columns: np.ndarray) -> float | None:
 def useful_horizon(problem: Problem, point: Point) -> float | None:
     """The time after which the Jacobian blows up, or None if it never does."""
     blocks = [(part, block) for part in problem.parts for block in part.blocks]
-    dear = np.flatnonzero([not one.cheap for one in problem.space.dimensions])
     times = [
-        _blow_up(block, rows.T[dear])
+        _blow_up(block, rows.T[~problem.space.cheap])
         for (part, block), rows in zip(blocks, problem.split(point.columns.T), strict=True)
         if part.integrates and len(block.times)
     ]

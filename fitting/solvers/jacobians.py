@@ -64,7 +64,7 @@ def _shares(problem: Problem) -> list[_Share]:
     for part in problem.parts:
         last = first + sum(len(block.times) for block in part.blocks)
         uses = sorted(set(range(len(problem.space)) if part.uses is None else part.uses))
-        cheap = [index for index in uses if problem.space.dimensions[index].cheap]
+        cheap = [index for index in uses if problem.space.cheap[index]]
         shares.append(
             _Share(part, slice(first, last), [index for index in uses if index not in cheap], cheap)
         )
@@ -73,7 +73,7 @@ def _shares(problem: Problem) -> list[_Share]:
 
 
 def jacobian_seconds(problem: Problem) -> float:
-    """Rough time for one Jacobian on one core. Never measured, so that a search doesn't depend on the machine."""
+    """Rough time for one Jacobian on one core. Never measured, so a search doesn't depend on the machine."""
     return _CALL_SECONDS + sum(share.seconds(1) for share in _shares(problem))
 
 
@@ -168,7 +168,7 @@ class Linearizer:
         return next(self(scaled[:, None], horizon))
 
     def __call__(self, scaled: np.ndarray, horizon: float = np.inf) -> Iterator[Point]:
-        """The points for (parameters, lanes) coordinates, in order and a few at a time, to keep memory low."""
+        """The points for (parameters, lanes) coordinates, in order, a few at a time to save memory."""
         stride = self._lanes * self.workers.count
         for first in range(0, scaled.shape[1], stride):
             yield from self._evaluate(scaled[:, first : first + stride], horizon)

@@ -64,9 +64,10 @@ class Quadratic:
     value: float
     gradient: np.ndarray
     curvature: np.ndarray  # Gauss-Newton's
-    misfit: float = np.inf  # RMS residual as a share of the signals' spread
+    misfit: float = np.inf  # RMS residual as a share of the signal's spread; a geometric mean over blocks
     excess: float = 1.0  # chi-square per sample, if above 1
     rows: int = 0
+    redundancy: float = 1.0  # how many neighbouring samples count as one, their residuals being alike
 
     def gain(self, step: np.ndarray) -> float:
         """The fall in value that a step promises."""
@@ -142,7 +143,7 @@ class Likelihood:
     def __call__(self, point: Point) -> Quadratic:
         misses, slopes = self.prior(point.scaled)
         value, gradient, curvature = misses @ misses / 2, misses * slopes, np.diag(slopes**2)
-        samples, chi_square, misfit = 0, 0.0, 0.0
+        samples, chi_square, misfit, alike = 0, 0.0, 0.0, 0.0
         for index, rows in self.rows(point.horizon):
             residuals, columns = point.residuals[rows], point.columns[:, rows]
             if self.loss == "squares":
@@ -156,7 +157,8 @@ class Likelihood:
             curvature += weighted @ columns.T / variance
             samples += len(residuals)
             chi_square += total / variance
-            misfit += total / self.spreads[index] ** 2
+            misfit += len(residuals) * np.log(max(total / len(residuals) / self.spreads[index] ** 2, 1e-16))
+            alike += len(residuals) * (residuals[1:] @ residuals[:-1]) / (residuals @ residuals or 1.0)
         if point.horizon < np.inf:
             stretch = (point.scaled - self.tether) * self.space.logarithmic / _TETHER
             value += stretch @ stretch / 2
@@ -165,8 +167,9 @@ class Likelihood:
         if not (np.isfinite(value) and np.isfinite(curvature).all() and np.isfinite(gradient).all()):
             return Quadratic(point.scaled, np.inf, np.zeros_like(gradient), np.eye(len(gradient)))
         samples = max(samples, 1)
-        excess = max(1.0, chi_square / samples)
-        return Quadratic(point.scaled, value, gradient, curvature, np.sqrt(misfit / samples), excess, samples)
+        misfit, excess = np.exp(misfit / samples / 2), max(1.0, chi_square / samples)
+        redundancy = max(1.0, min((samples + alike) / max(samples - alike, 1.0), samples / 50, 100.0))
+        return Quadratic(point.scaled, value, gradient, curvature, misfit, excess, samples, redundancy)
 
     def arguments(self, horizon: float, lanes: int) -> tuple[np.ndarray, ...]:
         """What `traced` takes after the values. They change between runs without a new compilation."""
@@ -186,10 +189,8 @@ class Likelihood:
             within = jnp.where(jnp.arange(len(residuals))[:, None] < counts[index], residuals, 0.0)
             total = softened_squares(self.loss, within, knees[index], jnp).sum(0)
             value += self._term(index, counts[index], total, jnp)[0]
-        for one, number, anchor in zip(self.space.dimensions, values, tether, strict=True):
-            if one.prior:
-                value += ((number - one.prior[0]) / one.prior[1]) ** 2 / 2
-            if one.shift is not None:
-                stretch = (jnp.log(number + one.shift) - anchor) / _TETHER
-                value += jnp.where(horizon < np.inf, stretch**2 / 2, 0.0)
-        return value
+        stacked, logarithmic = jnp.stack(values), self.space.logarithmic[:, None]
+        misses = (stacked - self._prior_means[:, None]) / self._prior_sigmas[:, None]
+        logarithms = jnp.log(jnp.where(logarithmic, stacked + self.space.shift[:, None], 1.0))
+        stretch = jnp.where(logarithmic & (horizon < np.inf), (logarithms - tether) / _TETHER, 0.0)
+        return value + (misses**2 + stretch**2).sum(0) / 2

@@ -52,9 +52,19 @@ class OptaxFit:
         frame = Frame.upright(self.descent.fold.undo(places(starts)), 1.0, gain)
         return self._round(frame, starts, horizon, iterations)
 
+    def moves(self) -> bool:
+        """Whether the optimizer gets anywhere. If not, the luckiest start must not pass for its result."""
+        here = self.search.leader()[1]
+        if not np.isfinite(here.value) or Lane(self.space, here).nearly_optimal():
+            return True
+        return any(
+            np.abs(self.refine([here], np.inf, iterations, reach)[0].scaled - here.scaled).max() > 1e-6
+            for iterations, reach in ((2, 1.0), (15, 0.01))
+        )
+
     def _axes(self, here: Quadratic, origin: np.ndarray, reach: float) -> tuple[np.ndarray, float]:
         """Axes in which the objective is a round bowl with its bottom about one unit away, and its depth."""
-        slope = self.descent.fold(origin[:, None])[1][:, 0]
+        slope = self.descent.fold(origin[:, None])[1][:, 0] * ~self.search.limited
         gradient = here.gradient * slope
         turning = np.where(slope < 1, np.abs(here.gradient) / (2 * self.descent.fold.margin[:, 0]), 0.0)
         curvature = here.curvature * np.outer(slope, slope) + np.diag(turning)
@@ -65,7 +75,7 @@ class OptaxFit:
         depth = max(float(pulls**2 @ (1 / strengths)), 1e-12)
         # No axis is longer than the reach, however flat the objective is along it.
         lengths = np.minimum(np.sqrt(depth / strengths), 2 * reach)
-        return directions * lengths / norms[:, None], depth
+        return directions * lengths * (~self.search.limited / norms)[:, None], depth
 
     def refine(
         self, starts: list[Quadratic], horizon: float, iterations: int, reach: float
@@ -93,13 +103,17 @@ class OptaxFit:
         last = len(search.history) + (search.options.iterations or _ITERATIONS)
         while True:
             here = search.lead_with(search.leader()[0])
-            lane = Lane(self.space, here)
+            walls = (self.space.scaled_lower, self.space.scaled_upper)
+            low, high = (np.where(search.limited, here.scaled, wall) for wall in walls)
+            lane = Lane(self.space, here, (low, high))
             if lane.promise() < gain or here.misfit < 1e-6:
                 return True
             if len(search.history) >= last or not np.isfinite(here.value):
                 return False
             self.refine([here], np.inf, min(_ROUND, last - len(search.history)), reach)
-            search.make_stable([here])
+            if not search.guard.allows(reached := search.leader()[1].scaled):
+                search.limited |= search.guard.fence(here.scaled, reached, walls)[1]
+                search.make_stable([here])
             if here.value - search.leader()[1].value < gain * here.excess:
                 reach /= 8
                 if reach < 1e-3:

@@ -39,8 +39,9 @@ class Optimizer:
         self._optax, self._value_fn = optax.with_extra_args_support(chosen), value_fn
         # The user's optimizer may search a line, and lanes in one call would all wait for the slowest.
         self._batch = 1 if options.optimizer else _BATCH
-        self._init = jax.jit(jax.vmap(self._optax.init))
-        self._update = jax.jit(precise(jax.vmap(self._update_one)))
+        each = _single if options.optimizer else jax.vmap
+        self._init = jax.jit(each(self._optax.init))
+        self._update = jax.jit(precise(each(self._update_one)))
 
     def _update_one(
         self, state: Any, y: Array, value: Array, gradient: Array, use: Array, context: Any
@@ -54,7 +55,7 @@ class Optimizer:
             value_fn=lambda trial: self._value_fn(trial, context),
         )
         if self.name == "lbfgs":  # a memory that points uphill is dropped
-            fresh = self._optax.update(gradient, self._optax.init(y), y)
+            fresh = -gradient, self._optax.init(y)
             step, after = _either(step @ gradient < 0, (step, after), fresh)
             step /= jnp.maximum(1.0, jnp.abs(step).max())
         return step, _either(use, after, state)
@@ -90,6 +91,11 @@ class Optimizer:
         return np.where(use & np.isfinite(moved).all(0), moved, self._base + (y - self._base) / 3).astype(
             y.dtype
         )
+
+
+def _single(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`vmap` for a batch of one, which keeps a line search's branches as branches."""
+    return lambda *args: jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], args)))
 
 
 def _either(condition: Array, chosen: Any, otherwise: Any) -> Any:

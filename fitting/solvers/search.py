@@ -56,7 +56,7 @@ class Search:
         return self._leaders[point.horizon][1]
 
     def furthest(self) -> np.ndarray:
-        """The best scaled point of the work in hand, which over a short horizon may not be the best overall."""
+        """The best scaled point at the horizon in hand, which may not be the best overall."""
         return self._leaders[min(self._leaders)][0].scaled
 
     def evaluate(self, scaled: np.ndarray, horizon: float = np.inf) -> list[Quadratic]:
@@ -122,7 +122,7 @@ class Search:
         ]
 
     def make_stable(self, candidates: Sequence[Quadratic] = ()) -> None:
-        """If the best point is unstable, leads with the better of a stable candidate and the limit before it."""
+        """If the best point is unstable, leads with a stable candidate or the limit on the way from it."""
         best = self.leader()[1]
         if self.guard.allows(best.scaled):
             return
@@ -149,7 +149,12 @@ class Search:
         """Takes the best point to its minimum through stable values only. Returns whether it converged."""
         point = self.leader()[0]
         lane = Lane(self.space, self.lead_with(point))
+        values: list[float] = []
         for _ in range(iterations):
+            values.append(lane.here.value)
+            crawl = 100 * tolerance.gain * lane.here.excess * lane.here.redundancy
+            if len(values) > 10 and values[-11] - values[-1] < crawl:
+                return lane.nearly_optimal()
             trial = self._stable_trial(lane, tolerance)
             if trial is None:
                 return lane.state == "converged"
@@ -157,7 +162,7 @@ class Search:
             if self.leader()[0] is not point:
                 point, knees = self.leader()[0], self.likelihood.knees.copy()
                 if self.likelihood.rescale(point) > _SETTLED_KNEES:
-                    lane.here = self.lead_with(point)
+                    lane.here, values = self.lead_with(point), []
                 else:
                     self.likelihood.knees = knees
             self.report("gauss-newton", np.inf, lane.here.scaled[:, None])

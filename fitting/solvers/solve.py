@@ -1,4 +1,4 @@
-"""Fits a problem: spreads starts where that is cheap, grows the horizon where that is needed, then converges."""
+"""Fits a problem: spreads starts where cheap, grows the horizon where needed, then converges."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .gauss_newton import Tolerance
 from .horizon import duration, growing_horizons, useful_horizon
 from .identifiability import identify
 from .jacobians import Point, jacobian_seconds
-from .noise import rms, robust_sigma, spread, white_noise
+from .noise import rms, robust_sigma
 from .records import Options, Problem, Solution, Status
 from .search import Search, distinct, places
 from .space import Space
@@ -31,6 +31,7 @@ _JACOBIANS_PER_START = 50
 _MOST_STARTS = 16
 _DEAR = 0.25  # s for a Jacobian, from which each one counts
 _SHORT_LOG = 5.0  # s; a dear simulation this short is first fitted whole
+_AT_NOISE = 1.1  # residual over noise, below which no other minimum can be much better
 _CLOSE = 0.25  # residual over signal, below which no cycle has slipped
 
 
@@ -48,10 +49,14 @@ def _carried_over(space: Space, values: dict[str, float], base: np.ndarray) -> n
 def _without_offsets(problem: Problem, point: Point) -> Point:
     """Solves for the sensors' offsets, which act linearly and may start very far off, with no new run."""
     space, scaled, residuals = problem.space, point.scaled.copy(), point.residuals.copy()
-    for index in np.flatnonzero([one.cheap for one in space.dimensions] & ~space.logarithmic):
+    for index in np.flatnonzero(space.cheap & ~space.logarithmic):
         rows = point.columns[index] != 0
         slopes = point.columns[index, rows]
-        if len(slopes) and np.ptp(slopes) == 0 and np.isfinite(mean := residuals[rows].mean()):
+        if (
+            len(slopes)
+            and np.ptp(slopes) < 1e-5 * abs(slopes[0])
+            and np.isfinite(mean := residuals[rows].mean())
+        ):
             scaled[index] -= mean / slopes[0]
             scaled = space.clip(scaled)
             residuals[rows] += (scaled[index] - point.scaled[index]) * slopes[0]
@@ -67,11 +72,11 @@ class _Fit:
         self.horizons = growing_horizons(problem)
         self.direct = self.dear and duration(problem) <= _SHORT_LOG
         self.search = Search(problem, options, self._start_count(_EXPLORING_SECONDS, []))
+        self.warnings: list[str] = []
         self.generator = np.random.default_rng(options.seed)
         # Offsets, delays and initial states start near their answers, and a random one would only mislead.
         bounded = np.isfinite(self.space.lower) & np.isfinite(self.space.upper)
-        cheap = np.array([one.cheap for one in self.space.dimensions], bool)
-        self.roaming = (self.space.logarithmic | bounded) & ~cheap
+        self.roaming = (self.space.logarithmic | bounded) & ~self.space.cheap
 
     @cached_property
     def optax(self) -> OptaxFit:
@@ -109,37 +114,46 @@ class _Fit:
         return self._solution("converged" if converged else "not_converged")
 
     def _search(self) -> bool:
+        """A first descent, and a wider search if that leaves doubt."""
+        if self.options.optimizer and not self.optax.moves():
+            self.warnings.append("The optimizer's steps don't improve the fit. Check its learning rate.")
+            return False
+        # A simulation that integrates is dear to start many times, and one start usually does.
+        lone = duration(self.problem) > 0 and self.options.starts is None
         if resume := self.options.resume:
-            saved = [resume["values"], *([] if resume.get("explored") else resume.get("lanes", []))]
+            saved = [resume["values"], *([] if resume["explored"] else resume["lanes"])]
             starts = np.stack([_carried_over(self.space, one, self.first.scaled) for one in saved], -1)
-            reached = resume.get("horizon") or np.inf
-            if resume.get("explored"):
-                return self._finish(self.search.evaluate(starts))
-            horizons = [horizon for horizon in self.horizons if horizon >= reached]
+            horizons = [horizon for horizon in self.horizons if horizon >= (resume["horizon"] or np.inf)]
         else:
             staged = self._solve_stages()
-            horizons = [] if self.direct or staged.size or not self._far_off() else self.horizons
-            count = self._start_count(_EXPLORING_SECONDS, horizons)
-            starts = np.concatenate([staged, self._starts(count)], -1)
+            horizons = [] if self.direct or staged.size or self._within(_CLOSE) else self.horizons
+            count = 1 if lone else self._start_count(_EXPLORING_SECONDS, horizons)
+            starts = np.concatenate([staged, self._starts(count, self.first.scaled)], -1)
         converged = self._finish(self._explore(starts, horizons, _EXPLORING_SECONDS))
-        if converged and not self._far_off():
+        lost = not (converged and self._within(_CLOSE))
+        if not lost and (not lone or self._beyond_doubt()):
             return True
-        count = self._start_count(_RESCUE_SECONDS, self.horizons)
-        if self.options.optimizer or (horizons == self.horizons and count <= starts.shape[1]):
+        budget, again = (_RESCUE_SECONDS, self.horizons) if lost else (_EXPLORING_SECONDS, [])
+        count = self._start_count(budget, again)
+        if count <= starts.shape[1] and again in (horizons, []):
             return converged
         self.search.explored, before = False, self.search.leader()[0]
-        candidates = self._explore(self._starts(count), self.horizons, _RESCUE_SECONDS)
+        starts = self._starts(count, self.first.scaled if lost else before.scaled)
+        candidates = self._explore(starts, again, budget)
         return converged if self.search.leader()[0] is before else self._finish(candidates)
 
-    def _far_off(self) -> bool:
-        """Whether some sensor's residual is a good part of its signal, and more than its noise."""
+    def _within(self, share: float, noises: float = 1.5) -> bool:
+        """Whether every sensor's residual is below a share of its signal, or else a multiple of its noise."""
+        likelihood, residuals = self.search.likelihood, self.search.leader()[0].residuals
         size = rms if self.options.loss == "squares" else robust_sigma
-        return any(
-            not size(rows) < max(_CLOSE * spread(block), 1.5 * white_noise(block))
-            for block, rows in zip(
-                self.problem.blocks, self.problem.split(self.search.leader()[0].residuals), strict=True
-            )
-        )
+        limits = np.maximum(share * likelihood.spreads, noises * likelihood.noises)
+        return all(size(residuals[rows]) < limits[index] for index, rows in likelihood.rows(np.inf))
+
+    def _beyond_doubt(self) -> bool:
+        """Whether only noise is left, with no value stranded on a bound or where it has no effect."""
+        point = self.search.leader()[0]
+        inside = (point.scaled > self.space.scaled_lower) & (point.scaled < self.space.scaled_upper)
+        return self._within(1e-4, _AT_NOISE) and bool((inside & point.columns.any(1)).all())
 
     def _solve_stages(self) -> np.ndarray:
         """Where the caller's easier problems lead, as (parameters, 0 or 1)."""
@@ -159,9 +173,9 @@ class _Fit:
     def _scattered(self, count: int) -> np.ndarray:
         return self.space.scatter(count, int(self.generator.integers(2**32)))
 
-    def _starts(self, count: int) -> np.ndarray:
-        """The start, the caller's suggestions and random points. Every other one stays near the start."""
-        start = self.first.scaled[:, None]
+    def _starts(self, count: int, centre: np.ndarray) -> np.ndarray:
+        """The centre, the caller's suggestions and random points, half of them near the centre."""
+        start = centre[:, None]
         suggested = np.empty((len(start), 0))
         if self.problem.starts is not None and self.options.starts != 1:
             suggested = self.space.clip(self.space.to_scaled(self.problem.starts))
@@ -185,16 +199,17 @@ class _Fit:
             if stage == 0 and self._strides_first(len(lanes), affordable):
                 lanes = self.optax.explore(lanes, horizon, 25 if self.by_optax else 8)
             lanes = descend(lanes, horizon, 16, 0.5)
-            if stage == 0 and len(starts.T) > 1 and affordable >= 100:
-                lanes = self._hop(lanes, horizon, min(len(lanes), affordable // 25))
-            lanes = [one for one in distinct(lanes, 4) if one.misfit <= 1.5 * min(x.misfit for x in lanes)]
+            if horizon == np.inf and stage == 0 and len(starts.T) > 1 and affordable >= 100:
+                lanes = self._hop(lanes, min(len(lanes), affordable // 25))
+            least = min(one.misfit for one in lanes)
+            lanes = [one for one in distinct(lanes, len(lanes)) if one.misfit <= 1.5 * least + 0.02]
             starts = places(lanes)
         return lanes
 
     def _strides_first(self, lanes: int, affordable: int) -> bool:
         return self.by_optax or (self.options.method == "auto" and lanes > 1 and affordable >= 30 * lanes)
 
-    def _hop(self, lanes: list[Quadratic], horizon: float, count: int) -> list[Quadratic]:
+    def _hop(self, lanes: list[Quadratic], count: int) -> list[Quadratic]:
         """Redraws a few coordinates of the best point at a time, for as long as that finds better minima.
 
         A local minimum often has only one or two values wrong, such as a split beyond the data.
@@ -202,16 +217,16 @@ class _Fit:
         search = self.search
         descend = self.optax.descend if self.by_optax else search.descend
         for _ in range(3 if self.roaming.any() else 0):
-            best = search.lead_with(search.leader(horizon)[0])
+            best = search.lead_with(search.leader()[0])
             order = self.generator.permutation(np.flatnonzero(self.roaming))
             redrawn = self.generator.random((len(self.space), count)) < 1 / len(order)
             redrawn[np.resize(order, count), range(count)] = True
             hops = np.where(redrawn & self.roaming[:, None], self._scattered(count), best.scaled[:, None])
             hops[:, 0] = best.scaled if count > 1 else hops[:, 0]
-            lanes = descend(search.evaluate(hops, horizon), horizon, 16, 0.5)
-            if best.value - search.leader(horizon)[1].value < 2 * best.excess:
+            lanes = descend(search.evaluate(hops), np.inf, 16, 0.5)
+            if best.value - search.leader()[1].value < 2 * best.excess:
                 break
-        return [*lanes, search.leader(horizon)[1]]
+        return [*lanes, search.leader()[1]]
 
     def _finish(self, candidates: list[Quadratic]) -> bool:
         search = self.search
@@ -231,10 +246,9 @@ class _Fit:
             raise SimulationError("the simulation diverged from every start. Try other starting values.")
         usable = status != "interrupted" and np.isfinite(best.value)
         limit = useful_horizon(self.problem, point)
-        warnings = []
         if limit is not None:
-            warnings.append(
-                f"Gradients blow up after about {limit:.3g} s, so the fit and its intervals can't be trusted. "
+            self.warnings.append(
+                f"Gradients blow up after about {limit:.3g} s, so the values can't be trusted. "
                 "Fit shorter windows, or use compliant contact."
             )
         used = dict.fromkeys(stage.partition(",")[0] for stage, _ in self.search.history)
@@ -247,7 +261,7 @@ class _Fit:
             loss=self.options.loss,
             method=" + ".join(used) or self.options.method,
             history=self.search.history,
-            warnings=warnings,
+            warnings=self.warnings,
             useful_horizon=limit,
             held_by_stability=tuple(np.array(self.space.names)[self.search.limited].tolist()),
             linearizer=self.search.linearizer,

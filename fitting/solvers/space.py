@@ -51,7 +51,8 @@ class Space:
         self.lower = np.array([one.lower for one in dimensions], float)
         self.upper = np.array([one.upper for one in dimensions], float)
         self.logarithmic = np.array([one.shift is not None for one in dimensions], bool)
-        self._shift = np.array([one.shift or 0.0 for one in dimensions], float)
+        self.cheap = np.array([one.cheap for one in dimensions], bool)
+        self.shift = np.array([one.shift or 0.0 for one in dimensions], float)
         self._unit = np.array([one.unit for one in dimensions], float)
         self.scaled_lower, self.scaled_upper = self.to_scaled(self.lower), self.to_scaled(self.upper)
         self.scaled_start = self.clip(self.to_scaled(self.start))
@@ -61,21 +62,21 @@ class Space:
 
     def to_scaled(self, values: np.ndarray) -> np.ndarray:
         across = np.asarray(values, float).T
-        positive = np.where(self.logarithmic, np.maximum(across + self._shift, np.finfo(float).tiny), 1.0)
+        positive = np.where(self.logarithmic, np.maximum(across + self.shift, np.finfo(float).tiny), 1.0)
         return np.where(self.logarithmic, np.log(positive), across / self._unit).T
 
     def to_values(self, scaled: np.ndarray) -> np.ndarray:
         """On the host, in float64. A coordinate on its bound gives that bound exactly."""
         across = np.asarray(scaled, float).T
         with np.errstate(over="ignore"):
-            values = np.where(self.logarithmic, np.exp(across) - self._shift, across * self._unit)
+            values = np.where(self.logarithmic, np.exp(across) - self.shift, across * self._unit)
         values = np.where(across <= self.scaled_lower, self.lower, values)
         return np.where(across >= self.scaled_upper, self.upper, values).T
 
     def traced_values(self, scaled: Array) -> Array:
         """`to_values` for compiled code, with no clipping, so that slopes survive on a bound."""
         across = scaled.T
-        grown = jnp.exp(jnp.where(self.logarithmic, across, 0.0)) - self._shift.astype(scaled.dtype)
+        grown = jnp.exp(jnp.where(self.logarithmic, across, 0.0)) - self.shift.astype(scaled.dtype)
         return jnp.where(self.logarithmic, grown, across * self._unit.astype(scaled.dtype)).T
 
     def slopes(self, scaled: np.ndarray) -> np.ndarray:

@@ -1,0 +1,78 @@
+import json
+import os
+import runpy
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from fitting import devices
+from jaxbeam.errors import InputError
+
+PROGRAM = Path(__file__).with_name("sharded_fit.py")
+
+
+@contextmanager
+def processes(commands, cpu_devices=1):
+    """Starts each command, joined to the others over loopback if there are several."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    shared = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+    shared |= {"JAX_NUM_CPU_DEVICES": str(cpu_devices), "JAX_PLATFORMS": "cpu"}
+    started = []
+    try:
+        for index, command in enumerate(commands):
+            joined = {
+                "JAXBEAM_COORDINATOR": address,
+                "JAXBEAM_PROCESSES": str(len(commands)),
+                "JAXBEAM_PROCESS_ID": str(index),
+            }
+            environment = shared | (joined if len(commands) > 1 else {})
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+            started.append(subprocess.Popen([sys.executable, *map(str, command)], env=environment, **pipes))
+        yield started
+    finally:
+        for process in started:
+            process.kill()
+            process.communicate()
+
+
+def finished(process):
+    output, errors = process.communicate(timeout=240)
+    assert process.returncode == 0, errors
+    return output
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return runpy.run_path(str(PROGRAM))["outcome"]()
+
+
+@pytest.mark.parametrize(("hosts", "cpu_devices"), [(1, 3), (2, 2)])
+def test_several_devices_and_hosts_give_the_result_of_one(alone, hosts, cpu_devices, tmp_path):
+    files = [tmp_path / f"{index}.json" for index in range(hosts)]
+    with processes([[PROGRAM, file] for file in files], cpu_devices) as started:
+        for process in started:
+            finished(process)
+    for index, file in enumerate(files):
+        outcome = json.loads(file.read_text())
+        np.testing.assert_allclose(outcome["values"], alone["values"], rtol=1e-9)
+        assert outcome["lanes"] == alone["lanes"] == [25, 49, 81, 121, 169]
+        assert (outcome["workers"], outcome["writer"]) == (hosts * cpu_devices, index == 0)
+
+
+def test_half_given_host_settings_are_refused(monkeypatch):
+    monkeypatch.setenv("JAXBEAM_PROCESSES", "2")
+    jax.devices()
+    with pytest.raises(InputError, match="JAXBEAM_COORDINATOR"):
+        devices.prepare()
+
+
+def test_matrix_products_keep_full_precision():
+    program = devices.Workers(lambda a: a @ a, 1).compiled
+    assert "HIGHEST" in program.lower(np.ones((2, 2), np.float32)).as_text()
