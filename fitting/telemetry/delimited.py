@@ -187,7 +187,7 @@ def read_body(path: Path, encoding: str, separator: str, head: list[Row], skip: 
 def _parse(
     path: Path, file: TextIO, skip: int, width: int, separator: str, decimal: str | None
 ) -> list[np.ndarray]:
-    """One array for each column and one to spare. With no decimal mark, cells stay text."""
+    """One array for each column. With no decimal mark, cells stay text."""
     import pandas as pd
 
     for _ in range(skip):
@@ -198,7 +198,7 @@ def _parse(
                 file,
                 sep=r"\s+" if separator == _SPACES else separator,
                 header=None,
-                names=range(width + 1),
+                names=range(width + (separator == _SPACES)),  # `#` counts as a cell there
                 decimal=decimal or ".",
                 dtype=None if decimal else object,
                 na_values=_MISSING,

@@ -72,14 +72,16 @@ class Log:
             raise InputError(f"column '{channel.name}' has no samples with a time", self.path)
         if not present.all():
             self.note(f"'{channel.name}' has samples in {present.sum()} of {len(present)} rows")
-        times, values = merge_repeats(times[present], values[present])
-        if merged := present.sum() - len(times):
+            times, values = times[present], values[present]
+        samples = len(times)
+        times, values = merge_repeats(times, values)
+        if merged := samples - len(times):
             self.note(f"averaged {merged} sample(s) of '{channel.name}' with others of the same time")
         gaps = find_gaps(times)
         if len(gaps):
             start, end = gaps[np.argmax(gaps[:, 1] - gaps[:, 0])]
             self.warn(f"'{channel.name}' has {len(gaps)} gap(s), the longest from {start:g} to {end:g} s")
-        return Series(channel.label, times, values, gaps)
+        return Series(channel.label, times.copy(), values, gaps)
 
     def _find(self, channels: list[Channel], quantity: Quantity) -> Channel | None:
         found = best_for(channels, quantity)

@@ -12,7 +12,8 @@ _DATE = (
 )
 _STAMP = re.compile(
     rf"(?:(?P<date>{_DATE})(?:,? +|[T_]|$))?"
-    r"(?:(?:0 days )?(?P<first>\d{1,3}):(?P<second>\d\d?)(?::(?P<third>\d\d?))?(?:[.,](?P<part>\d+)|:(?P<milli>\d{3}))?"
+    r"(?:(?:0 days )?(?P<first>\d{1,3}):(?P<second>\d\d?)(?::(?P<third>\d\d?))?"
+    r"(?:[.,](?P<part>\d+)|:(?P<milli>\d{3}))?"
     r"\s?(?P<half>[ap]\.?m\.?)? ?(?:Z|UTC|GMT|[A-Z]{1,2}[SDE]T)?(?P<zone>[-+]\d\d:?(?:\d\d)?)?)?",
     re.IGNORECASE | re.ASCII,
 )

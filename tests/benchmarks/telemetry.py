@@ -41,7 +41,9 @@ def main(minutes):
         write_log(path, minutes)
         print(f"{minutes:g} min at {RATE} Hz, {CHANNELS} channels, {path.stat().st_size / 1e6:.0f} MB")
         jobs = {"pandas.read_csv": pd.read_csv, "read": read, "read, every channel in SI": load_and_use}
-        seconds = {name: min(cpu_seconds(job, path) for _ in range(2)) for name, job in jobs.items()}
+        # Taking turns spreads any other load on the machine over all three.
+        rounds = [{name: cpu_seconds(job, path) for name, job in jobs.items()} for _ in range(3)]
+    seconds = {name: min(each[name] for each in rounds) for name in jobs}
     for name, taken in seconds.items():
         print(f"{name:28}{taken:6.2f} s of CPU  {taken / seconds['pandas.read_csv']:.2f}x")
 
