@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .gauss_newton import Lane, Tolerance
+from .identifiability import identify
 from .jacobians import Linearizer, Point
 from .likelihood import Likelihood, Quadratic
 from .records import Progress
@@ -120,6 +121,16 @@ class Search:
             for lane in moving
             if id(lane.here) in apart and lane.here.value - 20 * lane.promise() * lane.here.excess <= best
         ]
+
+    def prefer_near(self, start: np.ndarray, candidates: Sequence[Quadratic]) -> None:
+        """Where the data leaves a valley of equal fits, leads with the one nearest the start."""
+        point, best = self.leader()
+        equals = [
+            one for one in candidates if abs(one.value - best.value) < 0.5 * best.excess * best.redundancy
+        ]
+        nearest = min([best, *equals], key=lambda one: np.linalg.norm(one.scaled - start))
+        if nearest is not best and identify(self.problem, point.columns.T, best.curvature).undetermined:
+            self.lead_with(self.linearizer.at(nearest.scaled))
 
     def make_stable(self, candidates: Sequence[Quadratic] = ()) -> None:
         """If the best point is unstable, leads with a stable candidate or the limit on the way from it."""

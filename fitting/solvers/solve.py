@@ -13,7 +13,7 @@ from jaxbeam.errors import SimulationError
 
 from .gauss_newton import Tolerance
 from .horizon import duration, growing_horizons, useful_horizon
-from .identifiability import identify
+from .identifiability import identify, silent_columns
 from .jacobians import Point, jacobian_seconds
 from .noise import rms, robust_sigma
 from .records import Options, Problem, Solution, Status
@@ -105,6 +105,7 @@ class _Fit:
         self.first = replace(self.first, columns=np.empty(0))
         try:
             converged = not len(self.space) or self._search()
+            self._return_idle_values()
         except KeyboardInterrupt:
             if jax.process_count() > 1:  # the other hosts would wait for this one's next evaluation
                 raise
@@ -223,22 +224,38 @@ class _Fit:
             redrawn[np.resize(order, count), range(count)] = True
             hops = np.where(redrawn & self.roaming[:, None], self._scattered(count), best.scaled[:, None])
             hops[:, 0] = best.scaled if count > 1 else hops[:, 0]
-            lanes = descend(search.evaluate(hops), np.inf, 16, 0.5)
+            lanes = lanes + descend(search.evaluate(hops), np.inf, 16, 0.5)
             if best.value - search.leader()[1].value < 2 * best.excess:
                 break
-        return [*lanes, search.leader()[1]]
+        return lanes
 
     def _finish(self, candidates: list[Quadratic]) -> bool:
         search = self.search
         if not np.isfinite(search.leader()[1].value):
             return False
         search.explored = True
+        search.prefer_near(self.first.scaled, candidates)
         search.make_stable(candidates)
         if self.by_optax:
             return self.optax.finish(0.1 if self.dear else 0.005)
         return search.finish(
             Tolerance(0.1, 5e-4) if self.dear else Tolerance(1e-4, 1e-7), 30 if self.dear else 200
         )
+
+    def _return_idle_values(self) -> None:
+        """Puts values that have no effect back at their start, since the user's model will receive them."""
+        search = self.search
+        point, best = search.leader()
+        idle = np.flatnonzero(
+            silent_columns(self.problem, point.columns.T) & (point.scaled != self.first.scaled)
+        )
+        for chosen in [idle, *idle[:, None]] if len(idle) > 1 else idle[:, None]:
+            scaled = point.scaled.copy()
+            scaled[chosen] = self.first.scaled[chosen]
+            if (scaled != point.scaled).any() and search.guard.allows(scaled):
+                trial = search.linearizer.at(scaled)
+                if search.likelihood(trial).value < best.value + 0.01:
+                    point, best = trial, search.lead_with(trial)
 
     def _solution(self, status: Status) -> Solution:
         point, best = self.search.leader()

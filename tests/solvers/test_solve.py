@@ -120,9 +120,10 @@ def test_the_traced_objective_and_the_hosts_agree_with_their_gradients(loss):
     problem, scaled = Problem(space, parts), space.scaled_start + 0.3
     likelihood = Likelihood(problem, loss)
     host = likelihood(Linearizer(problem).at(scaled, 2.0))
-    traced = lambda x: likelihood.traced(
-        list(space.traced_values(x[:, None])), *likelihood.arguments(2.0, 1)
-    )[0]
+
+    def traced(x):
+        return likelihood.traced(list(space.traced_values(x[:, None])), *likelihood.arguments(2.0, 1))[0]
+
     value, gradient = jax.jit(jax.value_and_grad(traced))(scaled)
     np.testing.assert_allclose([host.value, *host.gradient], [value, *gradient], rtol=1e-9)
 
@@ -209,6 +210,14 @@ def test_a_stable_start_gives_stable_values(options):
     assert solution.values[1] < 1.2
     np.testing.assert_allclose(solution.values, scipy_decay(upper=(100, 1.2, np.inf)), rtol=5e-3)
     assert "stability" in assess(problem, solution).reasons["rate"]
+
+
+def test_values_that_the_data_leaves_open_stay_near_their_start():
+    dimensions = [Dimension(name, 1.5, 0.01, 100) for name in ("a", "b", "rate", "idle")]
+    problem = curve_problem(lambda t, a, b, rate, _: decay(t, a * b, rate, -0.4), *decay_data(), dimensions)
+    assert solve(problem, Options("gauss-newton")).values == pytest.approx(
+        [3**0.5, 3**0.5, 1.5, 1.5], rel=0.02
+    )
 
 
 def test_failures_are_named():
