@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .design.optimize_study import optimize as optimize
     from .fit_study import fit as fit
     from .result import Result as Result
     from .simulation import simulate as simulate
     from .study import Constraint as Constraint
+    from .study import DesignOptions as DesignOptions
     from .study import Experiment as Experiment
     from .study import FitOptions as FitOptions
     from .study import Initial as Initial
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from .study import Objective as Objective
     from .study import Parameter as Parameter
     from .study import Sensor as Sensor
+    from .study import Signal as Signal
     from .study import Simulation as Simulation
     from .study import Study as Study
     from .study_file import load_study as load_study
@@ -23,13 +26,16 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command line answers --help without loading JAX.
 _MODULES = {
     "fit": "fit_study",
+    "optimize": "design.optimize_study",
     "simulate": "simulation",
     "load_study": "study_file",
     "Result": "result",
     **dict.fromkeys(
         ("Study", "ModelFile", "Simulation", "Experiment", "Input", "Sensor", "Initial"), "study"
     ),
-    **dict.fromkeys(("Parameter", "FitOptions", "Objective", "Constraint"), "study"),
+    **dict.fromkeys(
+        ("Parameter", "FitOptions", "Objective", "Constraint", "DesignOptions", "Signal"), "study"
+    ),
 }
 __all__ = list(_MODULES)
 

@@ -155,6 +155,7 @@ class Experiment(Table):
     contact: Literal["rigid", "compliant"] | None = None
     contact_stiffness: Positive | None = None  # N/m for each node, when compliant
     self_collision: bool | None = None
+    collision_capacity: Annotated[float, Field(gt=0, le=1000)] = 1.0  # scales the lists of near pairs
     table: bool = False  # dyno: each row is a steady speed of its own, and there is no time
     mass: Positive | None = None  # coastdown, like the next three; the model's if left out
     rotating_mass: NotNegative = 0.0  # adds inertia but no weight
@@ -213,9 +214,8 @@ class Constraint(Measure):
 
 
 class DesignOptions(Table):
-    front: Annotated[int, Field(ge=3, le=256)] | None = None  # points on the trade-off of two objectives
+    front: Annotated[int, Field(ge=0, le=256)] | None = None  # points on the trade-off of two objectives
     iterations: Annotated[int, Field(ge=1)] | None = None
-    digits: Annotated[int, Field(ge=1, le=15)] = 4  # significant digits of the written values
 
 
 class Study(Table):

@@ -14,7 +14,10 @@ from .dyno import dyno
 from .fit import fit
 from .init import init
 from .inspect import inspect
+from .optimize import optimize
 from .simulate import simulate
+
+_INTERRUPTED = 130  # the status that typer gives to Ctrl-C
 
 app = typer.Typer(
     add_completion=False,
@@ -28,6 +31,7 @@ COMMANDS = (
     dyno,
     coastdown,
     fit,
+    optimize,
     simulate,
     inspect,
     init,
@@ -66,6 +70,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except SimulationError as error:
         show_error(str(error))
         sys.exit(1)
-    except MemoryError:
+    except SystemExit as stop:
+        if stop.code != _INTERRUPTED:
+            raise
+        show_error("Stopped before there was a result to keep.")
+        sys.exit(1)
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
+            raise
         show_error("Out of memory. Try a shorter window, fewer starts or --precision float32.")
         sys.exit(1)

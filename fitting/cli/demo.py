@@ -8,6 +8,7 @@ import jaxbeam
 from jaxbeam.errors import InputError
 
 from ..suggestions import suggest
+from .optimize import run_design
 from .options import Device, Method, Out, Precision
 from .running import open_with, run_fit, run_simulation
 
@@ -39,7 +40,7 @@ def demo(
     show(f"{_headline(folder)}\nStudy: {folder / 'study.toml'}")
     study = open_with(folder / "study.toml")
     if study.objectives:
-        raise InputError("optimize")
+        run_design(open_with(study, precision, method), out, name=case, device=device)
     elif study.parameters:
         truth = _truth(folder / "truth.toml")
         run_fit(study, out, name=case, device=device, precision=precision, method=method, truth=truth)

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..design.tables import design_tables, front_table
 from ..messages import logger
+from ..report.blocks import Badge
 from ..report.numbers import digits_for, printed_unit, readable, span
 from ..result import Estimate, Result
 from .terminal import show, show_table
@@ -29,6 +31,7 @@ def show_result(result: Result, truth: Mapping[str, float]) -> None:
     _show_estimates("Parameter", result.parameters, truth)
     _show_estimates("Derived", result.derived, truth)
     _show_estimates("Each run's own", unknowns, truth)
+    _show_design(result)
     _show_errors(result)
     _show_recorded(result)
     _show_diff(result.diff)
@@ -36,6 +39,9 @@ def show_result(result: Result, truth: Mapping[str, float]) -> None:
         show()
         show(result.paste)
     show()
+    if result.model is not None and result.folder is not None:
+        config = f" with the config {result.model.config}" if result.model.config else ""
+        show(f"Model: {result.folder / 'model' / result.model.path}{config}")
     ending = result.status.replace("_", " ").capitalize() + (f" ({result.method})" if result.method else "")
     show(f"{ending}. Report: {result.folder / 'report.html'}" if result.folder else f"{ending}.", "bold")
 
@@ -64,6 +70,19 @@ def _show_estimates(heading: str, estimates: Mapping[str, Estimate], truth: Mapp
         show_table(header, rows, right=("Start", "Value", "True", "Off by"))
     if len(estimates) > _MOST_ROWS:
         show(f"... and {len(estimates) - _MOST_ROWS} more in result.json")
+
+
+def _show_design(result: Result) -> None:
+    if result.design is None:
+        return
+    for table in [*design_tables(result.design), *([front_table(result)] if result.design.front else [])]:
+        cells = [[cell.text if isinstance(cell, Badge) else cell for cell in row] for row in table.rows]
+        numbers = [name for name, cell in zip(table.header, cells[0], strict=True) if isinstance(cell, float)]
+        rows = [[cell if isinstance(cell, str) else _optional(cell) for cell in row] for row in cells]
+        show()
+        show_table(table.header, rows, [*numbers, *table.numeric])
+    if result.design.front:
+        show("To write one of these points, run again with --point and its number.", "dim")
 
 
 def _show_errors(result: Result) -> None:

@@ -1,0 +1,1 @@
+"""Design studies: the same models, rigs and parameters as a fit, against objectives and constraints."""

@@ -1,0 +1,57 @@
+"""What a design study found, beyond its parameters. It is `Result.design`, and part of result.json."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Change:
+    start: float
+    value: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One objective or constraint, for the rounded design."""
+
+    value: float
+    start: float
+    sharp: float  # with the sharp laws
+    unit: str
+    experiments: dict[str, Change]  # those it was optimized on
+    unseen: dict[str, Change]  # those it was not
+    slopes_at_start: dict[str, float]  # its derivative by each parameter's value
+    slopes: dict[str, float]
+
+
+@dataclass(frozen=True)
+class ObjectiveOutcome(Outcome):
+    goal: Literal["min", "max"]
+    weight: float
+
+
+@dataclass(frozen=True)
+class ConstraintOutcome(Outcome):
+    min: float | None
+    max: float | None
+    status: Literal["active", "inactive", "violated"]
+
+
+@dataclass(frozen=True)
+class Point:
+    """One design on the front."""
+
+    objectives: dict[str, float]
+    parameters: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Findings:
+    objectives: dict[str, ObjectiveOutcome]
+    constraints: dict[str, ConstraintOutcome]
+    front: list[Point] = field(default_factory=list)  # counted from 1
+    point: int | None = None  # the one that was written, if not the study's own design
+    study_hash: str = ""  # says which study a stored front belongs to
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)

@@ -1,0 +1,140 @@
+"""A design study made ready to search: its lanes, its scales, and how far stability lets it go."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxbeam.errors import SimulationError
+
+from ..messages import Messages
+from ..outcome import review
+from ..parameters import Parameters
+from ..problem import build_problem
+from ..solvers.space import Space
+from ..solvers.stability import Guard
+from ..study import Study
+from ..trials import Trial, prepare
+from .criteria import Criterion, criteria_of
+from .front import front_weights
+from .merit import Merit
+from .rounding import Checker
+from .scenarios import Bench, scenarios_of, with_sharp_laws
+from .sensitivity import Sensitivity, scales_of, sensitivity
+
+FRONT_POINTS = 7
+_STARTS = 4
+_FEW_PARAMETERS = 12  # random starts say little about a larger space
+_CHEAP = 0.3  # s for one design on every run, below which further lanes are added unasked
+_STABILITY_CEILING = 0.98
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    parameters: Parameters
+    checker: Checker
+    start: Sensitivity
+    start_table: np.ndarray  # (criteria, scenarios), with the unseen ones
+    start_signals: dict[int, dict[str, np.ndarray]]
+    stability: Callable[[np.ndarray], float]  # of (parameters,) values
+    ceiling: float  # the stability number that the search stays under
+    front: int  # points, or 0
+
+    def starts(self, first: np.ndarray) -> np.ndarray:
+        """Scaled, (parameters, lanes). On a front all begin at `first`; otherwise the rest are scattered."""
+        space, lanes, guard = self.checker.bench.space, self.checker.bench.lanes, self.checker.guard
+        if self.front:
+            return np.repeat(first[:, None], lanes, axis=1)
+        others = space.scatter(lanes - 1, self.study.fit.seed).T
+        inside = [point if guard.allows(point) else guard.last_allowed(first, point) for point in others]
+        return np.stack([first, *inside], axis=1)
+
+    def weights(self) -> np.ndarray:
+        """(objectives, lanes)."""
+        own = np.array([objective.weight for objective in self.study.objectives])
+        for index, objective in enumerate(self.study.objectives):
+            if objective.relative:
+                if self.start.values[index] == 0:
+                    message = (
+                        "This objective starts at 0, so it can't count as a share of that. Remove relative."
+                    )
+                    raise self.study.source.error(message, "objective", index, "relative")
+                own[index] /= abs(self.start.values[index])
+        if self.front:
+            return np.column_stack([own, front_weights(self.front, self.checker.merit.scales[:2])])
+        return np.repeat(own[:, None], self.checker.bench.lanes, axis=1)
+
+
+def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
+    """Refuses bad input, then runs the starting design."""
+    criteria = criteria_of(study)
+    if not study.parameters:
+        raise study.source.error("There is nothing to change. Add a [[parameter]], or use jaxbeam simulate.")
+    parameters, trials = prepare(study, messages)
+    _check_samples(study, trials, criteria)
+    if any(one.prior for one in parameters.free):
+        messages.note("Priors belong to a fit, and a design study leaves them out.")
+    space = Space(parameters.dimensions)
+    cost = sum(trial.rig.cost for trial in trials if trial.experiment.role == "fit")
+    front = _front_points(study, cost, needs_front)
+    starts = study.fit.starts or (_STARTS if cost < _CHEAP and len(space) <= _FEW_PARAMETERS else 1)
+    bench = Bench(scenarios_of(trials, criteria), criteria, space, 1 + front if front else starts)
+    sharp = bench
+    if study.simulation.smoothing:
+        scenarios = [
+            with_sharp_laws(run) if used else run
+            for run, used in zip(bench.scenarios, bench.counts.any(axis=0), strict=True)
+        ]
+        sharp = Bench(scenarios, criteria, space, bench.lanes)
+    table, signals = bench.record(space.scaled_start[:, None])
+    _check_start(bench, table[..., 0])
+    start = sensitivity(bench, space.scaled_start, table[..., 0])
+    for one, slopes in zip(criteria, start.slopes.T, strict=True):
+        if not np.isfinite(slopes).all():
+            raise SimulationError(f'"{one.name}" has no finite slope at the start. Try a shorter run.')
+    stability = _stability(trials, space)
+    ceiling = min(max(_STABILITY_CEILING, (1 + stability(space.start)) / 2), 1.0)
+    guard = Guard(space, lambda values: stability(values) / ceiling)
+    checker = Checker(bench, sharp, Merit(criteria, bench.counts, scales_of(bench, start)), guard)
+    return Plan(study, parameters, checker, start, table[..., 0], signals, stability, ceiling, front)
+
+
+def _front_points(study: Study, cost: float, needed: bool) -> int:
+    asked = study.optimize.front
+    if (asked or needed) and len(study.objectives) != 2:
+        message = f"A front is between two objectives, and the study has {len(study.objectives)}."
+        raise study.source.error(message, "optimize", "front")
+    if asked in (1, 2) or (asked == 0 and needed):
+        raise study.source.error("A front needs at least 3 points.", "optimize", "front")
+    if asked and (study.fit.starts or 1) > 1:
+        raise study.source.error("Give front or starts, not both: each takes the lanes.", "fit", "starts")
+    if asked is not None:
+        return asked
+    unasked = len(study.objectives) == 2 and cost < _CHEAP and not study.fit.starts
+    return FRONT_POINTS if needed or unasked else 0
+
+
+def _check_samples(study: Study, trials: Sequence[Trial], criteria: Sequence[Criterion]) -> None:
+    for index, trial in enumerate(trials):
+        measured = any(one.applies_to(trial.experiment) for one in criteria)
+        if measured and any(len(trial.times(sensor)) < 2 for sensor in trial.experiment.sensors):
+            message = (
+                f'Experiment "{trial.experiment.name}" has under two samples to measure. Raise its rate.'
+            )
+            raise study.source.error(message, "experiment", index)
+
+
+def _check_start(bench: Bench, table: np.ndarray) -> None:
+    for row, column in np.argwhere(bench.counts & ~np.isfinite(table)):
+        run = bench.scenarios[column]
+        review(
+            run.trial, bench.space.by_name(bench.space.start)
+        )  # names the time and the node, if it diverged
+        raise SimulationError(f'"{bench.criteria[row].name}" is not a number at the start, in "{run.name}".')
+
+
+def _stability(trials: Sequence[Trial], space: Space) -> Callable[[np.ndarray], float]:
+    problem = build_problem(trials, space.dimensions)
+    worst, own = problem.stability, problem.space.start[len(space) :]
+    return lambda values: worst(np.concatenate([values, own])) if worst else 0.0

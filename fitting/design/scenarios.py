@@ -1,0 +1,205 @@
+"""Measures designs on every run of a study. Designs and like runs are lanes, spread over the devices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .. import rigs
+from ..devices import over_lanes
+from ..rigs.rig import Setup
+from ..solvers.space import Space
+from ..study import Experiment, Input, Signal, Terrain
+from ..trials import Trial
+from .criteria import Criterion
+
+SCENARIO = "(scenario)"  # the value that tells a shared rig which run each lane is
+_MOST_LANES = 256  # in one pass, which bounds the memory of a gradient
+_OTHER_SEED = 1_000_003
+
+
+@dataclass(frozen=True)
+class Scenario:
+    trial: Trial
+    name: str
+    unseen: bool  # only the final design is measured on it
+
+
+def scenarios_of(trials: Sequence[Trial], criteria: Sequence[Criterion]) -> list[Scenario]:
+    """The study's experiments, then each one that was optimized on a random road again, on another."""
+    scenarios = [Scenario(one, one.experiment.name, one.experiment.role == "validate") for one in trials]
+    for trial in trials:
+        optimized_on = any(trial.experiment.name in criterion.experiments for criterion in criteria)
+        if optimized_on and (other := _on_another_road(trial.experiment)) != trial.experiment:
+            rebuilt = _rebuilt(trial, replace(trial.setup, experiment=other))
+            scenarios.append(Scenario(rebuilt, f"{other.name}, another road", True))
+    return scenarios
+
+
+def with_sharp_laws(scenario: Scenario) -> Scenario:
+    setup = scenario.trial.setup
+    sharp = replace(setup, simulation=setup.simulation.model_copy(update={"smoothing": 0.0}))
+    return replace(scenario, trial=_rebuilt(scenario.trial, sharp))
+
+
+def _rebuilt(trial: Trial, setup: Setup) -> Trial:
+    return replace(trial, setup=setup, rig=rigs.build_rig(setup))
+
+
+def _on_another_road(experiment: Experiment) -> Experiment:
+    def reseeded(owner: Input | Terrain | None) -> Any:
+        signal: Signal | None = owner.signal if owner else None
+        if owner is None or signal is None or signal.kind != "road":
+            return owner
+        return owner.model_copy(
+            update={"signal": signal.model_copy(update={"seed": signal.seed + _OTHER_SEED})}
+        )
+
+    inputs = [reseeded(drive) for drive in experiment.inputs]
+    return experiment.model_copy(update={"inputs": inputs, "terrain": reseeded(experiment.terrain)})
+
+
+class Batch:
+    """Runs that share one compiled rig. Each lane is one design on one of them."""
+
+    def __init__(
+        self,
+        trial: Trial,
+        members: Sequence[int],
+        criteria: Sequence[Criterion | None],
+        space: Space,
+        width: int,
+    ) -> None:
+        self.trial, self.members, self._criteria, self._space = trial, np.array(members), criteria, space
+        self._width = -(-width // -(-width // _MOST_LANES))
+        self.forward = self._in_passes(over_lanes(self.run))
+        self.backward = self._in_passes(over_lanes(self._pull_back))
+
+    def run(self, design: Array, member: Array, softness: Array) -> tuple[Array, Array, dict[str, Array]]:
+        """The smooth and the exact value of each criterion, (criteria, lanes), and the signals."""
+        values = dict(zip(self._space.names, design, strict=True))
+        signals = self.trial.signals(values | {SCENARIO: member})
+        signals = {name: jnp.broadcast_to(one, (len(one), len(member))) for name, one in signals.items()}
+        unused = (jnp.zeros_like(softness),) * 2
+        pairs = [one.of(self.trial, signals, softness) if one else unused for one in self._criteria]
+        return jnp.stack([soft for soft, _ in pairs]), jnp.stack([exact for _, exact in pairs]), signals
+
+    def _pull_back(self, design: Array, member: Array, softness: Array, weights: Array) -> Array:
+        return jax.grad(lambda point: jnp.sum(weights * self.run(point, member, softness)[0]))(design)
+
+    def _in_passes(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Takes any number of lanes at the one width that is compiled."""
+
+        def in_passes(*arrays: np.ndarray) -> Any:
+            lanes, dtype = arrays[0].shape[-1], jnp.result_type(float)
+            passes = (np.arange(-(-lanes // self._width) * self._width) % lanes).reshape(-1, self._width)
+            results = [function(*(array[..., part].astype(dtype) for array in arrays)) for part in passes]
+            return jax.tree.map(lambda *parts: np.concatenate(parts, -1)[..., :lanes], *results)
+
+        return in_passes
+
+
+class Bench:
+    """Designs are scaled points, (parameters, lanes). A table is (criteria, scenarios, lanes).
+
+    The runs go forwards, then backwards with the weights that their results turn out to have. So no device
+    waits for another within a pass, and a step that is turned down costs no gradient.
+    """
+
+    def __init__(
+        self, scenarios: Sequence[Scenario], criteria: Sequence[Criterion], space: Space, lanes: int
+    ) -> None:
+        self.scenarios, self.criteria, self.space, self.lanes = scenarios, criteria, space, lanes
+        self.applies = np.array(
+            [[one.applies_to(run.trial.experiment) for run in scenarios] for one in criteria]
+        )
+        self.counts = self.applies & ~np.array([run.unseen for run in scenarios])  # in the optimization
+        self._used = self.counts.any(axis=0)
+        self.batches = [
+            Batch(
+                trial,
+                members,
+                [one if self.applies[row, members].any() else None for row, one in enumerate(criteria)],
+                space,
+                lanes * max(int(self._used[members].sum()), 1),
+            )
+            for trial, members in _shared_rigs([run.trial for run in scenarios])
+        ]
+
+    def measure(
+        self, scaled: np.ndarray, softness: np.ndarray | float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The smooth and the exact table, for the runs that count; zero elsewhere."""
+        soft, exact, _ = self._forward(scaled, softness, self._used)
+        return np.where(self.counts[..., None], soft, 0.0), np.where(self.counts[..., None], exact, 0.0)
+
+    def record(self, scaled: np.ndarray) -> tuple[np.ndarray, dict[int, dict[str, np.ndarray]]]:
+        """The exact table for every run, and each run's signals, (times, lanes)."""
+        return self._forward(scaled, 0.0, np.ones_like(self._used))[1:]
+
+    def pull_back(self, scaled: np.ndarray, softness: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The gradient of each lane's smooth table, summed with `weights`."""
+        design, gradient = self.space.to_values(scaled), np.zeros(scaled.shape)
+        for batch, member, lane in self._pairs((weights != 0).any(axis=0)):
+            shares = weights[:, batch.members[member], lane]
+            np.add.at(gradient.T, lane, batch.backward(design[:, lane], member, softness[lane], shares).T)
+        return gradient * self.space.slopes(scaled)
+
+    def traced(self, design: Array, softness: Array) -> Array:
+        """The smooth table as a pure function of unscaled values, for optimizers with a line search."""
+        table = jnp.zeros((*self.counts.shape, design.shape[1]), design.dtype)
+        for batch, member, lane in self._pairs(np.repeat(self._used[:, None], design.shape[1], axis=1)):
+            soft = batch.run(design[:, lane], jnp.asarray(member, float), softness[lane])[0]
+            table = table.at[:, batch.members[member], lane].set(soft)
+        return jnp.where(self.counts[..., None], table, 0.0)
+
+    def _forward(self, scaled: np.ndarray, softness: np.ndarray | float, wanted: np.ndarray) -> tuple:
+        design, lanes = self.space.to_values(scaled), scaled.shape[1]
+        soft, exact = np.zeros((2, *self.counts.shape, lanes))
+        recorded = {}
+        for batch, member, lane in self._pairs(np.repeat(wanted[:, None], lanes, axis=1)):
+            runs = batch.members[member]
+            *tables, signals = batch.forward(design[:, lane], member, np.broadcast_to(softness, lanes)[lane])
+            soft[:, runs, lane], exact[:, runs, lane] = tables
+            for first in range(0, len(runs), lanes):
+                recorded[int(runs[first])] = {
+                    name: one[:, first : first + lanes] for name, one in signals.items()
+                }
+        return soft, exact, recorded
+
+    def _pairs(self, wanted: np.ndarray) -> Iterator[tuple[Batch, np.ndarray, np.ndarray]]:
+        """Each batch with the member and the lane of its entries in a (scenarios, lanes) mask."""
+        for batch in self.batches:
+            member, lane = np.nonzero(wanted[batch.members])
+            if len(lane):
+                yield batch, member, lane
+
+
+def _shared_rigs(trials: Sequence[Trial]) -> Iterator[tuple[Trial, list[int]]]:
+    groups: dict[tuple, list[int]] = {}
+    for index, trial in enumerate(trials):
+        groups.setdefault(_likeness(trial), []).append(index)
+    for members in groups.values():
+        first = trials[members[0]]
+        if len(members) > 1 and first.experiment.rig in ("free", "shaker"):
+            from ..rigs.stepping import build_scenarios
+
+            if (rig := build_scenarios([trials[index].setup for index in members])) is not None:
+                yield replace(first, rig=rig, sources={**first.sources, SCENARIO: (SCENARIO, 1.0)}), members
+                continue
+        yield from ((trials[index], [index]) for index in members)
+
+
+def _likeness(trial: Trial) -> tuple:
+    """Equal for runs that are read alike, and set up alike but for what drives them and their variables."""
+    own: dict[str, Any] = dict.fromkeys(("name", "role", "data", "variables"), True)
+    own["inputs"] = {"__all__": {"signal", "value", "column", "gain"}}
+    settings = trial.experiment.model_dump_json(exclude=own)
+    clocks = [trial.times(sensor).tobytes() for sensor in trial.experiment.sensors]
+    return settings, trial.setup.duration, trial.setup.rate, *clocks
