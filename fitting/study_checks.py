@@ -24,10 +24,10 @@ _SENSOR_KEYS = {
     **dict.fromkeys(("pressure", "volume"), (("group",), ())),
     **dict.fromkeys(("accelerometer", "gyro"), (("axis",), ("nodes",))),
     "aero": (("axis",), ()),
-    "load": (("wheel",), ()),
+    "load": ((), ("wheel", "nodes")),
 }
 _INPUT_KEYS = {
-    "post": (("wheel",), ()),
+    "post": ((), ("wheel", "nodes")),
     "motion": (("nodes", "axis"), ()),
     "force": (("nodes", "axis"), ()),
     "control": (("channel",), ()),

@@ -1,0 +1,235 @@
+"""The state that a run starts from: placed or settled, then dropped, thrown or set rolling."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxbeam.build import Assembly, Settings
+from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.model import Inputs, Model, State
+from jaxbeam.physics.geometry import cross, dot, norm, scaled
+from jaxbeam.rollouts import repeat
+from jaxbeam.statics import STILL_MOVING, Rest, come_to_rest, halted, lowered, run_steps, without_creep
+from jaxbeam.stepper import Loads, Stepper
+
+from ...selectors import select
+from ..rig import Setup, Unknown
+from .drives import Drives
+from .surroundings import placed_positions
+
+RESETTLING = 10.0  # time constants; what is then left of a change in ride height is 0.05%
+SLOW_REACH = 5.0  # m/s, how far a fitted starting speed may plausibly be from its first guess
+
+
+@jax.jit
+def run_driven(
+    model: Model, state: State, drives: Drives, first: int, count: int, viscosity: float
+) -> tuple[State, Loads]:
+    """Steps from number `first`, or with the inputs held there while there is viscosity.
+
+    One compilation serves both settling and the review of a run.
+    """
+    moving = jnp.where(viscosity > 0, 0, 1)
+
+    def inputs(number: Array) -> Inputs:
+        return replace(drives.at(first + moving * number, moving=moving), viscosity=jnp.asarray(viscosity))
+
+    return run_steps(model, state, count, inputs)
+
+
+def _held_inputs(drives: Drives, scenario: Array | None) -> Inputs:
+    return drives.at(0, scenario, moving=0)
+
+
+@partial(jax.jit, static_argnames="on_ground")
+def _placed_state(model: Model, drives: Drives, scenario: Array | None, on_ground: bool) -> State:
+    stepper, inputs = Stepper(model), _held_inputs(drives, scenario)
+    position = stepper.params.nodes.position
+    if inputs.displacement is not None:
+        position = position + inputs.displacement
+    elif on_ground:
+        position = lowered(stepper, position, 0.0 if inputs.ground_height is None else inputs.ground_height)
+    return stepper.initial_state(position, jnp.zeros_like(position))
+
+
+def _moves_the_rest(assembly: Assembly) -> bool:
+    """Whether a free variable can change the pose at rest. Dampers, drag and fire can't."""
+    varying = assembly.varying
+    beams = replace(varying.beams, damp=False, cutoff=False)  # type: ignore[arg-type]
+    if beams.bounded is not None:
+        dampers = ("damp_rebound", "damp_fast", "damp_rebound_fast", "split", "split_rebound")
+        idle = dict.fromkeys((*dampers, "limit_damp", "limit_damp_rebound"), False)
+        beams = replace(beams, bounded=replace(beams.bounded, **idle))  # type: ignore[arg-type]
+    for family in ("lbeam", "one_sided"):
+        if (expansion := getattr(beams, family)) is not None:
+            beams = replace(beams, **{family: replace(expansion, damp=False)})
+    return any(jax.tree.leaves(replace(varying, beams=beams, aero=None, fire=None)))
+
+
+class Start:
+    def __init__(
+        self, setup: Setup, vehicle: Vehicle, settings: Settings, assembly: Assembly, drives: Drives
+    ) -> None:
+        experiment, structure, model = setup.experiment, assembly.structure, assembly.model
+        self.experiment, self._step = experiment, settings.step
+        self.warnings: list[str] = []
+        self.held = (
+            np.zeros((len(vehicle.nodes), 3), bool)
+            if drives.motion is None
+            else np.asarray(drives.motion).any(0)
+        )
+        self._movable = ~structure.fixed[:, None] & ~self.held
+        self._moves_the_rest, self._placed = _moves_the_rest(assembly), model.params.nodes.position
+        self._shifts = self._read_shifts(setup, vehicle)
+        self.unknowns = tuple(size for *_, size in self._shifts if isinstance(size, Unknown))
+        held_up = structure.fixed.any() or self.held[:, 2].any() or settings.water_level is not None
+        can_rest = held_up or structure.touches_ground.any() or not settings.gravity
+        settles = (can_rest and settings.gravity != 0) if experiment.settle is None else experiment.settle
+        if settles and not can_rest:
+            self.warnings.append("nothing holds the model up, so it can't settle and starts as placed.")
+        self.rest: Rest | None = None
+        if settles and can_rest and self._movable.any():
+            self.rest = self._come_to_rest(model, drives)
+            if self.rest.speed > STILL_MOVING:
+                self.warnings.append(
+                    f"the model was still moving at {self.rest.speed:.2g} m/s after settling, so it may be falling "
+                    "over, rolling or sliding. Hold it, or set settle = false."
+                )
+        elif (
+            settings.ground
+            and not experiment.terrain
+            and (placed_positions(vehicle)[structure.touches_ground, 2] < -0.01).any()
+        ):
+            self.warnings.append(
+                "some nodes start below the ground and are pushed out. Set ground = false or settle = true."
+            )
+        index = {name: number for number, name in enumerate(structure.node_names)}
+        rolling = vehicle.wheels if self.rest is not None and settings.ground else ()
+        self._wheels = [
+            [
+                np.array([index[name] for name in names])
+                for names in (w.axle, w.tyre_nodes or w.hub_nodes, w.tyre_nodes + w.hub_nodes)
+            ]
+            for w in rolling
+        ]
+
+    def _read_shifts(self, setup: Setup, vehicle: Vehicle) -> list[tuple[np.ndarray, bool, float | Unknown]]:
+        """Each as its (nodes, 6) mask, whether the wheels roll with it, and its size."""
+        experiment, everything = self.experiment, list(range(len(vehicle.nodes)))
+        velocity = ("fit",) * 3 if experiment.velocity == "fit" else experiment.velocity
+        wanted = [(everything, "z", "position", experiment.drop, "")]
+        wanted += [
+            (everything, axis, "velocity", size, f"velocity {axis}")
+            for axis, size in zip("xyz", velocity, strict=True)
+        ]  # type: ignore[misc]
+        for number, one in enumerate(experiment.initial, start=1):
+            nodes = select(vehicle, "nodes", one.nodes)
+            wanted += [
+                (nodes, one.axis, kind, getattr(one, kind), f"initial {kind} {number}")
+                for kind in ("position", "velocity")
+            ]
+        shifts = []
+        for nodes, axis, kind, size, name in wanted:
+            mask = np.zeros((len(everything), 6), bool)
+            mask[nodes, "xyz".index(axis) + 3 * (kind == "velocity")] = True
+            if size:
+                amount = _unknown(setup, name, kind, axis, nodes is everything) if size == "fit" else size
+                shifts.append((mask & np.tile(self._movable, 2), name.startswith("velocity"), amount))
+        return shifts
+
+    def state(
+        self, model: Model, values: Mapping[str, Array], drives: Drives, scenario: Array | None, lanes: int
+    ) -> State:
+        stepper = Stepper(model)
+        state = fresh = stepper.widened(_placed_state(model, drives, scenario, on_ground=False), lanes)
+        if self.rest is not None:
+            state = replace(stepper.widened(self.rest.state, lanes), fire=fresh.fire)
+            if self._moves_the_rest or scenario is not None:
+                state = halted(self._resettled(model, state, _held_inputs(drives, scenario)), fresh)
+        return self.launched(state, values, drives, scenario)
+
+    def state_on_host(self, model: Model, values: Mapping[str, Array], drives: Drives) -> State:
+        """`state` for one set of values, with no further loop to compile."""
+        state = _placed_state(model, drives, None, on_ground=False)
+        if self.rest is not None:
+            settled = self._come_to_rest(model, drives) if self._moves_the_rest else self.rest
+            state = replace(settled.state, fire=state.fire)
+        return jax.jit(self.launched)(state, values, drives, None)
+
+    def _come_to_rest(self, model: Model, drives: Drives) -> Rest:
+        def run(calm: Model, state: State, count: int, viscosity: float) -> tuple[State, Loads]:
+            return run_driven(calm, state, drives, 0, count, viscosity)
+
+        placed = _placed_state(model, drives, None, on_ground=float(model.params.world.gravity) > 0)
+        return come_to_rest(model, placed, run, self.held)
+
+    def _resettled(self, model: Model, state: State, inputs: Inputs) -> State:
+        """Settles again from the first guess's rest, inside the derivative, so that ride height has one."""
+        assert self.rest is not None
+        calm, step = Stepper(without_creep(model)), self._step
+        inputs = replace(
+            inputs, viscosity=jnp.asarray(min(2 * self.rest.sway, 0.5 / step), state.motion.dtype)
+        )
+        moved = calm.params.nodes.position - self._placed[..., None]
+        state = replace(state, motion=state.motion + jnp.concatenate([moved, jnp.zeros_like(moved)], axis=1))
+        advance = jax.checkpoint(lambda now, _: (calm.advance(now, inputs)[0], None), prevent_cse=False)
+        return repeat(advance, state, 100 * int(np.ceil(RESETTLING / self.rest.sway / step / 100)))[0]
+
+    @property
+    def resettling(self) -> float:
+        """Seconds that a run spends on settling again."""
+        return RESETTLING / self.rest.sway if self.rest is not None and self._moves_the_rest else 0.0
+
+    def launched(
+        self, state: State, values: Mapping[str, Array], drives: Drives, scenario: Array | None
+    ) -> State:
+        motion = state.motion
+        rolling = jnp.zeros_like(motion[0, 3:])
+        for mask, rolls, size in self._shifts:
+            amount = values[size.name].astype(motion.dtype) if isinstance(size, Unknown) else size
+            motion = motion + mask[..., None].astype(motion.dtype) * amount
+            rolling = rolling + rolls * mask[:, 3:].any(axis=0)[:, None].astype(motion.dtype) * amount
+        if any(rolls for _, rolls, _ in self._shifts):
+            for axle, rim, spinning in self._wheels:
+                motion = motion.at[spinning, 3:].add(_spin(motion[:, :3], axle, rim, spinning, rolling))
+        if drives.motion is not None:  # driven nodes arrive at the start already moving
+            now, before = (drives.at(number, scenario).displacement for number in (-1, -2))
+            motion = motion.at[:, 3:].add((now - before) / drives.step)  # type: ignore[operator]
+        return replace(state, motion=motion)
+
+
+def _unknown(setup: Setup, name: str, kind: str, axis: str, whole: bool) -> Unknown:
+    """Starts from what a sensor of that very motion first reads, where there is one."""
+    logged = [
+        (sensor, setup.measured[sensor.name])
+        for sensor in setup.experiment.sensors
+        if sensor.axis == axis and sensor.name in setup.measured
+    ]
+    if kind == "position":
+        spread = next((float(series.values.std()) for sensor, series in logged if sensor.kind == kind), 0.0)
+        return Unknown(name, "m", 0.0, -np.inf, np.inf, spread or 0.01)
+    guesses = [
+        series.values[0] for sensor, series in logged if whole and sensor.kind == kind and sensor.gain == 1
+    ]
+    return Unknown(
+        name, "m/s", float(guesses[0]) if guesses else 0.0, -np.inf, np.inf, SLOW_REACH if whole else 0.2
+    )
+
+
+def _spin(position: Array, axle: np.ndarray, rim: np.ndarray, spinning: np.ndarray, velocity: Array) -> Array:
+    """The velocities that make a wheel roll at `velocity` over level ground."""
+    axis = (position[axle[1]] - position[axle[0]])[None]
+    axis = scaled(1 / norm(axis), axis)
+    centre = position[rim].mean(axis=0, keepdims=True)
+    arm = position[rim] - centre
+    free_radius = norm(arm - scaled(dot(arm, axis), axis)).mean(axis=0)
+    # A tyre's rolling radius lies a third of the way from its free radius to its loaded one.
+    radius = lax.stop_gradient((2 * free_radius - arm[:, 2].min(axis=0)) / 3)
+    up = np.array([0, 0, 1], position.dtype)[None, :, None]
+    rate = dot(cross(jnp.broadcast_to(up, axis.shape), velocity[None]), axis) / radius
+    return cross(scaled(rate, axis), position[spinning] - centre)
