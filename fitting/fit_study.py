@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import jax
 
-from jaxbeam.errors import SimulationError
+from jaxbeam.errors import InputError, SimulationError
+from jaxbeam.jbeam.written import WrittenModel
 
 from . import devices
 from .checkpoint import Checkpoint
@@ -166,7 +167,7 @@ def _conclude(
     derived = derived_estimates(fitted, solved.values, solved)
     if status != "interrupted":
         messages.warn(*separation_warnings([trial.setup for trial in fitted], derived))
-    model = parameters.written(solved.values)
+    model = _written(parameters, solved.values, messages)
     return Result(
         status,
         parameters=estimates,
@@ -183,6 +184,14 @@ def _conclude(
     )
 
 
+def _written(parameters: Parameters, values: Mapping[str, float], messages: Messages) -> WrittenModel | None:
+    try:
+        return parameters.written(values)
+    except InputError as error:  # checked before the fit, but these values differ, and they are worth keeping
+        messages.warn(f"The values could not be written into the model: {error}")
+        return None
+
+
 def _doubts(estimates: Mapping[str, Estimate], solved: Solved) -> list[str]:
     verdicts = {"not_determined": "is not determined by the data", "at_bound": "is at a bound"}
     doubts = [
@@ -191,8 +200,7 @@ def _doubts(estimates: Mapping[str, Estimate], solved: Solved) -> list[str]:
         if estimate.status != "ok"
     ]
     doubts += [
-        f'"{first}" and "{second}" trade off (correlation {correlation:+.3f}): a change in one hides a change '
-        "in the other."
+        f'"{first}" and "{second}" trade off (correlation {correlation:+.3f}): each offsets the other.'
         for first, second, correlation in solved.trust.trade_offs
     ]
     return _first_few(doubts)

@@ -72,6 +72,8 @@ class OutputFolder:
         """Writes the result, with further report `sections` and `files`. Returns it with its folder set."""
         from .devices import is_writer
 
+        if result.model is not None:  # only now is it known which files the model includes
+            self._inputs += [path for path in result.model.inputs if not self._is_input(path.resolve())]
         if is_writer():
             stale = self._earlier_files()
             written = self._publish(self._contents(result, sections, files or {}, vtk), result)
@@ -87,7 +89,7 @@ class OutputFolder:
         for name in names:
             target = (self.path / name).resolve()
             inside = target.is_relative_to(self.path.resolve())
-            if inside and not any(target.is_relative_to(source) for source in self._inputs):
+            if inside and not self._is_input(target):
                 with suppress(OSError):
                     target.unlink()
                     target.parent.rmdir()
@@ -145,6 +147,9 @@ class OutputFolder:
             return {str(name) for name in json.loads((self.path / RESULT).read_bytes())["files"]}
         except (OSError, ValueError, KeyError, TypeError):
             return set()
+
+    def _is_input(self, resolved: Path) -> bool:
+        return any(resolved.is_relative_to(source) for source in self._inputs)
 
     def _check(self, name: str) -> None:
         target = self.path / name

@@ -1,5 +1,6 @@
 """A study's parameters: variables in its model during a run, and written into its files after."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -95,14 +96,15 @@ class Parameters:
         """The user's model with these values, rounded; None if the study has no model."""
         if self._model is None:
             return None
-        changes = [
-            replace(row, value=as_written(row.value * values[one.name]))
-            for one in self.free
-            for row in one.rows
-        ]
-        variables = {
-            name: as_written(one.factor * values[one.name]) for name, one in self._variables().items()
-        }
+
+        def number(one: Free, factor: float) -> float:
+            # A value that never moved keeps all its digits, and so its line stays as it is.
+            if math.isclose(values[one.name], one.start, rel_tol=1e-12):
+                return factor * one.start
+            return as_written(factor * values[one.name])
+
+        changes = [replace(row, value=number(one, row.value)) for one in self.free for row in one.rows]
+        variables = {name: number(one, one.factor) for name, one in self._variables().items()}
         return write_back(self._model, changes, variables)
 
     def _resolve(self, parameter: Parameter, messages: Messages) -> list[Free]:

@@ -1,6 +1,8 @@
 """What `jaxbeam inspect` says of a model."""
 
 import textwrap
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +83,8 @@ def show_model(facts: dict[str, Any]) -> None:
         "Drag area": f"{readable(facts['drag_area'])} m²" if facts["triangles"] else "",
         "Stability number": f"{stability['number']:.3f} at node {stability['node']}: {verdict}",
         "Parts": ", ".join(facts["parts"]),
-        "Ignored": ", ".join(facts["ignored"]),
+        "Ignored sections": ", ".join(name for name in facts["ignored"] if "." not in name),
+        "Ignored keys": _by_section(name for name in facts["ignored"] if "." in name),
     }
     for heading, text in overview.items():
         if text:
@@ -95,6 +98,13 @@ def show_model(facts: dict[str, Any]) -> None:
             for name, one in facts["variables"].items()
         ]
         show_table(["Variable", "Value", "Min", "Max", "Unit", "Title"], rows, ("Value", "Min", "Max"))
+
+
+def _by_section(names: Iterable[str]) -> str:
+    keys = defaultdict(list)
+    for section, _, key in (name.partition(".") for name in names):
+        keys[section].append(key)
+    return "; ".join(f"{section}: {', '.join(found)}" for section, found in keys.items())
 
 
 def _show_dampers(dampers: dict[str, Any]) -> None:

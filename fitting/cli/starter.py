@@ -16,9 +16,10 @@ from ..study import ModelFile
 from ..study_file import FORMAT, inline, relative_path
 from ..telemetry.names import likeness, trailing_unit, words
 from ..telemetry.units import quantities_of
-from .dampers import SLOPES, Dampers, find_dampers, selector_for
+from .dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for
 
 _MOST_UNUSED = 40
+_USUAL_SPEED = 0.1  # m/s, of a suspension damper
 _POST_WORDS = {"post", "pad", "actuator", "platen", "shaker", "road", "input"}
 _TRAVEL_WORDS = {"susp", "suspension", "damper", "shock", "travel", "pot", "stroke"}
 _SIDES = {"front": "f", "rear": "r", "left": "l", "right": "r"}
@@ -46,8 +47,7 @@ def starter_study(model: ModelFile, data: Path, sheet: str | None, folder: Path)
     channels = [
         _describe(channel) for channel in log.channels if channel.label != clock and channel.text is None
     ]
-    dampers = [one for one in find_dampers(vehicle) if one.selector is not None]
-    dampers = [one for one in dampers if one.staged] or dampers
+    dampers = _main_dampers(vehicle)
     rig, entries = _experiment(vehicle, dampers, channels)
     used = {keys.get("column") for _, keys, _ in entries}
     parameters = list(_parameters(vehicle, dampers, rig))
@@ -78,6 +78,14 @@ def starter_study(model: ModelFile, data: Path, sheet: str | None, folder: Path)
         "No damper was found to fit: add a [[parameter]].": not parameters,
     }
     return "\n".join(lines) + "\n", [gap for gap, present in gaps.items() if present]
+
+
+def _main_dampers(vehicle: Vehicle) -> list[Dampers]:
+    """Leaves out the much weaker ones, such as those of the steering."""
+    dampers = [one for one in find_dampers(vehicle) if one.selector is not None]
+    dampers = [one for one in dampers if one.staged] or dampers
+    strongest = max((one.force(_USUAL_SPEED) for one in dampers), default=0.0)
+    return [one for one in dampers if one.force(_USUAL_SPEED) >= 0.2 * strongest]
 
 
 def _describe(channel: Any) -> _Channel:
@@ -220,6 +228,14 @@ def _parameters(vehicle: Vehicle, dampers: Sequence[Dampers], rig: str) -> Itera
                 {**keys, "bounds": bounds},
                 f"Now {one.values[key]:g} N·s/m on {len(one.indices)} beam(s).",
             )
+        for key, side in zip(SPLITS, ("bump", "rebound"), strict=True) if rig == "dyno" and has_split else ():
+            split = {
+                "name": f"{prefix} {side} split",
+                "beams": one.selector,
+                "key": key,
+                "bounds": [0.002, 1],
+            }
+            yield "[[parameter]]", split, "The speed at which the slow slope gives way to the fast one."
 
 
 def _unused(channels: Sequence[_Channel]) -> Iterator[str]:

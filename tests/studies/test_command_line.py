@@ -1,10 +1,13 @@
 import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from ringing import MODEL, RingingRig, command, write_log, write_study
 
+from fitting.cli.demo import DEFAULT_CASE, demo_cases
+from fitting.study_file import load_study
 from jaxbeam.errors import SimulationError
 
 
@@ -79,3 +82,50 @@ def test_inspect_lists_the_channels_of_a_log(tmp_path, capsys):
     channel = json.loads(command(capsys, "inspect", "log.csv", "--json")[1])["channels"][1]
     assert (channel["name"], channel["unit"], channel["samples"]) == ("z", "mm", 401)
     assert channel["max"] == pytest.approx(50, abs=0.5)
+
+
+def test_inspect_gives_a_models_figures_and_selectors_that_work(tmp_path, capsys):
+    write_study(tmp_path)
+    facts = json.loads(command(capsys, "inspect", "rig.jbeam", "--json")[1], parse_constant=pytest.fail)
+    assert [facts[key] for key in ("nodes", "beams", "triangles", "mass")] == [3, 3, 0, 60]
+    assert facts["centre_of_gravity"] == pytest.approx([25 / 60, 0, 110 / 60])
+    assert facts["variables"]["$spring"]["max"] == 9000
+    assert [(one["selector"], one["curve"]["rebound"][-1]) for one in facts["dampers"]] == [
+        ("shock_idle", 50),
+        ("shock_main", 20),
+    ]
+    assert 'beams = "shock_main"' in command(capsys, "inspect", "rig.jbeam")[1]
+
+
+def test_init_writes_a_dyno_study_that_fits_as_written(tmp_path, capsys, datasets):
+    case = datasets / "damper"
+    status, out, _ = command(capsys, "init", case / "damper.jbeam", case / "sweep.csv", "--out", "work")
+    assert (status, out) == (0, (tmp_path / "work/study.toml").read_text())
+    assert command(capsys, "fit", "work/study.toml", "--method", "gauss-newton")[0] == 0
+    found = json.loads((tmp_path / "jaxbeam-out/work/result.json").read_text())["parameters"]
+    truth = tomllib.loads((case / "truth.toml").read_text())
+    for parameter in load_study("work/study.toml").parameters:
+        assert found[parameter.name]["value"] == pytest.approx(truth[parameter.key], rel=0.04)
+
+
+def test_init_pairs_each_corners_columns_with_its_wheel_and_damper(tmp_path, capsys, shared):
+    names = ["Post LF [mm]", "Susp Pos FL [mm]", "damper_rear_right [mm]", "Wheel Load RR [lbf]", "Oil [bar]"]
+    write_log(tmp_path / "log.csv", **{name: range(401) for name in names})
+    assert command(capsys, "init", shared / "vehicles/automation-charger", "log.csv")[0] == 0
+    study = load_study("study.toml")
+    run = study.experiments[0]
+    assert (run.rig, [drive.wheel for drive in run.inputs]) == ("shaker", ["FL"])
+    targets = [sensor.wheel or sensor.beams["between"] for sensor in run.sensors]
+    assert targets == [["fh1l", "fs1l"], ["rh3r", "rs1r"], "RR"]
+    assert len(study.parameters) == 8
+    assert '#   "Oil [bar]"' in (tmp_path / "study.toml").read_text()
+
+
+def test_every_demo_case_is_listed_and_its_study_opens(capsys, datasets):
+    cases = demo_cases()
+    listing = command(capsys, "demo", "--list")[1]
+    assert DEFAULT_CASE in cases
+    assert set(cases) == {study.parent.name for study in datasets.glob("*/study.toml")}
+    assert all(
+        name in listing and load_study(folder / "study.toml").experiments for name, folder in cases.items()
+    )
