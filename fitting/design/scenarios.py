@@ -14,12 +14,12 @@ from jax import Array
 from .. import rigs
 from ..devices import over_lanes
 from ..rigs.rig import Setup
+from ..rigs.stepping.rig import SCENARIO, build_scenarios
 from ..solvers.space import Space
 from ..study import Experiment, Input, Signal, Terrain
 from ..trials import Trial
 from .criteria import Criterion
 
-SCENARIO = "(scenario)"  # the value that tells a shared rig which run each lane is
 _MOST_LANES = 256  # in one pass, which bounds the memory of a gradient
 _OTHER_SEED = 1_000_003
 
@@ -187,13 +187,10 @@ def _shared_rigs(trials: Sequence[Trial]) -> Iterator[tuple[Trial, list[int]]]:
         groups.setdefault(_likeness(trial), []).append(index)
     for members in groups.values():
         first = trials[members[0]]
-        if len(members) > 1 and first.experiment.rig in ("free", "shaker"):
-            from ..rigs.stepping import build_scenarios
-
-            if (rig := build_scenarios([trials[index].setup for index in members])) is not None:
-                yield replace(first, rig=rig, sources={**first.sources, SCENARIO: (SCENARIO, 1.0)}), members
-                continue
-        yield from ((trials[index], [index]) for index in members)
+        if len(members) > 1 and (rig := build_scenarios([trials[index].rig for index in members])):
+            yield replace(first, rig=rig, sources={**first.sources, SCENARIO: (SCENARIO, 1.0)}), members
+        else:
+            yield from ((trials[index], [index]) for index in members)
 
 
 def _likeness(trial: Trial) -> tuple:
