@@ -5,12 +5,14 @@ from __future__ import annotations
 import atexit
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, PartitionSpec
 
 from jaxbeam.errors import InputError, SimulationError
 
@@ -43,6 +45,7 @@ def prepare(device: str | None = None) -> None:
         raise InputError(
             f'JAX finds no {device} here. Run pip install "jaxbeam[{platform}]", or use --device cpu.'
         ) from error
+    from_all_hosts(np.zeros(1))  # connects the hosts now, before their compile times draw them apart
 
 
 def _cores() -> int:
@@ -97,78 +100,98 @@ def precise(function: Callable[..., Any]) -> Callable[..., Any]:
     return at_full_precision
 
 
-class Workers:
-    """One function compiled once for `count` devices, each of which runs it on its own arguments."""
+class Team:
+    """One function compiled once for some devices, each of which runs it on its own arguments.
 
-    def __init__(self, function: Callable[..., Any], count: int) -> None:
-        self.count = count
-        self._across_hosts = count > 1 and jax.process_count() > 1
-        if count == 1:
-            self.compiled = jax.jit(precise(function))
+    `members` are positions among all devices. Each host runs only its own members, so nothing is exchanged
+    until `from_all_hosts`.
+    """
+
+    def __init__(self, function: Callable[..., Any], members: Sequence[int]) -> None:
+        everyone = sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
+        chosen = [everyone[member] for member in members]
+        self.size = len(chosen)
+        self.local = [
+            slot for slot, device in enumerate(chosen) if device.process_index == jax.process_index()
+        ]
+        self._devices = [chosen[slot] for slot in self.local]
+        self._compiled: Callable[..., Any] | None = None
+        if len(self.local) <= 1:
+            self.program = jax.jit(precise(function))
             return
-        mesh = Mesh(np.array(jax.devices()[:count]), (_AXIS,))
-        self._sharding = NamedSharding(mesh, PartitionSpec(_AXIS))
 
         def on_one_device(*args: Any) -> Any:
             result = precise(function)(*jax.tree.map(lambda leaf: leaf[0], args))
-            if self._across_hosts:  # every host gets every result, so all take the same decisions
-                return jax.lax.all_gather(result, _AXIS)
             return jax.tree.map(lambda leaf: leaf[None], result)
 
-        results = PartitionSpec() if self._across_hosts else PartitionSpec(_AXIS)
-        self.compiled = jax.jit(
-            jax.shard_map(
-                on_one_device, mesh=mesh, in_specs=PartitionSpec(_AXIS), out_specs=results, check_vma=False
-            )
+        mesh, split = Mesh(np.array(self._devices), (_AXIS,)), PartitionSpec(_AXIS)
+        self.program = jax.jit(
+            jax.shard_map(on_one_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
         )
 
-    def __call__(self, tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
-        """Takes one tuple of arguments for each device and returns their results as NumPy arrays."""
-        if self.count == 1:
-            return [jax.tree.map(np.asarray, self.compiled(*tasks[0]))]
-        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *tasks)
-        if self._across_hosts:
-            return self._run_across_hosts(stacked)
-        leaves, tree = jax.tree.flatten(self.compiled(*stacked))
-        pieces = [sorted(leaf.addressable_shards, key=lambda shard: shard.index[0].start) for leaf in leaves]
-        return [tree.unflatten(np.asarray(leaf[i].data)[0] for leaf in pieces) for i in range(self.count)]
+    def _arguments(self, tasks: Sequence[tuple]) -> tuple:
+        if len(self.local) > 1:
+            return jax.tree.map(lambda *leaves: np.stack(leaves), *(tasks[slot] for slot in self.local))
+        task, device = tasks[self.local[0]], self._devices[0]
+        return task if device == jax.local_devices()[0] else jax.device_put(task, device)
 
-    def _run_across_hosts(self, stacked: Any) -> list[Any]:
-        placed = jax.tree.map(
-            lambda leaf: jax.make_array_from_callback(leaf.shape, self._sharding, leaf.__getitem__), stacked
-        )
-        self.compiled.trace(*placed)  # so that a fault in the function is not taken for a lost process
-        try:
-            leaves, tree = jax.tree.flatten(jax.block_until_ready(self.compiled(*placed)))
-        except (jax.errors.JaxRuntimeError, ValueError) as error:
-            atexit.register(os._exit, 1)  # JAX would wait at exit for the lost process, and then abort
-            raise SimulationError(
-                "a process of this run was lost or failed. Start all of them again with --resume. "
-                f"JAX reported: {str(error).splitlines()[0]}"
-            ) from error
-        whole = [np.asarray(leaf.addressable_data(0)) for leaf in leaves]
-        return [tree.unflatten(leaf[i] for leaf in whole) for i in range(self.count)]
+    @staticmethod
+    def compile_together(teams: Sequence[Team], examples: Sequence[tuple]) -> None:
+        """Compiles on all cores at once. Each team then takes only tasks shaped like its example."""
+        pairs = [(team, task) for team, task in zip(teams, examples, strict=True) if team.local]
+        with ThreadPoolExecutor(_cores()) as pool:
+            programs = [
+                pool.submit(team.program.lower(*team._arguments([task] * team.size)).compile)
+                for team, task in pairs
+            ]
+            for (team, _), program in zip(pairs, programs, strict=True):
+                team._compiled = program.result()
+
+    def start(self, tasks: Sequence[tuple]) -> Callable[[], list[Any]]:
+        """Takes a tuple of arguments for each member. Returns a function that waits for this host's results."""
+        if not self.local:
+            return list
+        result = (self._compiled or self.program)(*self._arguments(tasks))
+
+        def wait() -> list[Any]:
+            if len(self.local) == 1:
+                return [jax.tree.map(np.asarray, result)]
+            leaves, tree = jax.tree.flatten(result)
+            held = [{shard.device: shard.data for shard in leaf.addressable_shards} for leaf in leaves]
+            return [tree.unflatten(np.asarray(leaf[device])[0] for leaf in held) for device in self._devices]
+
+        return wait
 
 
-def worker_count(tasks: int) -> int:
-    """How many devices to give this many tasks. Over several hosts all must take part, or none."""
-    if jax.process_count() > 1 and tasks > 1:
-        return jax.device_count()
-    return max(1, min(tasks, jax.device_count()))
+def from_all_hosts(arrays: Any) -> Any:
+    """Every host's arrays, stacked on a new first axis. All hosts must call it together."""
+    if jax.process_count() == 1:
+        return jax.tree.map(lambda leaf: leaf[None], arrays)
+    try:
+        return multihost_utils.process_allgather(arrays)
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        atexit.register(os._exit, 1)  # JAX would wait at exit for the lost process, and then abort
+        raise SimulationError(
+            "a process of this run was lost or failed. Start all of them again with --resume. "
+            f"JAX reported: {str(error).splitlines()[0]}"
+        ) from error
 
 
 def over_lanes(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles a function of independent lanes, the last axis of every array, sharded over devices."""
-    workers = cache(lambda count: Workers(function, count))
+    teams = cache(lambda count: Team(function, range(count)))
+    alone = jax.jit(precise(function))
 
     def sharded(*args: Any) -> Any:
         leaves, tree = jax.tree.flatten(args)
-        lanes = np.shape(leaves[0])[-1]
-        count = worker_count(lanes)
-        if count == 1:
-            return workers(1)([args])[0]
+        lanes, count = np.shape(leaves[0])[-1], jax.device_count()
+        if lanes == 1 or count == 1:
+            return jax.tree.map(np.asarray, alone(*args))
+        # Results are exchanged in equal shares, so on several hosts every device takes part.
+        count = count if jax.process_count() > 1 else min(count, lanes)
         shares = (np.arange(count * -(-lanes // count)) % lanes).reshape(count, -1)
         tasks = [tree.unflatten(np.asarray(leaf)[..., share] for leaf in leaves) for share in shares]
-        return jax.tree.map(lambda *pieces: np.concatenate(pieces, -1)[..., :lanes], *workers(count)(tasks))
+        own = jax.tree.map(lambda *pieces: np.concatenate(pieces, -1), *teams(count).start(tasks)())
+        return jax.tree.map(lambda leaf: np.concatenate(leaf, -1)[..., :lanes], from_all_hosts(own))
 
     return sharded

@@ -1,13 +1,14 @@
-"""Residuals with their exact Jacobian, from one compiled program that serves a whole fit.
+"""Residuals with their exact Jacobian, from programs compiled once for a whole fit.
 
-A task is one experiment, one batch of lanes and one group of Jacobian columns. Each device takes a task at a
-time, so starts, experiments and columns all spread over the devices without a second compilation.
+Each experiment is compiled for a team of devices. A device takes one batch of lanes and one group of Jacobian
+columns at a time, so experiments, starts and columns all spread without a second compilation.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import jax
@@ -15,10 +16,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..devices import Workers, worker_count
+from ..devices import Team, from_all_hosts
 
 if TYPE_CHECKING:
     from .records import Part, Problem
+    from .space import Space
 
 _COLUMN_COST = 0.7  # of one forward-mode column, in simulations
 _ROW_SECONDS = 8e-9  # to compare, copy and weigh one entry of the Jacobian
@@ -77,15 +79,20 @@ def jacobian_seconds(problem: Problem) -> float:
     return _CALL_SECONDS + sum(share.seconds(1) for share in _shares(problem))
 
 
-def _group_count(shares: list[_Share], devices: int) -> int:
-    """Into how many groups to split the columns, so that one Jacobian is done soonest."""
-    fewest = max(1, *(-(-len(share.dear) // _MOST_COLUMNS) for share in shares))
-
-    def makespan(groups: int) -> float:
-        tasks = [share.seconds(groups) for share in shares for _ in share.groups(groups)]
-        return sum(max(tasks[first : first + devices]) for first in range(0, len(tasks), devices))
-
-    return min(range(fewest, fewest + devices), key=makespan)
+def _members(shares: list[_Share], devices: int) -> list[range]:
+    """Each part's devices: its own, or all in turn, whichever has one Jacobian done sooner."""
+    wanted = [devices if share.seconds(1) > _WORTH_SHARING else 1 for share in shares]
+    sizes, loads = [1] * len(shares), np.zeros(devices)
+    for _ in range(devices - len(shares)):
+        slowest = max(range(len(shares)), key=lambda index: shares[index].seconds(sizes[index]))
+        sizes[slowest] = min(sizes[slowest] + 1, wanted[slowest])
+    apart = []
+    for share, size in zip(shares, sizes, strict=True):
+        first = int(np.argmin(loads))
+        apart.append(range(first, first + size))
+        loads[apart[-1]] += share.seconds(size)
+    in_turn = sum(share.seconds(size) for share, size in zip(shares, wanted, strict=True))
+    return apart if _WORTH_SHARING < in_turn > loads.max() else [range(size) for size in wanted]
 
 
 def _differentiate(share: _Share, values: Array, tangents: Array, horizon: Array) -> Array:
@@ -118,84 +125,89 @@ def _differentiate(share: _Share, values: Array, tangents: Array, horizon: Array
     return jnp.concatenate([rows[None], cheap_columns, columns])
 
 
+class _Crew:
+    """The devices that work on one part, and how its columns and lanes are dealt out to them."""
+
+    def __init__(self, space: Space, share: _Share, members: range, starts: int) -> None:
+        self.space, self.share, self.dtype = space, share, jnp.result_type(float)
+        fewest = -(-len(share.dear) // _MOST_COLUMNS)
+        self.lanes, groups = (
+            1,
+            max(len(members), fewest),
+        )  # on a CPU the columns already fill the vector units
+        if jax.default_backend() != "cpu" and starts >= len(members):
+            room = _ACCELERATOR_ENTRIES // ((share.rows.stop - share.rows.start) * (1 + len(space)))
+            self.lanes, groups = max(1, min(-(-starts // len(members)), room)), max(1, fewest)
+        self.groups, self.width = share.groups(groups), share.width(groups)
+        self.team = Team(
+            partial(_differentiate, share), members[: len(self.groups) * -(-starts // self.lanes)]
+        )
+        self.stride = self.lanes * -(-self.team.size // len(self.groups))  # lanes that keep every device busy
+
+    def task(self, group: list[int], scaled: np.ndarray, horizon: float) -> tuple:
+        """The compiled program's arguments for some columns. Too few lanes are repeated."""
+        scaled = scaled[:, np.arange(self.lanes) % scaled.shape[1]]
+        tangents = np.zeros((self.width, *scaled.shape), self.dtype)
+        tangents[range(len(group)), group] = self.space.slopes(scaled)[group]
+        return self.space.to_values(scaled).astype(self.dtype), tangents, np.asarray(horizon, self.dtype)
+
+    def start(self, scaled: np.ndarray, horizon: float) -> Callable[[np.ndarray], None]:
+        """Sets the devices going. Returns a function that writes into (lanes, 1 + parameters, rows) tables."""
+        jobs = [(group, first) for first in range(0, scaled.shape[1], self.lanes) for group in self.groups]
+        waves, size = [], self.team.size
+        for wave in (jobs[begin : begin + size] for begin in range(0, len(jobs), size)):
+            tasks = [self.task(group, scaled[:, first:], horizon) for group, first in wave]
+            waves.append((wave, self.team.start(tasks + tasks[:1] * (size - len(wave)))))
+
+        def collect(tables: np.ndarray) -> None:
+            for wave, wait in waves:
+                for slot, result in zip(self.team.local, wait(), strict=True):
+                    if slot < len(wave):
+                        group, first = wave[slot]
+                        self._store(tables[first : first + self.lanes, :, self.share.rows], group, result)
+
+        return collect
+
+    def _store(self, tables: np.ndarray, group: list[int], result: np.ndarray) -> None:
+        shared = [-1, *self.share.cheap]  # every group computes these, and the first one's are kept
+        for position, index in enumerate(shared + group):
+            if position >= len(shared) or group is self.groups[0]:
+                tables[:, 1 + index] = result[position].T[: len(tables)]
+
+
 class Linearizer:
     """Evaluates a problem and its Jacobian at any number of points."""
 
     def __init__(self, problem: Problem, starts: int = 1) -> None:
-        self.space, self.dtype = problem.space, jnp.result_type(float)
-        self.evaluations = 0
-        self._shares = _shares(problem)
-        self._rows = self._shares[-1].rows.stop
-        alone = jacobian_seconds(problem) < _WORTH_SHARING and jax.process_count() == 1
-        self._groups = _group_count(self._shares, 1 if alone else jax.device_count())
-        self._lanes = 1  # on a CPU the columns already fill the vector units
-        if jax.default_backend() != "cpu":
-            if starts >= jax.device_count():
-                self._groups = _group_count(self._shares, 1)
-            room = _ACCELERATOR_ENTRIES // max(1, self._rows * (1 + len(self.space)))
-            self._lanes = max(1, min(-(-starts // jax.device_count()), room))
-        self._width = max(share.width(self._groups) for share in self._shares)
-        self._plan = [
-            (index, group) for index, share in enumerate(self._shares) for group in share.groups(self._groups)
+        self.space, self.evaluations = problem.space, 0
+        shares = _shares(problem)
+        self.crews = [
+            _Crew(problem.space, share, members, starts)
+            for share, members in zip(shares, _members(shares, jax.device_count()), strict=True)
         ]
-        count = 1 if alone else worker_count(len(self._plan) * -(-starts // self._lanes))
-        self.workers = Workers(self._program(idle=count > 1), count)
-
-    def _program(self, idle: bool) -> Callable[..., Array]:
-        depth = max(1 + len(share.cheap) + share.width(self._groups) for share in self._shares)
-        length = max(share.rows.stop - share.rows.start for share in self._shares)
-
-        def branch(share: _Share) -> Callable[..., Array]:
-            def run(values: Array, tangents: Array, horizon: Array) -> Array:
-                table = _differentiate(share, values, tangents[: share.width(self._groups)], horizon)
-                return jnp.pad(table, ((0, depth - len(table)), (0, length - table.shape[1]), (0, 0)))
-
-            return run
-
-        branches = [branch(share) for share in self._shares]
-        if idle:
-            branches.append(lambda values, *_: jnp.zeros((depth, length, values.shape[1]), values.dtype))
-        return lambda part, *args: jax.lax.switch(part, branches, *args)
-
-    def task(self, part: int, group: list[int], scaled: np.ndarray, horizon: float) -> tuple:
-        """The compiled program's arguments for some columns of one part."""
-        tangents = np.zeros((self._width, *scaled.shape), self.dtype)
-        tangents[range(len(group)), group] = self.space.slopes(scaled)[group]
-        values = self.space.to_values(scaled).astype(self.dtype)
-        return np.int32(part), values, tangents, np.asarray(horizon, self.dtype)
 
     def at(self, scaled: np.ndarray, horizon: float = np.inf) -> Point:
         return next(self(scaled[:, None], horizon))
 
     def __call__(self, scaled: np.ndarray, horizon: float = np.inf) -> Iterator[Point]:
         """The points for (parameters, lanes) coordinates, in order, a few at a time to save memory."""
-        stride = self._lanes * self.workers.count
+        if not self.evaluations and len(self.crews) > 1 and scaled.shape[1]:
+            examples = [crew.task([], scaled, horizon) for crew in self.crews]
+            Team.compile_together([crew.team for crew in self.crews], examples)
+        stride = max(crew.stride for crew in self.crews)
         for first in range(0, scaled.shape[1], stride):
             yield from self._evaluate(scaled[:, first : first + stride], horizon)
 
     def _evaluate(self, scaled: np.ndarray, horizon: float) -> list[Point]:
-        lanes, count = scaled.shape[1], self.workers.count
-        self.evaluations += lanes
-        points = [
-            Point(column.copy(), horizon, np.empty(self._rows), np.zeros((len(scaled), self._rows)))
-            for column in scaled.T
-        ]
-        jobs = [(part, group, first) for part, group in self._plan for first in range(0, lanes, self._lanes)]
-        for begin in range(0, len(jobs), count):
-            wave = jobs[begin : begin + count]
-            tasks = [
-                self.task(part, group, scaled[:, (first + np.arange(self._lanes)) % lanes], horizon)
-                for part, group, first in wave
-            ]
-            tasks += [(np.int32(len(self._shares)), *tasks[0][1:])] * (count - len(wave))
-            for (part, group, first), table in zip(wave, self.workers(tasks), strict=False):
-                for lane, point in enumerate(points[first : first + self._lanes]):
-                    self._store(point, self._shares[part], group, table[..., lane])
+        self.evaluations += scaled.shape[1]
+        running = [crew.start(scaled, horizon) for crew in self.crews]
+        tables = np.zeros((scaled.shape[1], 1 + len(scaled), self.crews[-1].share.rows.stop))
+        for collect in running:
+            collect(tables)
+        if jax.process_count() > 1:  # each host has left zeros where another one's results belong
+            tables = from_all_hosts(tables).sum(0, float)
+        points = []
+        for column, table in zip(scaled.T, tables, strict=True):
+            table[1:][self.space.cheap] *= self.space.slopes(column)[self.space.cheap, None]
+            points.append(Point(column.copy(), horizon, table[0], table[1:]))
         return points
-
-    def _store(self, point: Point, share: _Share, group: list[int], table: np.ndarray) -> None:
-        table = table[:, : share.rows.stop - share.rows.start]
-        point.residuals[share.rows] = table[0]
-        slopes = self.space.slopes(point.scaled)
-        for index, column in zip(share.cheap + group, table[1:], strict=False):
-            point.columns[index, share.rows] = column * slopes[index] if index in share.cheap else column

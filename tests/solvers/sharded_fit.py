@@ -26,7 +26,7 @@ def outcome():
     solution = solve(Problem(space, parts), Options("gauss-newton", starts=3))
     return {
         "values": solution.values.tolist(),
-        "workers": solution.linearizer.workers.count,
+        "busy": sum(len(crew.team.local) for crew in solution.linearizer.crews),
         "lanes": devices.over_lanes(lambda x: x.sum(0) ** 2)(np.arange(10.0).reshape(2, 5)).tolist(),
         "writer": devices.is_writer(),
     }

@@ -63,7 +63,7 @@ def test_several_devices_and_hosts_give_the_result_of_one(alone, hosts, cpu_devi
         outcome = json.loads(file.read_text())
         np.testing.assert_allclose(outcome["values"], alone["values"], rtol=1e-9)
         assert outcome["lanes"] == alone["lanes"] == [25, 49, 81, 121, 169]
-        assert (outcome["workers"], outcome["writer"]) == (hosts * cpu_devices, index == 0)
+        assert outcome["busy"] >= cpu_devices and outcome["writer"] == (index == 0)
 
 
 def test_half_given_host_settings_are_refused(monkeypatch):
@@ -74,5 +74,5 @@ def test_half_given_host_settings_are_refused(monkeypatch):
 
 
 def test_matrix_products_keep_full_precision():
-    program = devices.Workers(lambda a: a @ a, 1).compiled
+    program = devices.Team(lambda a: a @ a, [0]).program
     assert "HIGHEST" in program.lower(np.ones((2, 2), np.float32)).as_text()

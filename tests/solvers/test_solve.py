@@ -282,7 +282,7 @@ def test_float32_agrees_with_float64_within_the_interval():
     trust = assess(problem, solve(problem))
     with jax.enable_x64(False):
         solution = solve(problem)
-        assert solution.linearizer.dtype == np.float32 and solution.status == "converged"
+        assert solution.linearizer.crews[0].dtype == np.float32 and solution.status == "converged"
         assert set(assess(problem, solution).status.values()) == {"ok"}
     for value, (low, high) in zip(solution.values, trust.intervals.values(), strict=True):
         assert low < value < high
