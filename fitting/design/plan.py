@@ -23,9 +23,6 @@ from .scenarios import Bench, scenarios_of, with_sharp_laws
 from .sensitivity import Sensitivity, scales_of, sensitivity
 
 FRONT_POINTS = 7
-_STARTS = 4
-_FEW_PARAMETERS = 12  # random starts say little about a larger space
-_CHEAP = 0.3  # s for one design on every run, below which further lanes are added unasked
 _STABILITY_CEILING = 0.98
 
 
@@ -68,18 +65,18 @@ class Plan:
 
 def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
     """Refuses bad input, then runs the starting design."""
-    criteria = criteria_of(study)
+    criteria, front = criteria_of(study), _front_points(study, needs_front)
     if not study.parameters:
         raise study.source.error("There is nothing to change. Add a [[parameter]], or use jaxbeam simulate.")
     parameters, trials = prepare(study, messages)
     _check_samples(study, trials, criteria)
     if any(one.prior for one in parameters.free):
         messages.note("Priors belong to a fit, and a design study leaves them out.")
+    if len(study.objectives) == 2 and not front:
+        messages.note(f"To see how the two objectives trade off, add --front {FRONT_POINTS}.")
     space = Space(parameters.dimensions)
-    cost = sum(trial.rig.cost for trial in trials if trial.experiment.role == "fit")
-    front = _front_points(study, cost, needs_front)
-    starts = study.fit.starts or (_STARTS if cost < _CHEAP and len(space) <= _FEW_PARAMETERS else 1)
-    bench = Bench(scenarios_of(trials, criteria), criteria, space, 1 + front if front else starts)
+    lanes = 1 + front if front else study.fit.starts or 1
+    bench = Bench(scenarios_of(trials, criteria), criteria, space, lanes)
     sharp = bench
     if study.simulation.smoothing:
         scenarios = [
@@ -100,7 +97,7 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
     return Plan(study, parameters, checker, start, table[..., 0], signals, stability, ceiling, front)
 
 
-def _front_points(study: Study, cost: float, needed: bool) -> int:
+def _front_points(study: Study, needed: bool) -> int:
     asked = study.optimize.front
     if (asked or needed) and len(study.objectives) != 2:
         message = f"A front is between two objectives, and the study has {len(study.objectives)}."
@@ -109,10 +106,7 @@ def _front_points(study: Study, cost: float, needed: bool) -> int:
         raise study.source.error("A front needs at least 3 points.", "optimize", "front")
     if asked and (study.fit.starts or 1) > 1:
         raise study.source.error("Give front or starts, not both: each takes the lanes.", "fit", "starts")
-    if asked is not None:
-        return asked
-    unasked = len(study.objectives) == 2 and cost < _CHEAP and not study.fit.starts
-    return FRONT_POINTS if needed or unasked else 0
+    return asked or (FRONT_POINTS if needed else 0)
 
 
 def _check_samples(study: Study, trials: Sequence[Trial], criteria: Sequence[Criterion]) -> None:

@@ -23,6 +23,7 @@ _FINEST = len(_SOFTNESS) - 1
 _ROUND_STEPS = 60
 _ITERATIONS = 1000
 _FIRST_PENALTY, _PENALTY_GROWTH, _HOPELESS_PENALTY, _MOST_PENALTY = 20.0, 5.0, 1e4, 1e8
+_GENTLE_PENALTY = 2.0  # to begin with, for optimizers that can't follow a narrow valley
 _GAP = 3e-4  # between the best feasible merit and the Lagrangian's lower bound, at which a lane is done
 
 
@@ -43,6 +44,7 @@ class Search:
         # The plain weights are divided by this, so that the merit can be moved by about one.
         self._scale = float(weights[:, 0] @ merit.scales[: merit.objective_count])
         weights = weights / (merit.scales[: merit.objective_count] @ weights)
+        chosen = options.optimizer is not None or options.method in ("adam", "lbfgs")
         self.aim = Aim(
             weights=weights,
             slopes=np.zeros_like(weights),
@@ -50,13 +52,12 @@ class Search:
             blend=np.ones(lanes),
             multipliers=np.zeros((limits, lanes)),
             margins=np.zeros((limits, lanes)) + MARGIN - merit.allowance,
-            penalty=np.full(lanes, _FIRST_PENALTY),
+            penalty=np.full(lanes, _GENTLE_PENALTY if chosen else _FIRST_PENALTY),
             softness=np.zeros(lanes),
             offsets=np.zeros((*bench.counts.shape, lanes)),
         )
         self.is_front = bool(np.ptp(weights, axis=1).any())
         self._quasi_newton = QuasiNewton(starts, bench.space, guard)
-        chosen = options.optimizer is not None or options.method in ("adam", "lbfgs")
         self._descent = Descent(self._traced_merit, bench.space, options) if chosen else None
         self.method = (self._descent.name if self._descent else "lbfgs") + ", augmented Lagrangian" * bool(
             limits
@@ -110,8 +111,11 @@ class Search:
             )
         size, lanes = _FRAME[self._level], len(self.done)
         frame = Frame.upright(self._descent.fold.undo(self._points), size, np.full(lanes, 1 / size))
+        before = np.asarray(self._merit.value(exact - self.aim.offsets, self.aim))
         found = self._descent.round(frame, (self.aim,), steps, self._value_and_gradient)
-        return np.where(self.done, self._points, found.scaled), np.full(lanes, found.stalled)
+        # A fixed rate can rattle across a narrow valley and still be moving along it.
+        stalled = found.stalled & ~(before - found.objectives > _TOLERANCE[self._level])
+        return np.where(self.done, self._points, found.scaled), stalled
 
     def _conclude_round(self, stalled: np.ndarray) -> None:
         aim, (_, exact) = self.aim, self._measure(self._points)
