@@ -24,6 +24,7 @@ from .provenance import provenance, title_of
 from .result import Estimate, Profile, Result, Run
 from .rigs.coastdown_range import separation_warnings
 from .rigs.rig import Review
+from .shooting import solve_long_runs
 from .solvers.records import Identifiability, Options, Progress
 from .study import Study
 from .study_file import open_study
@@ -88,7 +89,8 @@ def fit_study(
         )
         try:
             with study.source.at("fit"):
-                solved = solve_trials(fitted, problem, options, {})
+                solver = partial(solve_long_runs, fitted, study.fit.shooting_window)
+                solved = solve_trials(fitted, problem, options, {}, solver)
         finally:
             checkpoint.flush()
         result = _conclude(study, parameters, trials, solved, messages, profile)

@@ -1,6 +1,6 @@
 """Turns a solver's numbers into the estimates and traces of a result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -49,10 +49,14 @@ class Solved:
 
 
 def solve_trials(
-    trials: Sequence[Trial], problem: Problem, options: Options, held: Mapping[str, float]
+    trials: Sequence[Trial],
+    problem: Problem,
+    options: Options,
+    held: Mapping[str, float],
+    solver: Callable[[Problem, Options], Solution] = solve,
 ) -> Solved:
     try:
-        solution = solve(problem, options)
+        solution = solver(problem, options)
     except SimulationError:
         start = {**held, **problem.space.by_name(problem.space.start)}
         for trial in trials:

@@ -27,6 +27,24 @@ def build_problem(
     return Problem(space, parts, stability=_stability(trials, space) if shared else None)
 
 
+def differences(
+    trial: Trial, readings: Mapping[str, Array], horizon: Array | float, lanes: tuple[int, ...]
+) -> Array:
+    """Simulated minus measured, (rows, lanes), one sensor after another."""
+    measured = trial.measurements.measured
+    sensors = [sensor for sensor in trial.experiment.sensors if sensor.name in measured]
+    rows = []
+    for sensor in sensors:
+        series, reading = measured[sensor.name], readings[sensor.name]
+        error = reading - series.values[:, None].astype(reading.dtype)
+        if sensor.lowpass:
+            # The filter is linear, so filtering the difference treats data and simulation alike.
+            # It would also spread backwards whatever lies past the horizon.
+            error = trial.filtered(sensor, jnp.where(series.time[:, None] > horizon, 0.0, error))
+        rows.append(jnp.broadcast_to(error, (len(series.time), *lanes)))
+    return jnp.concatenate(rows)
+
+
 def _part(trial: Trial, uses: Mapping[str, int], held: Mapping[str, float]) -> Part:
     measured = trial.measurements.measured
     sensors = [sensor for sensor in trial.experiment.sensors if sensor.name in measured]
@@ -34,17 +52,7 @@ def _part(trial: Trial, uses: Mapping[str, int], held: Mapping[str, float]) -> P
     def residuals(values: Sequence[Array], horizon: Array) -> Array:
         lanes = jnp.broadcast_shapes((1,), *(jnp.shape(value) for value in values))
         named: dict[str, Array | float] = {**held, **{name: values[index] for name, index in uses.items()}}
-        readings = trial.readings(named, horizon)
-        rows = []
-        for sensor in sensors:
-            series, reading = measured[sensor.name], readings[sensor.name]
-            error = reading - series.values[:, None].astype(reading.dtype)
-            if sensor.lowpass:
-                # The filter is linear, so filtering the difference treats data and simulation alike.
-                # It would also spread backwards whatever lies past the horizon.
-                error = trial.filtered(sensor, jnp.where(series.time[:, None] > horizon, 0.0, error))
-            rows.append(jnp.broadcast_to(error, (len(series.time), *lanes)))
-        return jnp.concatenate(rows)
+        return differences(trial, trial.readings(named, horizon), horizon, lanes)
 
     blocks = [
         Block(

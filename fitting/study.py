@@ -188,6 +188,7 @@ class FitOptions(Table):
     method: Literal["auto", "adam", "lbfgs", "gauss-newton"] = "auto"
     starts: Annotated[int, Field(ge=1)] | None = None
     loss: Literal["squares", "huber", "soft_l1", "cauchy"] = "squares"
+    shooting_window: Positive | Literal["auto", "off"] = "auto"  # s
     seed: Annotated[int, Field(ge=0)] = 0
 
 

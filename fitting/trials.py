@@ -72,7 +72,10 @@ class Trial:
         self, values: Mapping[str, Array | float], horizon: Array | float = np.inf
     ) -> dict[str, Array]:
         """What each sensor would log, (its times, lanes): with gain, offset and delay, before its filter."""
-        true = self.rig.simulate(self.rig_lanes(values), horizon)
+        return self.logged(self.rig.simulate(self.rig_lanes(values), horizon), values)
+
+    def logged(self, true: Mapping[str, Array], values: Mapping[str, Array | float]) -> dict[str, Array]:
+        """`readings` for signals that the rig has already given."""
         return {
             sensor.name: self._reading(sensor, true[sensor.name], values)
             for sensor in self.experiment.sensors
@@ -109,12 +112,13 @@ class Trial:
         }
 
     def _reading(self, sensor: Sensor, true: Array, values: Mapping[str, Array | float]) -> Array:
-        def setting(key: str, neutral: float) -> Array | float:
-            given = getattr(sensor, key)
-            return values.get(self._own_name(f"{sensor.name} {key}"), neutral) if given == "fit" else given
+        delayed = sample_at(self.rig.times, true, self.times(sensor), self.setting(sensor, "delay", values))
+        return self.setting(sensor, "gain", values) * delayed + self.setting(sensor, "offset", values)
 
-        delayed = sample_at(self.rig.times, true, self.times(sensor), setting("delay", 0.0))
-        return setting("gain", 1.0) * delayed + setting("offset", 0.0)
+    def setting(self, sensor: Sensor, key: str, values: Mapping[str, Any]) -> Any:
+        """A sensor's gain, offset or delay, as given or as fitted."""
+        given, neutral = getattr(sensor, key), 1.0 if key == "gain" else 0.0
+        return values.get(self._own_name(f"{sensor.name} {key}"), neutral) if given == "fit" else given
 
     def _corrections(self, sensor: Sensor) -> list[Unknown]:
         measured = self.measurements.measured.get(sensor.name)

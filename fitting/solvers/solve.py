@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # Effort is planned from the problem's stated cost, never from a clock, so the same seed gives the same fit.
 _EXPLORING_SECONDS = 4.0
+_CHECKING_SECONDS = 2.0  # for further starts after a single one has come close
 _RESCUE_SECONDS = 30.0  # for a second, wider search when the first ends far from the data
 _JACOBIANS_PER_START = 50
 _MOST_STARTS = 16
@@ -46,7 +47,7 @@ def _carried_over(space: Space, values: dict[str, float], base: np.ndarray) -> n
     return space.clip(space.to_scaled(np.array([merged[name] for name in space.names])))
 
 
-def _without_offsets(problem: Problem, point: Point) -> Point:
+def without_offsets(problem: Problem, point: Point) -> Point:
     """Solves for the sensors' offsets, which act linearly and may start very far off, with no new run."""
     space, scaled, residuals = problem.space, point.scaled.copy(), point.residuals.copy()
     for index in np.flatnonzero(space.cheap & ~space.logarithmic):
@@ -97,7 +98,7 @@ class _Fit:
 
     def run(self) -> Solution:
         search = self.search
-        self.first = _without_offsets(self.problem, search.linearizer.at(self.space.scaled_start))
+        self.first = without_offsets(self.problem, search.linearizer.at(self.space.scaled_start))
         start = search.lead_with(self.first)
         if self.options.on_start and np.isfinite(start.value):
             self.options.on_start(identify(self.problem, self.first.columns.T, start.curvature))
@@ -134,7 +135,7 @@ class _Fit:
         lost = not (converged and self._within(_CLOSE))
         if not lost and (not lone or self._beyond_doubt()):
             return True
-        budget, again = (_RESCUE_SECONDS, self.horizons) if lost else (_EXPLORING_SECONDS, [])
+        budget, again = (_RESCUE_SECONDS, self.horizons) if lost else (_CHECKING_SECONDS, [])
         count = self._start_count(budget, again)
         if count <= starts.shape[1] and again in (horizons, []):
             return converged
