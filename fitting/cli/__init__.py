@@ -14,6 +14,7 @@ from .dyno import dyno
 from .fit import fit
 from .init import init
 from .inspect import inspect
+from .interrupts import persistent_ctrl_c
 from .optimize import optimize
 from .simulate import simulate
 
@@ -62,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from .terminal import show_error, showing_messages
 
     try:
-        with showing_messages():
+        with showing_messages(), persistent_ctrl_c():
             app(arguments, prog_name="jaxbeam")
     except (InputError, OSError) as error:
         show_error(str(error))

@@ -38,7 +38,7 @@ def simulate(
     """Run a study's experiments, or set a model on the ground."""
     if path.suffix.lower() != ".toml":
         study = _on_the_ground(path, config, common, _DURATION if duration is None else duration)
-        run_simulation(study, out, name=path.resolve().stem, device=device, precision=precision, vtk=vtk)
+        run_simulation(study, out, device=device, precision=precision, vtk=vtk)
     elif (duration, config, common) != (None, None, None):
         raise InputError("--duration, --config and --common go with a model. A study states its own.", path)
     else:
@@ -46,7 +46,10 @@ def simulate(
 
 
 def _on_the_ground(model: Path, config: str | None, common: Path | None, duration: float) -> Study:
-    from ..study import Experiment, ModelFile, Sensor, Study
+    """Lets the model down onto its lowest node. One with fixed nodes hangs from them where it is."""
+    from jaxbeam.jbeam.loading import load_vehicle
+
+    from ..study import Experiment, Initial, ModelFile, Sensor, Study
 
     if not model.exists():
         raise InputError("There is no such study or model.", model)
@@ -56,5 +59,15 @@ def _on_the_ground(model: Path, config: str | None, common: Path | None, duratio
         Sensor(name="height", kind="position", nodes="*", axis="z"),
         Sensor(name="vertical speed", kind="velocity", nodes="*", axis="z"),
     ]
-    experiment = Experiment(name="ground", duration=duration, settle=False, sensor=sensors)
+    nodes = [node.values for node in load_vehicle(model, config, common).nodes]
+    lowest = float(min((node["posZ"] for node in nodes), default=0.0))
+    anchored = any(node.get("fixed") for node in nodes)
+    experiment = Experiment(
+        name=model.resolve().stem,
+        duration=duration,
+        settle=False,
+        ground=not anchored or lowest >= 0,
+        initial=[] if anchored else [Initial(axis="z", position=-lowest)],
+        sensor=sensors,
+    )
     return Study(model=ModelFile(path=model, config=config, common=common), experiment=[experiment])

@@ -1,12 +1,15 @@
 import json
 import subprocess
 import sys
+import time
 import tomllib
 
+import numpy as np
 import pytest
 from ringing import MODEL, RingingRig, command, write_log, write_study
 
 from fitting.cli.demo import DEFAULT_CASE, demo_cases
+from fitting.cli.interrupts import persistent_ctrl_c
 from fitting.study_file import load_study
 from jaxbeam.errors import SimulationError
 
@@ -129,3 +132,26 @@ def test_every_demo_case_is_listed_and_its_study_opens(capsys, datasets):
     assert all(
         name in listing and load_study(folder / "study.toml").experiments for name, folder in cases.items()
     )
+
+
+def test_simulate_sets_a_model_on_the_ground_and_writes_its_replay(tmp_path, capsys):
+    nodes = [["id", "posX", "posY", "posZ"], ["a", 0, 0, -3], ["b", 1, 0, -3]]
+    part = {"slotType": "main", "nodes": nodes, "beams": [["id1:", "id2:"], ["a", "b"]]}
+    (tmp_path / "bar.jbeam").write_text(json.dumps({"bar": part}))
+    assert command(capsys, "simulate", "bar.jbeam", "--duration", "0.1", "--vtk")[0] == 0
+    folder = tmp_path / "jaxbeam-out" / "bar"
+    table = np.loadtxt(folder / "bar.csv", delimiter=",", skiprows=1)
+    assert table[-1, 0] == 0.1
+    assert np.abs(table[:, 1:]).max() < 1e-3
+    assert (folder / "replay.html").is_file() and (folder / "vtk/bar.pvd").is_file()
+
+
+def test_a_ctrl_c_that_python_drops_is_sent_again():
+    class Pressed:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), persistent_ctrl_c():
+        Pressed()
+        for _ in range(1000):
+            time.sleep(0.01)
