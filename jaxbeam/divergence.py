@@ -22,8 +22,8 @@ class Watchdog:
         self.limit, self.held = stability(model, held=held), held
 
     def _culprit(self, state: State, loads: Loads) -> int | None:
-        speed = np.abs(np.asarray(state.motion)[:, 3:]).max(axis=(1, 2))
-        kick = self.step * np.abs(np.asarray(loads.acceleration)).max(axis=2)
+        speed = np.abs(np.asarray(state.relative_velocity)).max(axis=(0, 2))
+        kick = self.step * np.abs(np.asarray(loads.acceleration)).max(axis=2).T
         kick = (kick if self.held is None else np.where(self.held, 0, kick)).max(axis=1)
         # Yielding caps every force, so an unstable model may only chatter and never overflow.
         chatters = self.limit.number > 1 and kick[self.names.index(self.limit.node)] > CHATTER

@@ -88,7 +88,7 @@ class ThrusterParams:
 
 @record
 class Params:
-    """Every physical number, in SI. Any leaf may have lanes as a further, last axis. Unused terms are None."""
+    """Every physical number, in SI. Any leaf may have lanes as a last axis. Unused terms are None."""
 
     world: World
     nodes: NodeParams
@@ -116,7 +116,8 @@ class State:
 
     steps_taken: Array
     frame: Array  # (3, 3): the origin, the rounding error in it, and its velocity
-    motion: Array  # (nodes, 6): position and velocity relative to the origin
+    relative_position: Array  # (3, nodes)
+    relative_velocity: Array
     beams: BeamState
     torsion_set: Array | None
     intact: Intact | None
@@ -126,12 +127,18 @@ class State:
     @property
     def position(self) -> Array:
         """(nodes, 3) in world axes, m."""
-        return self.frame[0] + (self.motion[:, :3] - self.frame[1])
+        return self.frame[0] + (self.relative_position.swapaxes(0, 1) - self.frame[1])
 
     @property
     def velocity(self) -> Array:
         """(nodes, 3) in world axes, m/s."""
-        return self.frame[2] + self.motion[:, 3:]
+        return self.frame[2] + self.relative_velocity.swapaxes(0, 1)
+
+
+def in_world(state: State) -> tuple[Array, Array]:
+    """Positions and velocities in world axes, as the laws take them: (3, nodes, lanes)."""
+    origin, error, drift = state.frame[:, :, None]
+    return origin + (state.relative_position - error), drift + state.relative_velocity
 
 
 @record

@@ -68,7 +68,7 @@ def rollout(
     """
     if steps < 0 or every < 1:
         raise ValueError(f"steps must not be negative and every must be at least 1, not {steps} and {every}")
-    stepper = Stepper(model)
+    stepper, bare = Stepper(model), state.frame.ndim == 2
     every = every if observe else 1
 
     @partial(jax.checkpoint, prevent_cse=False)
@@ -82,10 +82,10 @@ def rollout(
 
     def sample(present: State, number: Array) -> tuple[State, Any]:
         present = run(present, number * every, every)
-        return present, observe(model, without_lanes(present, state)) if observe else None
+        return present, observe(model, without_lanes(present, bare)) if observe else None
 
     start = stepper.widened(state, input_lanes(inputs(jnp.asarray(0)) if inputs else None))
     end, samples = repeat(sample, start, steps // every, every, unrolling() if every == 1 else 1)
     if steps % every:
         end = run(end, steps - steps % every, steps % every)
-    return without_lanes(end, state), samples
+    return without_lanes(end, bare), samples

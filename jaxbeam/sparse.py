@@ -14,17 +14,17 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-WIDEST_UNROLLED = 24  # wider rows are summed by a reduction, to keep compile time flat
-SMALLEST_KERNEL = 64  # entries; smaller maps are better fused with their neighbours
-STAGE_COST = 400  # what a further stage costs, in gathered rows
+from .kernels import SMALLEST_KERNEL, in_own_kernel
+
+WIDEST = 20  # entries of a row that one stage adds up; compile time grows with it
+STAGE_COST = 500  # what a further stage costs, in gathered entries
 
 
 class SparseMap:
-    """y[row] = sum of weight * x[column], along the first axis of x."""
+    """y[row] = sum of weight * x[column], along the last axis of x but one."""
 
     def __init__(self, rows: Any, columns: Any, weights: Any, shape: tuple[int, int]) -> None:
         rows, columns = np.asarray(rows, np.int32), np.asarray(columns, np.int32)
@@ -65,69 +65,57 @@ class SparseMap:
         return f"SparseMap({self.shape}, {self.digest[:16]})"
 
 
-def _take(x: Array, index: np.ndarray) -> Array:
-    return x.at[index].get(mode="promise_in_bounds")
+def _pieces(degrees: np.ndarray, width: int) -> np.ndarray:
+    return -(-degrees // width)
 
 
 def _best_width(degrees: np.ndarray) -> int:
-    """The padding that gathers fewest rows, when what overflows it goes to a further stage."""
+    """The padded width that gathers least. Longer rows are cut into pieces, which a further stage adds up."""
 
     def cost(width: int) -> float:
-        overflow = np.maximum(degrees - width, 0).sum()
-        return len(degrees) * width + (STAGE_COST + len(degrees) + 1.5 * overflow if overflow else 0)
+        pieces = _pieces(degrees, width)
+        staged = width * pieces.sum() + STAGE_COST + len(degrees) * min(pieces.max(), WIDEST)
+        return min(staged, width * len(degrees)) if pieces.max() == 1 else staged
 
-    # Each stage either finishes some rows or leaves them out, so that the stages come to an end.
-    widths = range(int(degrees.min()), min(int(degrees.max()), WIDEST_UNROLLED) + 1)
-    return min(widths, key=cost, default=int(degrees.max()))
+    longest = int(degrees.max())
+    return min(range(min(2, longest), min(longest, WIDEST) + 1), key=cost)
 
 
-def _padded_sum(matrix: SparseMap, x: Array) -> Array:
-    """Applies the map to a 2-D array. The few rows with very many entries get stages of their own."""
-    count = matrix.shape[0]
-    if len(matrix.rows) == 0:
-        return lax.full((count, x.shape[1]), 0, x.dtype)
-    degrees = np.bincount(matrix.rows, minlength=count)
-    slot = np.arange(len(matrix.rows)) - (np.cumsum(degrees) - degrees)[matrix.rows]
-    width = _best_width(degrees)
-    fits = slot < width
-    index, weight = np.zeros((width, count), np.int32), np.zeros((width, count, 1), x.dtype)
-    index[slot[fits], matrix.rows[fits]] = matrix.columns[fits]
-    weight[slot[fits], matrix.rows[fits], 0] = matrix.weights[fits]
-    if width > WIDEST_UNROLLED:
-        return (_take(x, index) * weight).sum(axis=0)
-    terms = [_take(x, i) * (w[0, 0] if np.all(w == w[0]) else w) for i, w in zip(index, weight, strict=True)]
-    if not fits.all():
-        crowded, rows = np.unique(matrix.rows[~fits], return_inverse=True)
-        rest = SparseMap(rows, matrix.columns[~fits], matrix.weights[~fits], (len(crowded), len(x)))
-        place = np.maximum(np.cumsum(degrees > width) - 1, 0).astype(np.int32)
-        terms.append(_take(_kernel(rest, x), place) * (degrees > width)[:, None].astype(x.dtype))
+def _padded_sum(index: np.ndarray, weight: np.ndarray, x: Array) -> Array:
+    terms = [
+        x.at[..., columns, :].get(mode="promise_in_bounds") * (w[0] if np.all(w == w[0]) else w[:, None])
+        for columns, w in zip(index, weight, strict=True)
+    ]
     return sum(terms[1:], terms[0])
 
 
-def _kernel(matrix: SparseMap, x: Array) -> Array:
-    if len(matrix.rows) < SMALLEST_KERNEL:
-        return _padded_sum(matrix, x)
-
-    def apart(x: Array) -> Array:
-        # Otherwise XLA's CPU back end copies the force law into every gather that reads its result.
-        return set_xla_metadata(jax.jit(partial(_padded_sum, matrix))(x), inlineable="false")
-
-    return lax.platform_dependent(x, cpu=apart, default=partial(_padded_sum, matrix))
-
-
 def _apply(x: Array, *, matrix: SparseMap) -> Array:
-    flat = x.reshape(len(x), int(np.prod(x.shape[1:])))
-    return _kernel(matrix, flat).reshape(matrix.shape[0], *x.shape[1:])
+    count, rows = matrix.shape[0], matrix.rows
+    if len(rows) == 0:
+        return lax.full((*x.shape[:-2], count, x.shape[-1]), 0, x.dtype)
+    degrees = np.bincount(rows, minlength=count)
+    slot, width = np.arange(len(rows)) - (np.cumsum(degrees) - degrees)[rows], _best_width(degrees)
+    pieces = _pieces(degrees, width)
+    last = pieces.max() == 1 and width * count <= width * pieces.sum() + STAGE_COST + count
+    pieces = np.ones(count, int) if last else pieces
+    place = slot % width, (np.cumsum(pieces) - pieces)[rows] + slot // width
+    index, weight = np.zeros((width, pieces.sum()), np.int32), np.zeros((width, pieces.sum()), x.dtype)
+    index[place], weight[place] = matrix.columns, matrix.weights
+    stage = partial(_padded_sum, index, weight)
+    sums = stage(x) if len(rows) < SMALLEST_KERNEL else in_own_kernel(stage, x)
+    if last:
+        return sums
+    owners = np.repeat(np.arange(count), pieces)
+    return _apply(sums, matrix=SparseMap(owners, np.arange(len(owners)), 1, (count, len(owners))))
 
 
 def _batch(arguments: Sequence[Array], axes: Sequence[int], *, matrix: SparseMap) -> tuple[Array, int]:
-    x = jax.numpy.moveaxis(arguments[0], axes[0], -1)
-    return matrix(x), x.ndim - 1
+    return matrix(jax.numpy.moveaxis(arguments[0], axes[0], 0)), 0
 
 
 _apply_p = Primitive("sparse_map")
 _apply_p.def_impl(jax.jit(_apply, static_argnames="matrix"))
-_apply_p.def_abstract_eval(lambda x, *, matrix: x.update(shape=(matrix.shape[0], *x.shape[1:])))
-ad.deflinear2(_apply_p, lambda cotangent, _, *, matrix: [matrix.transposed(cotangent)])
+_apply_p.def_abstract_eval(lambda x, *, matrix: x.update(shape=(*x.shape[:-2], matrix.shape[0], x.shape[-1])))
+ad.deflinear(_apply_p, lambda cotangent, *, matrix: [matrix.transposed(cotangent)])
 batching.primitive_batchers[_apply_p] = _batch
 mlir.register_lowering(_apply_p, mlir.lower_fun(_apply, multiple_results=False))

@@ -23,12 +23,11 @@ def _beam_rates(structure: Structure, params: Params, placed: np.ndarray, step: 
     layout, beams = structure.beams, params.beams
     spring, damp = np.array(beams.spring, float), np.array(beams.damp, float)
     stretch = placed * (1 - beams.precompression) - beams.precompression_range
-    for family, expansion in (("lbeam", beams.lbeam), ("one_sided", beams.one_sided)):
-        if expansion is not None:
-            rows = layout.rows(family)
-            share = np.clip(stretch[rows] / (expansion.transition * placed[rows] + 1e-9), 0, 1)
-            spring[rows] += share * (expansion.spring - spring[rows])
-            damp[rows] += share * (expansion.damp - damp[rows])
+    if (expansion := beams.expansion) is not None:
+        rows = layout.rows("lbeam", "one_sided")
+        share = np.clip(stretch[rows] / (expansion.transition * placed[rows] + 1e-9), 0, 1)
+        spring[rows] += share * (expansion.spring - spring[rows])
+        damp[rows] += share * (expansion.damp - damp[rows])
     if (bounded := beams.bounded) is not None:
         rows = layout.rows("bounded")
         bump_fast = np.where(np.isfinite(bounded.split), bounded.damp_fast, 0)
@@ -36,7 +35,7 @@ def _beam_rates(structure: Structure, params: Params, placed: np.ndarray, step: 
         damp[rows] = np.max([damp[rows], bounded.damp_rebound, bump_fast, rebound_fast], axis=0)
     if beams.cutoff is not None:
         angle = 2 * np.pi * step * np.minimum(beams.cutoff, 1e15)
-        damp[layout.rows("filtered", "bounded")] *= np.where(angle > 0, angle / (2 + angle), 1)
+        damp[layout.rows("filtered", "lbeam")] *= np.where(angle > 0, angle / (2 + angle), 1)
     return step**2 * spring + 2 * step * damp
 
 

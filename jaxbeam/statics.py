@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from .divergence import Watchdog
 from .model import Inputs, Model, State
+from .physics.geometry import upwards
 from .physics.ground import ground_shape
 from .stepper import Loads, Stepper, without_lanes
 
@@ -54,9 +55,11 @@ def run_steps(
     """Any number of steps from one compilation, with the last one's loads. Not for reverse mode."""
     stepper = Stepper(model)
     rows = len(model.structure.beam_names)
-    per_node = jnp.zeros_like(state.motion[:, 0])
+    per_node = jnp.zeros_like(state.relative_position[0])
     none = Loads(
-        jnp.zeros_like(state.motion[:, :3]), jnp.zeros((rows, per_node.shape[1]), per_node.dtype), per_node
+        jnp.zeros_like(state.relative_position),
+        jnp.zeros((rows, per_node.shape[1]), per_node.dtype),
+        per_node,
     )
     return lax.fori_loop(0, count, lambda number, now: stepper.advance(now[0], inputs(number)), (state, none))
 
@@ -71,8 +74,8 @@ def lowered(stepper: Stepper, position: Array, ground_height: Array | float = 0.
     structure, ground = stepper.structure, stepper.params.ground
     if ground is None or structure.fixed.any() or stepper.world.water_level is not None:
         return position
-    gap = position[:, 2] - ground_shape(ground, position[:, 0], position[:, 1])[0] - ground_height
-    return position - gap[structure.touches_ground].min(axis=0) * np.array([0, 0, 1], position.dtype)[:, None]
+    gap = position[2] - ground_shape(ground, position[0], position[1])[0] - ground_height
+    return position - gap[structure.touches_ground].min(axis=0) * upwards(position)
 
 
 def halted(state: State, fresh: State) -> State:
@@ -81,7 +84,7 @@ def halted(state: State, fresh: State) -> State:
     return replace(
         state,
         frame=state.frame.at[2].set(0),
-        motion=state.motion.at[:, 3:].set(0),
+        relative_velocity=jnp.zeros_like(state.relative_velocity),
         beams=beams,
         fire=fresh.fire,
     )
@@ -102,7 +105,7 @@ def come_to_rest(model: Model, state: State, run: Runner = _run_free, held: np.n
         )  # type: ignore[misc]
         seen = jax.device_get(state)
         position, velocity = seen.position[..., 0], seen.velocity[..., 0]
-        pull = np.asarray(loads.acceleration)[..., 0] + viscosity * velocity
+        pull = np.asarray(loads.acceleration)[..., 0].T + viscosity * velocity
         if before is not None and (moved := (weight * (position - before[0]) ** 2).sum()) > 0:
             stiffness = -(weight * (pull - before[1]) * (position - before[0])).sum() / moved
             estimate = np.clip(np.sqrt(max(stiffness, 0)), 0.8 * sway, 1.25 * sway)
@@ -116,11 +119,9 @@ def come_to_rest(model: Model, state: State, run: Runner = _run_free, held: np.n
 @jax.jit
 def _on_the_ground(model: Model) -> State:
     stepper = Stepper(model)
-    placed = stepper.params.nodes.position
-    return stepper.initial_state(lowered(stepper, placed), jnp.zeros_like(placed))
+    return stepper.initial_state(lowered(stepper, stepper.placed), jnp.zeros_like(stepper.placed))
 
 
 def settle(model: Model) -> State:
     """The model set on the ground and brought to rest. It runs on the host: not for jit or grad."""
-    state = come_to_rest(model, _on_the_ground(model)).state
-    return without_lanes(state, replace(state, motion=state.motion[..., 0]))
+    return without_lanes(come_to_rest(model, _on_the_ground(model)).state)

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from .model import Inputs, Model, State
+from .kernels import stored
+from .model import Inputs, Model, State, in_world
 from .physics.beams import Beams
 from .physics.collision import Collision
 from .physics.damage import Intact, spread_breakage
 from .physics.fire import Fire
-from .physics.geometry import clip, join, norm, scaled
+from .physics.geometry import clip, norm, splice, transposed, upwards
 from .physics.ground import Ground
 from .physics.rails import slide_pulls
 from .physics.surfaces import Surfaces
@@ -26,7 +26,7 @@ from .sparse import SparseMap
 class Loads:
     """By-products of a step, which hold at the time that it starts from."""
 
-    acceleration: Array  # (nodes, 3, lanes)
+    acceleration: Array  # (3, nodes, lanes)
     tension: Array  # (beams, lanes)
     ground_load: Array  # (nodes, lanes), along the ground's normal
 
@@ -39,17 +39,16 @@ class Stepper:
         self.structure, self.params, self.world = structure, params, params.world
         self.lanes = max(value.shape[-1] for value in jax.tree.leaves(params))
         self.free = ~structure.fixed[:, None]
-        mass, placed, world = params.nodes.mass, params.nodes.position, params.world
+        mass, placed, world = params.nodes.mass, transposed(params.nodes.position), params.world
+        self.placed = placed
         self.per_mass = jnp.where(self.free, 1 / mass, 0)
         spans = structure.edges(placed)
-        self.beam_edges = slice(0, structure.beams.edge_count)
-        self.torsion_edges = slice(
-            self.beam_edges.stop, self.beam_edges.stop + 3 * len(structure.torsion_channels)
-        )
-        self.beams = Beams(structure.beams, params.beams, spans[self.beam_edges], world.step, world.smoothing)
+        first = structure.beams.edge_count
+        self.torsion_edges = slice(first, first + 3 * len(structure.torsion_channels))
+        self.beams = Beams(structure.beams, params.beams, spans, world.step, world.smoothing)
         self.torsion = self.surfaces = self.ground = self.collision = self.fire = None
         if params.torsion_bars is not None:
-            levers = spans[self.torsion_edges]
+            levers = spans[:, self.torsion_edges]
             self.torsion = TorsionBars(
                 structure.torsion_channels, params.torsion_bars, levers, world.smoothing
             )
@@ -68,15 +67,17 @@ class Stepper:
             self.fire = Fire(structure.fire, params.fire, mass, world)
 
     def initial_state(self, position: Array, velocity: Array, lanes: int = 1) -> State:
-        """An undamaged, cold state from world positions and velocities, each (nodes, 3, lanes)."""
+        """An undamaged, cold state from world positions and velocities, each (3, nodes, lanes)."""
         structure, dtype = self.structure, self.per_mass.dtype
         lanes = max(lanes, self.lanes, position.shape[-1], velocity.shape[-1])
-        shape = (len(self.free), 3, lanes)
-        velocity = jnp.where(self.free[:, None], velocity, 0)
-        motion = jnp.concatenate(
-            [jnp.broadcast_to(x, shape).astype(dtype) for x in (position, velocity)], axis=1
+        shape = (3, len(self.free), lanes)
+        position, velocity = (
+            jnp.broadcast_to(x, shape).astype(dtype) for x in (position, jnp.where(self.free, velocity, 0))
         )
-        frame = lax.stop_gradient(motion[structure.anchor or 0] * (structure.anchor is not None))
+        follows = structure.anchor is not None
+        origin, drift = (
+            lax.stop_gradient(x[:, structure.anchor or 0] * follows) for x in (position, velocity)
+        )
 
         def filled(rows: int, value: float) -> Array:
             return jnp.full((rows, lanes), value, dtype)
@@ -92,8 +93,9 @@ class Stepper:
             intact = Intact(*(filled(watch.size, 1) for watch in watches))
         return State(
             steps_taken=jnp.zeros((), dtype),
-            frame=jnp.stack([frame[:3], filled(3, 0), frame[3:]]),
-            motion=motion - frame,
+            frame=jnp.stack([origin, filled(3, 0), drift]),
+            relative_position=position - origin[:, None],
+            relative_velocity=velocity - drift[:, None],
             beams=self.beams.initial_state(lanes),
             torsion_set=self.torsion and filled(len(structure.torsion_channels), 0),
             intact=intact,
@@ -103,68 +105,74 @@ class Stepper:
 
     def advance(self, state: State, inputs: Inputs | None = None) -> tuple[State, Loads]:
         inputs = with_lane_axis(inputs or Inputs())
-        step, before = self.world.step, state.motion[:, 3:]
+        step, before, drift = self.world.step, state.relative_velocity, state.frame[2, :, None]
         force, tension, state = self._forces(state, inputs)
-        gravity = self.world.gravity * np.array([0, 0, -1], force.dtype)[None, :, None] * self.free[:, None]
-        velocity = before + step * (scaled(self.per_mass, force) + gravity)
+        velocity = before + step * (self.per_mass * force - self.world.gravity * (upwards(force) * self.free))
         if inputs.viscosity is not None:
-            velocity = velocity - (velocity + state.frame[2]) * (step * inputs.viscosity)
+            velocity = velocity - (velocity + drift) * (step * inputs.viscosity)
         velocity, ground_load, state = self._contacts(state, velocity, inputs)
         if inputs.driven is not None and inputs.displacement is not None:
-            wanted = (self.params.nodes.position - state.position + inputs.displacement) / step
-            velocity = jnp.where(inputs.driven, wanted - state.frame[2], velocity)
-        return self._slow_update(self._moved(state, velocity)), Loads(
-            (velocity - before) / step, tension, ground_load
-        )
+            wanted = (self.placed - in_world(state)[0] + transposed(inputs.displacement)) / step
+            velocity = jnp.where(transposed(inputs.driven), wanted - drift, velocity)
+        velocity = stored(velocity)
+        loads = Loads((velocity - before) / step, tension, ground_load)
+        return self._slow_update(self._moved(state, velocity)), loads
 
     def _forces(self, state: State, inputs: Inputs) -> tuple[Array, Array, State]:
         structure, params, intact = self.structure, self.params, state.intact
-        time = state.steps_taken * self.world.step
-        edges = structure.edges(state.motion)
-        pull, tension, beams = self.beams(edges[self.beam_edges], state.beams, time, inputs.controls)
-        pulls, torsion_set = [pull], state.torsion_set
+        time, position, velocity = (
+            state.steps_taken * self.world.step,
+            state.relative_position,
+            state.relative_velocity,
+        )
+        span, motion, torsion_set = structure.edges(position), structure.edges(velocity), state.torsion_set
+        pulls, tension, beams = self.beams(span, motion, state.beams, time, inputs.controls)
         if self.torsion is not None and intact is not None and torsion_set is not None:
-            bars = edges[self.torsion_edges]
+            bars = span[:, self.torsion_edges], motion[:, self.torsion_edges]
             pull, torsion_set, whole = self.torsion(
-                bars, torsion_set, intact.torsion_bars, time, inputs.controls
+                *bars, torsion_set, intact.torsion_bars, time, inputs.controls
             )
-            pulls, intact = [*pulls, pull], replace(intact, torsion_bars=whole)
+            pulls, intact = splice(pulls, self.torsion_edges.start, pull), replace(intact, torsion_bars=whole)
         if structure.slides is not None and params.slide_nodes is not None and intact is not None:
-            rails = edges[self.torsion_edges.stop :, :3]
-            pull, whole = slide_pulls(structure.slides, params.slide_nodes, rails, intact.slide_nodes)
-            pulls, intact = [*pulls, pull], replace(intact, slide_nodes=whole)
-        force = -structure.edges.transposed(join(pulls))
-        if self.surfaces is not None:
-            force = (
-                force
-                + self.surfaces(state.motion, state.frame[0] - state.frame[1], state.frame[2], intact)[0]
+            first = self.torsion_edges.stop
+            pull, whole = slide_pulls(
+                structure.slides, params.slide_nodes, span[:, first:], intact.slide_nodes
             )
+            pulls, intact = splice(pulls, first, pull), replace(intact, slide_nodes=whole)
+        force = -structure.edges.transposed(pulls)
+        if self.surfaces is not None:
+            force = force + self.surface_forces(state)[0]
         if params.thrusters is not None and inputs.controls is not None:
             ends, limit = structure.thruster_nodes, params.thrusters.limit
-            line = state.motion[ends[:, 0], :3] - state.motion[ends[:, 1], :3]
+            line = position[:, ends[:, 0]] - position[:, ends[:, 1]]
             thrust = clip(
                 inputs.controls[structure.thruster_channels] * params.thrusters.factor, -limit, limit
             )
-            force = force + SparseMap.sums(ends[:, 1:], len(force)).transposed(
-                scaled(thrust / norm(line), line)
-            )
+            force = force + SparseMap.sums(ends[:, 1:], len(self.free)).transposed(thrust / norm(line) * line)
         if inputs.force is not None:
-            force = force + inputs.force
+            force = force + transposed(inputs.force)
         return force, tension, replace(state, beams=beams, torsion_set=torsion_set, intact=intact)
 
+    def surface_forces(self, state: State) -> tuple[Array, Array]:
+        """The triangles' forces on the nodes, and each triangle's drag and lift."""
+        assert self.surfaces is not None
+        origin, error, drift = state.frame
+        return self.surfaces(
+            state.relative_position, state.relative_velocity, origin - error, drift, state.intact
+        )
+
     def _contacts(self, state: State, velocity: Array, inputs: Inputs) -> tuple[Array, Array, State]:
-        work = load = jnp.zeros_like(velocity[:, 0])
+        work = load = jnp.zeros_like(velocity[0])
         if self.collision is not None and state.candidates is not None:
-            position, before = state.motion[:, :3], state.motion[:, 3:]
+            position, before, velocity = state.relative_position, state.relative_velocity, stored(velocity)
             candidates = self.collision.refreshed(state.candidates, position, velocity)
             whole = None if state.intact is None else state.intact.triangles
             change, work = self.collision(candidates, position, before, velocity, whole)
             velocity, state = velocity + change, replace(state, candidates=candidates)
         if self.ground is not None:
-            moving = state.velocity, velocity + state.frame[2]
-            change, load, rubbing = self.ground(
-                state.position, *moving, inputs.ground_height, inputs.ground_speed
-            )
+            velocity = stored(velocity)
+            moving = *in_world(state), velocity + state.frame[2, :, None]
+            change, load, rubbing = self.ground(*moving, inputs.ground_height, inputs.ground_speed)
             velocity, work = velocity + change, work + rubbing
         if self.fire is not None and state.fire is not None:
             work = state.fire.contact_work + work[self.fire.layout.nodes]
@@ -176,13 +184,20 @@ class Stepper:
         travel, frame = step * velocity, state.frame
         if (anchor := self.structure.anchor) is not None:
             # Where the origin goes is a free choice, so the part taken from the nodes needs no derivative.
-            shift, gain = lax.stop_gradient((travel[anchor], velocity[anchor]))
+            gain = lax.stop_gradient(velocity[:, anchor])
+            shift = lax.stop_gradient(step) * gain
             move = step * drift + shift - error
             moved, faster = origin + move, drift + gain
             frame = jnp.stack([moved, (moved - origin) - move, faster])
-            travel, velocity = travel - shift, velocity - (faster - drift)
-        motion = jnp.concatenate([state.motion[:, :3] + travel, velocity], axis=1)
-        return replace(state, steps_taken=state.steps_taken + 1, frame=frame, motion=motion)
+            travel, velocity = travel - shift[:, None], velocity - (faster - drift)[:, None]
+        position = state.relative_position + travel
+        return replace(
+            state,
+            steps_taken=state.steps_taken + 1,
+            frame=frame,
+            relative_position=position,
+            relative_velocity=velocity,
+        )
 
     def _slow_update(self, state: State) -> State:
         """Fire, and what follows a broken beam. The game also runs these less often than the beams."""
@@ -190,20 +205,24 @@ class Stepper:
         due = state.steps_taken % period == 0
         if breakage is not None and whole is not None:
             flags = lax.stop_gradient((whole, state.intact))
-            whole, intact = lax.cond(
-                due & (whole == 0).any(), lambda: spread_breakage(breakage, *flags), lambda: flags
-            )
+
+            def follow() -> tuple[Array, Intact]:
+                return lax.cond(
+                    (flags[0] == 0).any(), lambda: spread_breakage(breakage, *flags), lambda: flags
+                )
+
+            whole, intact = lax.cond(due, follow, lambda: flags)
             state = replace(state, beams=replace(state.beams, intact=whole), intact=intact)
         if (fire := self.fire) is not None and (heat := state.fire) is not None:
-            places = state.position[fire.layout.nodes], state.velocity[fire.layout.nodes]
+            places = [vectors[:, fire.layout.nodes] for vectors in in_world(state)]
             heat = lax.cond(due, lambda: fire(heat, *places, whole, period * self.world.step), lambda: heat)
             state = replace(state, fire=heat)
         return state
 
     def widened(self, state: State, lanes: int = 1) -> State:
         """A caller's state, with a lane axis as wide as the parameters need."""
-        bare = state.motion.ndim == 2
-        lanes = max(lanes, self.lanes, 1 if bare else state.motion.shape[-1])
+        bare = state.frame.ndim == 2
+        lanes = max(lanes, self.lanes, 1 if bare else state.frame.shape[-1])
 
         def widen(value: Array) -> Array:
             value = value[..., None] if bare else value
@@ -212,13 +231,14 @@ class Stepper:
         return replace(jax.tree.map(widen, replace(state, steps_taken=None)), steps_taken=state.steps_taken)  # type: ignore[arg-type]
 
 
-def without_lanes(state: State, like: State) -> State:
-    """Drops a lane axis of 1 again, if the caller's state had none."""
-    if like.motion.ndim == 3 or state.motion.shape[-1] > 1:
+def without_lanes(state: State, bare: bool = True) -> State:
+    """Drops a lane axis of 1 again, if the caller's state was `bare` of one."""
+    if not bare or state.frame.shape[-1] > 1:
         return state
     return jax.tree.map(lambda value: value[..., 0] if value.ndim else value, state)
 
 
+@jax.jit
 def initial_state(model: Model, *, position: ArrayLike | None = None, velocity: ArrayLike = 0.0) -> State:
     """The model at rest as placed, or with the given world positions and velocities.
 
@@ -229,16 +249,19 @@ def initial_state(model: Model, *, position: ArrayLike | None = None, velocity: 
         jnp.asarray(model.params.nodes.position if position is None else position),
         jnp.asarray(velocity),
     ]
-    state = stepper.initial_state(*(x if x.ndim == 3 else jnp.atleast_2d(x)[..., None] for x in given))
-    bare = replace(state, motion=state.motion[..., 0])
-    return state if any(x.ndim == 3 for x in given) else without_lanes(state, bare)
+    state = stepper.initial_state(
+        *(transposed(x if x.ndim == 3 else jnp.atleast_2d(x)[..., None]) for x in given)
+    )
+    return without_lanes(state, all(x.ndim < 3 for x in given))
 
 
 @jax.jit
 def step(model: Model, state: State, inputs: Inputs | None = None) -> State:
     """The state one time step later. Pure: jit, vmap, grad and jvp all work on it."""
     stepper = Stepper(model)
-    return without_lanes(stepper.advance(stepper.widened(state, input_lanes(inputs)), inputs)[0], state)
+    return without_lanes(
+        stepper.advance(stepper.widened(state, input_lanes(inputs)), inputs)[0], state.frame.ndim == 2
+    )
 
 
 def input_lanes(inputs: Inputs | None) -> int:

@@ -165,7 +165,7 @@ def build_beams(reader: Reader, step: float) -> tuple[BeamLayout, BeamParams, np
         reader.read("beams", rows, "beamPrecompressionTime"),
         reader.read("beams", rows, "beamStrength"),
     )
-    cutoff = reader.read("beams", rows[layout.rows("filtered", "bounded")], "dampCutoffHz")
+    cutoff = reader.read("beams", rows[layout.rows("filtered", "lbeam")], "dampCutoffHz")
     snaps = reader.used(snap_ratio, off=inf)
     yields = reader.used(reader.read("beams", rows, "beamDeform"), off=inf)
     params = reader.group(
@@ -180,9 +180,8 @@ def build_beams(reader: Reader, step: float) -> tuple[BeamLayout, BeamParams, np
         snap_ratio=snap_ratio if snaps else None,
         snap_range=snap_range if snaps else None,
         yielding=reader.group(YieldParams, "beams", rows) if yields else None,
-        lbeam=_expansion(reader, of["lbeam"]) if of["lbeam"] else None,
         bounded=_bounded(reader, of["bounded"]) if of["bounded"] else None,
-        one_sided=_expansion(reader, of["one_sided"]) if of["one_sided"] else None,
+        expansion=_expansion(reader, two_way) if (two_way := of["lbeam"] + of["one_sided"]) else None,
         hydro=_hydros(reader, of["hydro"]) if of["hydro"] else None,
         pressured=_pressured(reader, of["pressured"]) if of["pressured"] else None,
     )

@@ -121,10 +121,12 @@ def build_collision(
 
 def _capacities(layout: CollisionLayout, placed: np.ndarray, scale: float) -> tuple[int, ...]:
     """Room for what is near as placed, and for a crash that brings much more together."""
-    counts = find_pairs(np, layout, placed, np.full(len(placed), SKIN), placed)[2]
+    counts = find_pairs(np, layout, placed.T, np.full(len(placed), SKIN), placed.T)[2]
     capacities = []
     for height, count in zip(reversed(range(len(counts))), counts, strict=True):
         nodes, triangles = (len(items) // BRANCHES**height for items in (layout.nodes, layout.triangles))
-        spare = 256 + (4 * (nodes + triangles) if height else nodes // 2)
+        spare = (256 if height or layout.node_object.any() else 64) + (
+            4 * (nodes + triangles) if height else nodes // 2
+        )
         capacities.append(min(nodes * triangles, max(1, int(scale * (1.5 * count + spare)))))
     return tuple(capacities)

@@ -1,1 +1,1 @@
-"""Force laws. Scalars are (rows, lanes) and vectors (rows, 3, lanes); a lane axis of 1 broadcasts."""
+"""Force laws. Scalars are (rows, lanes) and vectors (3, rows, lanes); a lane axis of 1 broadcasts."""

@@ -3,8 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
+from ..kernels import stored
 from ..records import leaf, record
-from .geometry import dot, norm, ramp, scaled
+from .geometry import dot, norm, ramp
 
 STALL_WIDTH = 0.02  # rad
 
@@ -43,4 +44,4 @@ class Aero:
         lift = self.lift * lifting
         along_flow = (self.drag - lift) * facing + self.skin_drag * size * speed
         along_normal = jnp.where(flux < 0, -lift, lift) * speed * speed - self.skin_drag * speed * flux / size
-        return scaled(density * along_flow, flow) + scaled(density * along_normal, area)
+        return stored(density * along_flow) * flow + stored(density * along_normal) * area

@@ -6,15 +6,16 @@ from itertools import accumulate
 import jax.numpy as jnp
 from jax import Array
 
+from ..kernels import stored
 from ..keys import ATMOSPHERE
 from ..records import leaf, record
 from .bounded import BoundedParams, bounded_law
 from .damage import YieldParams, plastic_set
-from .geometry import SHORTEST, TINY, clip, dot, finite, join, norm, positive, scaled
+from .geometry import SHORTEST, TINY, clip, dot, finite, join, norm, positive, splice
 from .hydros import HydroParams, hydro_ratio
 
-# The order of the rows, so that each feature is one slice. The filter serves "filtered" to "bounded".
-FAMILIES = ("plain", "filtered", "lbeam", "bounded", "one_sided", "hydro", "pressured")
+# The order of the rows, so that each feature is one slice. The filter serves "filtered" to "lbeam".
+FAMILIES = ("plain", "filtered", "bounded", "lbeam", "one_sided", "hydro", "pressured")
 SLACK_WIDTH = 1e-5  # m on each side of the rest length, for beams that have no transition zone
 
 
@@ -50,9 +51,8 @@ class BeamParams:
     snap_ratio: Array | None = leaf()  # one-sided beams break when stretched by ratio * placed + range
     snap_range: Array | None = leaf()
     yielding: YieldParams | None = leaf()
-    lbeam: ExpansionParams | None = leaf()
     bounded: BoundedParams | None = leaf()
-    one_sided: ExpansionParams | None = leaf()
+    expansion: ExpansionParams | None = leaf()  # of L-beams, then one-sided beams
     hydro: HydroParams | None = leaf()
     pressured: PressuredParams | None = leaf()
 
@@ -90,19 +90,27 @@ def filter_weight(cutoff: Array, step: Array | float) -> Array:
 class Beams:
     """The beam laws, with everything that stays the same from step to step worked out once."""
 
-    def __init__(self, layout: BeamLayout, params: BeamParams, placed: Array, step: Array, smoothing: Array):  # noqa: ANN204
+    def __init__(
+        self, layout: BeamLayout, params: BeamParams, placed: Array, step: Array, smoothing: Array
+    ) -> None:
         self.layout, self.params, self.step, self.smoothing = layout, params, step, smoothing
-        self.count = len(layout.order)
+        self.count, self.has_lbeams = len(layout.order), layout.edge_count > len(layout.order)
         lengths = norm(placed)
         self.placed = lengths[: self.count]
         self.rest = positive(params.precompression * self.placed + params.precompression_range)
         if params.cutoff is not None:
             self.weight = filter_weight(params.cutoff, step)
-        if params.lbeam is not None:
-            first, second = jnp.split(lengths[self.count :], 2)
-            self.cosine = dot(*jnp.split(placed[self.count :], 2)) / (first * second)
+        if self.has_lbeams:
+            first, second = jnp.split(lengths[self.count : layout.edge_count], 2)
+            self.cosine = dot(*jnp.split(placed[:, self.count : layout.edge_count], 2, axis=1)) / (
+                first * second
+            )
         if params.yielding is not None:
             self.yielding = plastic_set(params.yielding, self.rest, smoothing)
+        if params.snap_ratio is not None:
+            rows = layout.rows("one_sided")
+            longest = (1 + params.snap_ratio) * self.placed[rows] + params.snap_range
+            self.longest = splice(jnp.full_like(self.placed, jnp.inf), rows.start, longest)
 
     def initial_state(self, lanes: int) -> BeamState:
         def like(feature: Array | None, value: float) -> Array | None:
@@ -117,60 +125,65 @@ class Beams:
         )
 
     def __call__(
-        self, edges: Array, state: BeamState, time: Array, controls: Array | None
+        self, span: Array, motion: Array, state: BeamState, time: Array, controls: Array | None
     ) -> tuple[Array, Array, BeamState]:
-        """From each edge's span and its rate, (edges, 6, lanes): the edges' pulls and the beams' tensions."""
-        span = edges[:, :3]
+        """From every edge's span and its rate of change: the edges' pulls, and the beams' tensions."""
         length = norm(span)
         per_length = 1 / length
-        rate = dot(span, edges[:, 3:]) * per_length
+        rate = stored(dot(span, motion) * per_length)
         if self.params.hydro is not None and controls is not None and state.hydro_ratio is not None:
             command = controls[jnp.array(self.layout.hydro_channels)]
-            ratio = hydro_ratio(self.params.hydro, state.hydro_ratio, command, self.step)
-            state = replace(state, hydro_ratio=ratio)
-        rest, beam_rate, levers = self._rest_lengths(length, rate, state, time)
+            state = replace(
+                state, hydro_ratio=hydro_ratio(self.params.hydro, state.hydro_ratio, command, self.step)
+            )
+        rest, rate, levers = self._rest_lengths(length, rate, state, time)
         if state.filtered_rate is not None:
-            rows = self.layout.rows("filtered", "bounded")
-            filtered = state.filtered_rate + self.weight * (beam_rate[rows] - state.filtered_rate)
-            beam_rate, state = _splice(beam_rate, rows, filtered), replace(state, filtered_rate=filtered)
-        tension, state = self._tension(length[: self.count], rest, beam_rate, state)
-        along = join([tension, *(-lever * tension[self.layout.rows("lbeam")] for lever in levers)])
-        return scaled(along * per_length, span), tension, state
+            rows = self.layout.rows("filtered", "lbeam")
+            filtered = stored(state.filtered_rate + self.weight * (rate[rows] - state.filtered_rate))
+            rate, state = splice(rate, rows.start, filtered), replace(state, filtered_rate=filtered)
+        tension, state = self._tension(length[: self.count], rest, rate[: self.count], state)
+        along = jnp.pad(tension, ((0, len(length) - self.count), (0, 0)))
+        if levers:
+            along = splice(
+                along, self.count, join([-lever * tension[self.layout.rows("lbeam")] for lever in levers])
+            )
+        return along * per_length * span, tension, state
 
     def _rest_lengths(
         self, length: Array, rate: Array, state: BeamState, time: Array
     ) -> tuple[Array, Array, list[Array]]:
-        """Rest lengths before any set, the rates of stretch, and how L-beams' rest lengths follow their arms."""
-        rest, beam_rate, levers = self.rest, rate[: self.count], []
+        """Rest lengths before any set, rates of stretch, and how an L-beam's rest length follows its arms."""
+        rest, levers = self.rest, []
         if (duration := self.params.precompression_time) is not None:
             rest = jnp.where(
                 time < duration, self.placed + (rest - self.placed) * time / (duration + TINY), rest
             )
+        unbent = rest
         if state.hydro_ratio is not None:
             rows = self.layout.rows("hydro")
-            rest = _splice(rest, rows, rest[rows] * state.hydro_ratio)
-        if self.params.lbeam is not None:
-            rows = self.layout.rows("lbeam")
-            a, b = jnp.split(length[self.count :], 2)
-            a_rate, b_rate = jnp.split(rate[self.count :], 2)
+            rest = splice(rest, rows.start, unbent[rows] * state.hydro_ratio)
+        if self.has_lbeams:
+            rows, arms = self.layout.rows("lbeam"), slice(self.count, self.layout.edge_count)
+            (a, b), (a_rate, b_rate) = jnp.split(length[arms], 2), jnp.split(rate[arms], 2)
             chord = jnp.sqrt(positive(a * a + b * b - 2 * a * b * self.cosine) + SHORTEST**2)
-            ratio = rest[rows] / self.placed[rows]
-            levers = [ratio * (a - b * self.cosine) / chord, ratio * (b - a * self.cosine) / chord]
-            beam_rate = _splice(beam_rate, rows, beam_rate[rows] - levers[0] * a_rate - levers[1] * b_rate)
-            rest = _splice(rest, rows, ratio * chord)
-        return rest, beam_rate, levers
+            ratio = unbent[rows] / self.placed[rows]
+            levers = [ratio / chord * (a - b * self.cosine), ratio / chord * (b - a * self.cosine)]
+            rate = splice(rate, rows.start, stored(rate[rows] - levers[0] * a_rate - levers[1] * b_rate))
+            rest = splice(rest, rows.start, ratio * chord)
+        return rest, rate, levers
 
     def _tension(self, length: Array, rest: Array, rate: Array, state: BeamState) -> tuple[Array, BeamState]:
         unset = length if state.plastic_set is None else length - state.plastic_set
         stretch = unset - rest
         spring, other = self.stiffness_and_damping(length, stretch, unset - self.placed, rate)
         if state.plastic_set is not None:
-            new_set = self.yielding(state.plastic_set, spring, stretch)
-            stretch, state = stretch + (state.plastic_set - new_set), replace(state, plastic_set=new_set)
+            new_set = stored(self.yielding(state.plastic_set, spring, stretch))
+            stretch, state = length - new_set - rest, replace(state, plastic_set=new_set)
         tension = spring * stretch + other
         if state.intact is None:
             return tension, state
-        intact = jnp.where(self._fails(length, tension, state), 0, state.intact)
+        tension = stored(tension)
+        intact = stored(jnp.where(self._fails(length, tension, state), 0, state.intact))
         return tension * intact, replace(state, intact=intact)
 
     def stiffness_and_damping(
@@ -179,24 +192,25 @@ class Beams:
         """Tension is the first result times the stretch, plus the second. Travel is from the placed length."""
         params = self.params
         spring, other = params.spring, params.damp * rate
-        for family, expansion in (("lbeam", params.lbeam), ("one_sided", params.one_sided)):
-            if expansion is not None:
-                rows = self.layout.rows(family)
-                zone = expansion.transition * self.placed[rows]
-                width = jnp.where(zone > 0, 0, SLACK_WIDTH * self.smoothing)
-                share = clip(stretch[rows] + width, 0, zone + 2 * width + TINY) / (zone + 2 * width + TINY)
-                k, c = params.spring[rows], params.damp[rows]
-                spring = _splice(spring, rows, k + share * (expansion.spring - k))
-                other = _splice(other, rows, (c + share * (expansion.damp - c)) * rate[rows])
         if params.bounded is not None:
             rows = self.layout.rows("bounded")
             k, c, placed = params.spring[rows], params.damp[rows], self.placed[rows]
             k, damping = bounded_law(params.bounded, k, c, placed, travel[rows], rate[rows], self.smoothing)
-            spring, other = _splice(spring, rows, k), _splice(other, rows, damping)
+            spring, other = splice(spring, rows.start, k), splice(other, rows.start, damping)
+        if (expansion := params.expansion) is not None:
+            rows = self.layout.rows("lbeam", "one_sided")
+            zone = expansion.transition * self.placed[rows]
+            width = jnp.where(zone > 0, 0, SLACK_WIDTH * self.smoothing)
+            share = clip(stretch[rows] + width, 0, zone + 2 * width + TINY) / (zone + 2 * width + TINY)
+            k, c = params.spring[rows], params.damp[rows]
+            spring = splice(spring, rows.start, k + share * (expansion.spring - k))
+            other = splice(other, rows.start, (c + share * (expansion.damp - c)) * rate[rows])
         if (gas := params.pressured) is not None:
             rows = self.layout.rows("pressured")
             pressure = jnp.minimum(self._gas_pressure(gas, length[rows]), finite(gas.pressure_limit))
-            other = _splice(other, rows, other[rows] - gas.surface * (pressure - ATMOSPHERE))
+            other = splice(
+                other, rows.start, params.damp[rows] * rate[rows] - gas.surface * (pressure - ATMOSPHERE)
+            )
         return spring, other
 
     def _gas_pressure(self, gas: PressuredParams, length: Array) -> Array:
@@ -210,16 +224,9 @@ class Beams:
             load = load + params.spring * positive(state.plastic_set)
         fails = load > params.strength
         if params.snap_ratio is not None:
-            rows = self.layout.rows("one_sided")
-            snaps = length[rows] > (1 + params.snap_ratio) * self.placed[rows] + params.snap_range
-            fails = _splice(fails, rows, fails[rows] | snaps)
+            fails = fails | (length > self.longest)
         if (gas := params.pressured) is not None:
             rows = self.layout.rows("pressured")
-            fails = _splice(
-                fails, rows, fails[rows] | (self._gas_pressure(gas, length[rows]) > gas.burst_pressure)
-            )
+            bursts = self._gas_pressure(gas, length[rows]) > gas.burst_pressure
+            fails = fails | jnp.pad(bursts, ((rows.start, 0), (0, 0)))
         return fails
-
-
-def _splice(whole: Array, rows: slice, part: Array) -> Array:
-    return join([piece for piece in (whole[: rows.start], part, whole[rows.stop :]) if len(piece)])

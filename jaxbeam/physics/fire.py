@@ -101,11 +101,10 @@ class Fire:
     ) -> FireState:
         """The state `interval` seconds later, for the fire nodes' world positions and velocities."""
         layout, params, world, temperature = self.layout, self.params, self.world, state.temperature
-        intensity, wet = self.intensity(state, position[:, 2], intact), self._wet(position[:, 2])
+        intensity, wet = self.intensity(state, position[2], intact), self._wet(position[2])
         # Pairs are (receiver, source, lanes).
-        count = len(position)
-        apart = (position[:, None] - position[None]).reshape(count * count, 3, -1)
-        distance = jnp.sqrt(dot(apart, apart) + 1e-8).reshape(count, count, -1)
+        count, apart = len(temperature), position[:, :, None] - position[:, None]
+        distance = jnp.sqrt(dot(apart, apart) + 1e-8)
         others = ((layout.objects[:, None] == layout.objects) & ~np.eye(count, dtype=bool))[..., None]
         hotter = switch(temperature[None] - finite(params.smoke_point)[:, None], self.width)
         radiated = jnp.where(others, RADIATION * hotter * intensity[None] / (1 + distance**3), 0).sum(axis=1)
@@ -113,7 +112,7 @@ class Fire:
         reached = switch(params.conduction_radius[None] - distance, REACH_WIDTH * world.smoothing)
         conductance = jnp.where(others, CONDUCTION * source * reached / distance, 0)
 
-        cooling = (STILL_COOLING + WIND_COOLING * norm(velocity - world.wind)) * (
+        cooling = (STILL_COOLING + WIND_COOLING * norm(velocity - world.wind[:, None])) * (
             1 + (WATER_FACTOR - 1) * wet
         )
         floor = world.ambient_temperature + positive(params.base_temperature - world.ambient_temperature) * (

@@ -1,8 +1,11 @@
 """Vector arithmetic and smooth switches that the laws share."""
 
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 from jax.typing import ArrayLike
+
+from ..kernels import stored
 
 HUGE = 1e15  # stands for "no limit": inf would turn gradients into NaN
 TINY = 1e-15
@@ -15,7 +18,7 @@ def finite(value: ArrayLike) -> Array:
 
 def dot(a: Array, b: Array) -> Array:
     # Written out because a reduction would become a kernel of its own.
-    return a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1] + a[:, 2] * b[:, 2]
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 def norm(a: Array) -> Array:
@@ -23,17 +26,35 @@ def norm(a: Array) -> Array:
 
 
 def cross(a: Array, b: Array) -> Array:
-    return jnp.stack([a[:, j] * b[:, k] - a[:, k] * b[:, j] for j, k in ((1, 2), (2, 0), (0, 1))], axis=1)
+    return jnp.stack([a[j] * b[k] - a[k] * b[j] for j, k in ((1, 2), (2, 0), (0, 1))])
 
 
-def scaled(factor: Array, vector: Array) -> Array:
-    return factor[:, None] * vector
+def upwards(like: Array) -> np.ndarray:
+    return np.array([0, 0, 1], like.dtype)[:, None, None]
+
+
+def transposed(vectors: Array) -> Array:
+    """Between the caller's (rows, 3, ...) and the laws' (3, rows, ...)."""
+    return jnp.swapaxes(vectors, 0, 1)
+
+
+def _with_lanes(values: Array, lanes: int) -> Array:
+    return jnp.broadcast_to(values, (*values.shape[:-1], lanes))
 
 
 def join(parts: list[Array]) -> Array:
     """Concatenates rows, broadcasting the lanes."""
     lanes = max(part.shape[-1] for part in parts)
-    return jnp.concatenate([jnp.broadcast_to(part, (*part.shape[:-1], lanes)) for part in parts])
+    return jnp.concatenate([_with_lanes(part, lanes) for part in parts], axis=-2)
+
+
+def splice(whole: Array, first: int, part: Array) -> Array:
+    """Overwrites rows from `first` on. Done in place, which is far quicker than joining long arrays."""
+    if part.shape[-2] == whole.shape[-2]:
+        return part
+    lanes = max(whole.shape[-1], part.shape[-1])
+    whole, part = stored(_with_lanes(whole, lanes)), stored(_with_lanes(part, lanes), whole.size)
+    return stored(lax.dynamic_update_slice_in_dim(whole, part, first, -2))
 
 
 def positive(x: Array) -> Array:

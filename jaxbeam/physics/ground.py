@@ -4,9 +4,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..kernels import stored
 from ..records import leaf, record
 from .friction import NodeFriction, SurfaceFriction, friction_coefficient, rigid_rebuff, slip_removed
-from .geometry import SHORTEST, clip, dot, norm, positive, ramp, scaled
+from .geometry import SHORTEST, clip, dot, norm, positive, ramp, upwards
 from .world import World
 
 COMPLIANT_WIDTH = 2e-3  # m; narrower, and gradients of a rolling car follow the tread's ripple
@@ -60,14 +61,14 @@ def ground_shape(params: GroundParams, x: Array, y: Array) -> tuple[Array, Array
             dx + params.slope[0],
             dy + params.slope[1],
         )
-    normal = jnp.stack([-dx, -dy, jnp.ones_like(dx)], axis=1)
-    return height, scaled(1 / norm(normal), normal)
+    normal = jnp.stack([-dx, -dy, jnp.ones_like(dx)])
+    return height, normal / norm(normal)
 
 
 class Ground:
     def __init__(
         self, collides: np.ndarray, params: GroundParams, friction: NodeFriction, mass: Array, world: World
-    ):  # noqa: ANN204
+    ) -> None:
         self.collides, self.params, self.friction = collides[:, None], params, friction
         self.mass, self.step, self.smoothing = mass, world.step, world.smoothing
         if params.stiffness is not None:
@@ -79,31 +80,31 @@ class Ground:
     ) -> tuple[Array, Array, Array]:
         """For world positions and velocities, and ground `raised` by some metres at a `rising` speed:
         each node's change of velocity, its normal load in N, and the energy in J that the contact takes."""
-        height, normal = ground_shape(self.params, position[:, 0], position[:, 1])
-        gap = position[:, 2] - height if raised is None else position[:, 2] - height - raised
-        up = np.array([0, 0, 1], position.dtype)[None, :, None]
+        height, normal = ground_shape(self.params, position[0], position[1])
+        gap = position[2] - height if raised is None else position[2] - height - raised
+        up = upwards(position)
         if rising is not None:
-            before, predicted = before - scaled(rising, up), predicted - scaled(rising, up)
+            before, predicted = before - rising * up, predicted - rising * up
 
         def split(velocity: Array) -> tuple[Array, Array, Array]:
             """The speed along the normal, the velocity across it, and that velocity's size."""
             if normal is None:
-                size = jnp.sqrt(velocity[:, 0] ** 2 + velocity[:, 1] ** 2 + SHORTEST**2)
-                return velocity[:, 2], velocity * (1 - up), size
-            across = velocity - scaled(dot(velocity, normal), normal)
+                size = jnp.sqrt(velocity[0] ** 2 + velocity[1] ** 2 + SHORTEST**2)
+                return velocity[2], velocity * (1 - up), size
+            across = velocity - dot(velocity, normal) * normal
             return dot(velocity, normal), across, norm(across)
 
-        gap = gap if normal is None else gap * normal[:, 2]
+        gap = gap if normal is None else gap * normal[2]
         (was_separating, _, was_slipping), (separating, slip, slipping) = split(before), split(predicted)
         if self.params.stiffness is None:
             rebuff = rigid_rebuff(gap, separating, self.step, self.smoothing)
         else:
             rebuff = self.compliance * ramp(-gap - self.step * separating, COMPLIANT_WIDTH * self.smoothing)
-        rebuff = jnp.where(self.collides, rebuff, 0)
+        rebuff = stored(jnp.where(self.collides, rebuff, 0))
         load = self.mass * rebuff / self.step
         # The slip of the last step sets the friction: a light node's predicted slip is large even at rest.
         most = friction_coefficient(self.friction, self.params.surface, was_slipping, load) * rebuff
-        removed = jnp.where(rebuff > 0, slip_removed(slipping, most, self.smoothing), 0)
-        change = scaled(rebuff, up if normal is None else normal) - scaled(removed, slip)
+        removed = stored(jnp.where(rebuff > 0, slip_removed(slipping, most, self.smoothing), 0))
+        change = rebuff * up if normal is None else normal - removed * slip
         work = self.mass * (removed * slipping * was_slipping + 0.5 * rebuff * positive(-was_separating))
         return change, load, work

@@ -6,7 +6,7 @@ from jax import Array
 
 from ..records import leaf, record
 from .damage import YIELD_WIDTH, plastic_flow
-from .geometry import SHORTEST, TINY, clip, cross, dot, finite, join, norm, scaled
+from .geometry import SHORTEST, TINY, clip, cross, dot, finite, join, norm
 
 
 @record
@@ -24,12 +24,12 @@ class TorsionParams:
 
 def twist(span: Array) -> tuple[Array, Array, list[Array]]:
     """For the edges 1-2, 2-3 and 3-4: the angle's cosine and sine, unscaled, and its gradient by edge."""
-    first, axis, last = jnp.split(span, 3)
+    first, axis, last = jnp.split(span, 3, axis=1)
     near, far = cross(first, axis), cross(axis, last)
     length = norm(axis)
-    by_first = scaled(length / (dot(near, near) + SHORTEST**2), near)
-    by_last = scaled(length / (dot(far, far) + SHORTEST**2), far)
-    by_axis = -scaled(dot(first, axis) / length**2, by_first) - scaled(dot(last, axis) / length**2, by_last)
+    by_first = length / (dot(near, near) + SHORTEST**2) * near
+    by_last = length / (dot(far, far) + SHORTEST**2) * far
+    by_axis = -dot(first, axis) / length**2 * by_first - dot(last, axis) / length**2 * by_last
     return dot(near, far), length * dot(first, far), [by_first, by_axis, by_last]
 
 
@@ -41,15 +41,15 @@ class TorsionBars:
         self.cosine, self.sine = cosine / size, sine / size
 
     def __call__(
-        self, edges: Array, permanent: Array, intact: Array, time: Array, controls: Array | None
+        self, span: Array, motion: Array, permanent: Array, intact: Array, time: Array, controls: Array | None
     ) -> tuple[Array, Array, Array]:
         """The edges' pulls, and the permanent twist and intact flags one step later."""
         params = self.params
-        cosine, sine, gradient = twist(edges[:, :3])
+        cosine, sine, gradient = twist(span)
         angle = jnp.arctan2(
             sine * self.cosine - cosine * self.sine, cosine * self.cosine + sine * self.sine + TINY
         )
-        rate = sum(dot(by, edge[:, 3:]) for by, edge in zip(gradient, jnp.split(edges, 3), strict=True))
+        rate = sum(dot(by, edge) for by, edge in zip(gradient, jnp.split(motion, 3, axis=1), strict=True))
         preload = jnp.where(time < params.preload_time, time / (params.preload_time + TINY), 1)
         angle = angle - params.preload_angle * preload - permanent
         if controls is not None and len(controls):
@@ -59,4 +59,4 @@ class TorsionBars:
         flow = plastic_flow(spring * angle, deform, YIELD_WIDTH * self.smoothing * deform, spring)
         torque = spring * (angle - flow) + jnp.where(angle >= 0, params.damp, params.reverse_damp) * rate
         intact = jnp.where(jnp.abs(torque) > params.strength, 0, intact)
-        return join([scaled(torque * intact, by) for by in gradient]), permanent + flow, intact
+        return join([torque * intact * by for by in gradient]), permanent + flow, intact

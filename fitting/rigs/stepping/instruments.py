@@ -10,7 +10,7 @@ from jax import Array
 from jaxbeam import sensors
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.vehicle import Vehicle
-from jaxbeam.model import State, Structure
+from jaxbeam.model import State, Structure, in_world
 from jaxbeam.physics.geometry import dot, norm
 from jaxbeam.stepper import Loads, Stepper
 
@@ -42,7 +42,7 @@ class Instant:
     @cached_property
     def velocity(self) -> Array:
         """Relative to the origin. The integrator's own is half a step behind the positions."""
-        return self.state.motion[:, 3:] + 0.5 * self.stepper.world.step * self.loads.acceleration
+        return self.state.relative_velocity + 0.5 * self.stepper.world.step * self.loads.acceleration
 
 
 Instrument = Callable[[Instant], Array]  # gives (lanes,)
@@ -57,7 +57,7 @@ def _motion(sensor: Sensor, vehicle: Vehicle, structure: Structure) -> Instrumen
 
     def read(now: Instant) -> Array:
         if sensor.kind == "position":
-            return sensors.centre(now.state.position, now.mass, nodes)[axis]
+            return sensors.centre(in_world(now.state)[0], now.mass, nodes)[axis]
         if sensor.kind == "velocity":
             return sensors.centre(now.velocity, now.mass, nodes)[axis] + now.state.frame[2, axis]
         return sensors.centre(now.loads.acceleration, now.mass, nodes)[axis]
@@ -72,16 +72,14 @@ def _body(sensor: Sensor, vehicle: Vehicle, structure: Structure) -> Instrument:
     axis = "xyz".index(sensor.axis or "z")
 
     def read(now: Instant) -> Array:
-        position = now.state.motion[:, :3]
+        position = now.state.relative_position
         direction = sensors.body_axes(position, structure.body_axes)[axis]
         if sensor.kind == "gyro":
             # Fewer nodes can't show a rotation about every axis.
             body = nodes if len(nodes) >= 3 else sorted({*structure.body_axes, *nodes})
-            return dot(
-                direction[None], sensors.angular_velocity(position, now.velocity, now.mass, body)[None]
-            )[0]
+            return dot(direction, sensors.angular_velocity(position, now.velocity, now.mass, body))
         acceleration = sensors.centre(now.loads.acceleration, now.mass, nodes or structure.body_axes[:1])
-        return dot(direction[None], acceleration[None])[0] + now.stepper.world.gravity * direction[2]
+        return dot(direction, acceleration) + now.stepper.world.gravity * direction[2]
 
     return read
 
@@ -93,10 +91,10 @@ def _beam(sensor: Sensor, vehicle: Vehicle, structure: Structure) -> Instrument:
     def read(now: Instant) -> Array:
         if sensor.kind == "force":
             return _total(now.loads.tension[rows])
-        span = now.state.motion[second, :3] - now.state.motion[first, :3]
+        span = now.state.relative_position[:, second] - now.state.relative_position[:, first]
         if sensor.kind == "length":
             return _total(norm(span)) / len(rows)
-        return _total(dot(span, now.velocity[second] - now.velocity[first]) / norm(span)) / len(rows)
+        return _total(dot(span, now.velocity[:, second] - now.velocity[:, first]) / norm(span)) / len(rows)
 
     return read
 
@@ -134,7 +132,7 @@ def _volume(sensor: Sensor, vehicle: Vehicle, structure: Structure) -> Instrumen
     def read(now: Instant) -> Array:
         surfaces = now.stepper.surfaces
         assert surfaces is not None
-        volumes = surfaces.volumes(now.state.motion[:, :3])
+        volumes = surfaces.volumes(now.state.relative_position)
         return (volumes if sensor.kind == "volume" else surfaces.pressures(volumes, now.state.intact))[
             found[0]
         ]

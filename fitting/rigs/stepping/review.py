@@ -91,7 +91,11 @@ def review_run(
             first * step,
             min(count, steps - first),
         )
-        motions.append(np.asarray(state.motion)[..., 0] if model.params.beams.bounded is not None else ())
+        motions.append(
+            np.concatenate([state.relative_position, state.relative_velocity])[..., 0].T
+            if model.params.beams.bounded is not None
+            else ()
+        )
         if look % frame_every == 0 or first == firsts[-1]:
             frames.append((min(first + count, steps) * step, *jax.device_get((state, loads.tension[:, 0]))))
     model = jax.device_get(model)

@@ -106,10 +106,13 @@ class SteppingRig(Rig):
 
         The state that is returned is the one after whole blocks of samples.
         """
-        stepper, lanes = Stepper(model), state.motion.shape[-1]
+        stepper, lanes = Stepper(model), state.frame.shape[-1]
         wanted = {NEEDS[sensor.kind] for sensor in self.setup.experiment.sensors if sensor.kind in NEEDS}
-        blank = jnp.zeros((self.block, len(self.instruments), lanes), state.motion.dtype)
-        shapes = {"acceleration": state.motion[:, :3].shape, "ground_load": state.motion[:, 0].shape}
+        blank = jnp.zeros((self.block, len(self.instruments), lanes), state.frame.dtype)
+        shapes = {
+            "acceleration": state.relative_position.shape,
+            "ground_load": state.relative_position.shape[1:],
+        }
         shapes["tension"] = (len(model.structure.beam_names), lanes)
 
         @partial(jax.checkpoint, prevent_cse=False)

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxbeam.build import Assembly, Settings
 from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.model import Inputs, Model, State
-from jaxbeam.physics.geometry import cross, dot, norm, scaled
+from jaxbeam.physics.geometry import cross, dot, norm, transposed, upwards
 from jaxbeam.rollouts import repeat
 from jaxbeam.statics import STILL_MOVING, Rest, come_to_rest, halted, lowered, run_steps, without_creep
 from jaxbeam.stepper import Loads, Stepper
@@ -49,9 +49,9 @@ def _held_inputs(drives: Drives, scenario: Array | None) -> Inputs:
 @partial(jax.jit, static_argnames="on_ground")
 def _placed_state(model: Model, drives: Drives, scenario: Array | None, on_ground: bool) -> State:
     stepper, inputs = Stepper(model), _held_inputs(drives, scenario)
-    position = stepper.params.nodes.position
+    position = stepper.placed
     if inputs.displacement is not None:
-        position = position + inputs.displacement
+        position = position + transposed(inputs.displacement)
     elif on_ground:
         position = lowered(stepper, position, 0.0 if inputs.ground_height is None else inputs.ground_height)
     return stepper.initial_state(position, jnp.zeros_like(position))
@@ -65,9 +65,8 @@ def _moves_the_rest(assembly: Assembly) -> bool:
         dampers = ("damp_rebound", "damp_fast", "damp_rebound_fast", "split", "split_rebound")
         idle = dict.fromkeys((*dampers, "limit_damp", "limit_damp_rebound"), False)
         beams = replace(beams, bounded=replace(beams.bounded, **idle))  # type: ignore[arg-type]
-    for family in ("lbeam", "one_sided"):
-        if (expansion := getattr(beams, family)) is not None:
-            beams = replace(beams, **{family: replace(expansion, damp=False)})
+    if beams.expansion is not None:
+        beams = replace(beams, expansion=replace(beams.expansion, damp=False))  # type: ignore[arg-type]
     return any(jax.tree.leaves(replace(varying, beams=beams, aero=None, fire=None)))
 
 
@@ -173,10 +172,10 @@ class Start:
         assert self.rest is not None
         calm, step = Stepper(without_creep(model)), self._step
         inputs = replace(
-            inputs, viscosity=jnp.asarray(min(2 * self.rest.sway, 0.5 / step), state.motion.dtype)
+            inputs, viscosity=jnp.asarray(min(2 * self.rest.sway, 0.5 / step), state.frame.dtype)
         )
-        moved = calm.params.nodes.position - self._placed[..., None]
-        state = replace(state, motion=state.motion + jnp.concatenate([moved, jnp.zeros_like(moved)], axis=1))
+        moved = calm.placed - self._placed.T[..., None]
+        state = replace(state, relative_position=state.relative_position + moved)
         advance = jax.checkpoint(lambda now, _: (calm.advance(now, inputs)[0], None), prevent_cse=False)
         return repeat(advance, state, 100 * int(np.ceil(RESETTLING / self.rest.sway / step / 100)))[0]
 
@@ -188,19 +187,20 @@ class Start:
     def launched(
         self, state: State, values: Mapping[str, Array], drives: Drives, scenario: Array | None
     ) -> State:
-        motion = state.motion
-        rolling = jnp.zeros_like(motion[0, 3:])
+        position, velocity = state.relative_position, state.relative_velocity
+        rolling = jnp.zeros_like(velocity[:, :1])
         for mask, rolls, size in self._shifts:
-            amount = values[size.name].astype(motion.dtype) if isinstance(size, Unknown) else size
-            motion = motion + mask[..., None].astype(motion.dtype) * amount
-            rolling = rolling + rolls * mask[:, 3:].any(axis=0)[:, None].astype(motion.dtype) * amount
+            amount = values[size.name].astype(position.dtype) if isinstance(size, Unknown) else size
+            places, speeds = np.split(mask.T[..., None].astype(position.dtype), 2)
+            position, velocity = position + places * amount, velocity + speeds * amount
+            rolling = rolling + rolls * speeds.max(axis=1, keepdims=True) * amount
         if any(rolls for _, rolls, _ in self._shifts):
             for axle, rim, spinning in self._wheels:
-                motion = motion.at[spinning, 3:].add(_spin(motion[:, :3], axle, rim, spinning, rolling))
+                velocity = velocity.at[:, spinning].add(_spin(position, axle, rim, spinning, rolling))
         if drives.motion is not None:  # driven nodes arrive at the start already moving
             now, before = (drives.at(number, scenario).displacement for number in (-1, -2))
-            motion = motion.at[:, 3:].add((now - before) / drives.step)  # type: ignore[operator]
-        return replace(state, motion=motion)
+            velocity = velocity + transposed(now - before) / drives.step  # type: ignore[operator]
+        return replace(state, relative_position=position, relative_velocity=velocity)
 
 
 def _unknown(setup: Setup, name: str, kind: str, axis: str, whole: bool) -> Unknown:
@@ -223,13 +223,12 @@ def _unknown(setup: Setup, name: str, kind: str, axis: str, whole: bool) -> Unkn
 
 def _spin(position: Array, axle: np.ndarray, rim: np.ndarray, spinning: np.ndarray, velocity: Array) -> Array:
     """The velocities that make a wheel roll at `velocity` over level ground."""
-    axis = (position[axle[1]] - position[axle[0]])[None]
-    axis = scaled(1 / norm(axis), axis)
-    centre = position[rim].mean(axis=0, keepdims=True)
-    arm = position[rim] - centre
-    free_radius = norm(arm - scaled(dot(arm, axis), axis)).mean(axis=0)
+    axis = position[:, axle[1:]] - position[:, axle[:1]]
+    axis = axis / norm(axis)
+    centre = position[:, rim].mean(axis=1, keepdims=True)
+    arm = position[:, rim] - centre
+    free_radius = norm(arm - dot(arm, axis) * axis).mean(axis=0)
     # A tyre's rolling radius lies a third of the way from its free radius to its loaded one.
-    radius = lax.stop_gradient((2 * free_radius - arm[:, 2].min(axis=0)) / 3)
-    up = np.array([0, 0, 1], position.dtype)[None, :, None]
-    rate = dot(cross(jnp.broadcast_to(up, axis.shape), velocity[None]), axis) / radius
-    return cross(scaled(rate, axis), position[spinning] - centre)
+    radius = lax.stop_gradient((2 * free_radius - arm[2].min(axis=0)) / 3)
+    rate = dot(cross(jnp.broadcast_to(upwards(axis), axis.shape), velocity), axis) / radius
+    return cross(rate * axis, position[:, spinning] - centre)
