@@ -15,6 +15,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxbeam.errors import InputError, SimulationError
+from jaxbeam.tuning import tune_cpu
 
 _AXIS = "workers"
 _HOST_SETTINGS = ("JAXBEAM_COORDINATOR", "JAXBEAM_PROCESSES", "JAXBEAM_PROCESS_ID")
@@ -27,6 +28,7 @@ def prepare(device: str | None = None) -> None:
     """Picks the platform, makes a CPU device per core and joins other hosts. Call before JAX computes."""
     if device not in (None, *_PLATFORMS):
         raise InputError(f"unknown device {device!r}. Use cpu, gpu or tpu.")
+    tune_cpu()
     try:
         if jax.config.jax_num_cpu_devices < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):  # type: ignore[attr-defined]
             jax.config.update("jax_num_cpu_devices", min(_cores(), _MOST_CPU_DEVICES))
@@ -148,7 +150,7 @@ class Team:
                 team._compiled = program.result()
 
     def start(self, tasks: Sequence[tuple]) -> Callable[[], list[Any]]:
-        """Takes a tuple of arguments for each member. Returns a function that waits for this host's results."""
+        """Takes each member's arguments. Returns a function that waits for this host's results."""
         if not self.local:
             return list
         result = (self._compiled or self.program)(*self._arguments(tasks))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .rollouts import rollout
     from .statics import settle
     from .stepper import initial_state, step
-    from .tuning import jit
+    from .tuning import tune_cpu
 
 # Imported on first use, so that reading a file or asking for --help does not start JAX.
 _HOMES = {
@@ -25,7 +25,7 @@ _HOMES = {
     "rollout": "rollouts",
     "settle": "statics",
     **dict.fromkeys(("initial_state", "step"), "stepper"),
-    "jit": "tuning",
+    "tune_cpu": "tuning",
 }
 __all__ = [
     "HeightMap",
@@ -39,11 +39,11 @@ __all__ = [
     "Structure",
     "initial_state",
     "jbeam",
-    "jit",
     "load",
     "rollout",
     "settle",
     "step",
+    "tune_cpu",
 ]
 
 

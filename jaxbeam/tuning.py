@@ -1,20 +1,18 @@
 """Compiler options that suit the step on a CPU. They change speed, not results."""
 
-from collections.abc import Callable
-from typing import Any
+import os
 
-_CPU_OPTIONS = (
+# XLA ignores options in this list that it doesn't know, whereas an unknown flag would end the process.
+_LIST = "--xla_backend_extra_options"
+_OPTIONS = (
     "xla_cpu_disable_new_fusion_emitters",  # compiles three times faster
     "xla_cpu_disable_loop_unrolling",  # an unrolled loop over lanes is no longer vectorized
     "xla_cpu_small_while_loop_byte_threshold=65536",  # a small model's whole loop becomes one kernel
 )
-# XLA ignores options in this list that it doesn't know, whereas an unknown flag would end the process.
-CPU_FLAGS = (f"--xla_backend_extra_options={','.join(_CPU_OPTIONS)}",)
 
 
-def jit(function: Callable, **options: Any) -> Callable:
-    """`jax.jit` with the CPU compiler tuned for rollouts. JAX allows that only on the outermost jit."""
-    import jax
-
-    tuned = {"xla_backend_extra_options": ",".join(_CPU_OPTIONS)} if jax.default_backend() == "cpu" else {}
-    return jax.jit(function, compiler_options=tuned or None, **options)
+def tune_cpu() -> None:
+    """Tunes XLA's CPU compiler for rollouts, for this process. Call it before JAX first computes."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    if _LIST not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} {_LIST}={','.join(_OPTIONS)}".strip()

@@ -4,6 +4,9 @@ import jax
 import pytest
 from hypothesis import settings
 
+import jaxbeam
+
+jaxbeam.tune_cpu()
 jax.config.update("jax_enable_x64", True)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
