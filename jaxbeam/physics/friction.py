@@ -79,5 +79,5 @@ def rigid_rebuff(gap: Array, separating: Array, step: Array, smoothing: Array) -
 
 def slip_removed(slip: Array, most: Array, smoothing: Array) -> Array:
     """The share of a slip speed that friction removes in one step: all of it when the node sticks."""
-    left = ramp(slip - most, SLIP_WIDTH * smoothing * most)
+    left = ramp(slip - most, jnp.minimum(SLIP_WIDTH * smoothing, 0.5) * most)
     return jnp.where(left > 0, 1 - left / slip, 1)
