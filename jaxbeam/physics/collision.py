@@ -9,8 +9,15 @@ from jax import Array, lax
 
 from ..kernels import stored
 from ..records import record
-from .friction import NodeFriction, SurfaceFriction, friction_coefficient, rigid_rebuff, slip_removed
-from .geometry import TINY, dot, norm, positive
+from .friction import (
+    NodeFriction,
+    SurfaceFriction,
+    friction_coefficient,
+    impact_energy,
+    rigid_rebuff,
+    slip_removed,
+)
+from .geometry import TINY, dot, norm
 from .search import LOOKAHEAD, SKIN, THICKNESS, CollisionLayout, find_pairs, project
 from .world import World
 
@@ -132,7 +139,7 @@ class Collision:
         removed = stored(slip_removed(slipping[1], most, smoothing))
         impulse = stored(mass * (rebuff * normal - removed * slip[:, 1]))
         total = jnp.zeros_like(position).at[:, members].add(weights * impulse[:, None])
-        work = mass * (removed * slipping[1] * slipping[0] + 0.5 * rebuff * positive(-separating[0]))
+        work = mass * (removed * slipping[1] * slipping[0] + impact_energy(rebuff, separating[0]))
         return per_mass * total, jnp.zeros_like(per_mass).at[node].add(work)
 
 

@@ -109,7 +109,8 @@ class Fire:
         hotter = switch(temperature[None] - finite(params.smoke_point)[:, None], self.width)
         radiated = jnp.where(others, RADIATION * hotter * intensity[None] / (1 + distance**3), 0).sum(axis=1)
         source = self._hot(state, intact) if layout.game_rules else layout.has_base[:, None]
-        reached = switch(params.conduction_radius[None] - distance, REACH_WIDTH * world.smoothing)
+        radius = params.conduction_radius[None]
+        reached = switch(radius - distance, jnp.minimum(REACH_WIDTH * world.smoothing, radius))
         conductance = jnp.where(others, CONDUCTION * source * reached / distance, 0)
 
         cooling = (STILL_COOLING + WIND_COOLING * norm(velocity - world.wind[:, None])) * (

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..records import leaf, record
-from .geometry import TINY, ramp
+from .geometry import TINY, positive, ramp
 
 SLIP_WIDTH = 0.01  # of the friction force
 RECOVERY = 0.2  # the share of an overlap that rigid contact removes each step
@@ -75,6 +75,13 @@ def rigid_rebuff(gap: Array, separating: Array, step: Array, smoothing: Array) -
     closing = jnp.where(gap > 0, gap, RECOVERY * gap) / step
     closing = jnp.where(closing < -FASTEST_RECOVERY, -FASTEST_RECOVERY, closing)
     return ramp(-separating - closing, TOUCH_WIDTH * smoothing / step)
+
+
+def impact_energy(rebuff: Array, separating: Array) -> Array:
+    """J/kg that a rebuff takes from a node's approach. The sum is the same however the steps divide it."""
+    approach = positive(-separating)
+    taken = jnp.where(rebuff < approach, rebuff, approach)
+    return taken * (approach - 0.5 * taken)
 
 
 def slip_removed(slip: Array, most: Array, smoothing: Array) -> Array:

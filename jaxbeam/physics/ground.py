@@ -6,8 +6,15 @@ from jax import Array
 
 from ..kernels import stored
 from ..records import leaf, record
-from .friction import NodeFriction, SurfaceFriction, friction_coefficient, rigid_rebuff, slip_removed
-from .geometry import SHORTEST, clip, dot, norm, positive, ramp, upwards
+from .friction import (
+    NodeFriction,
+    SurfaceFriction,
+    friction_coefficient,
+    impact_energy,
+    rigid_rebuff,
+    slip_removed,
+)
+from .geometry import SHORTEST, clip, dot, norm, ramp, upwards
 from .world import World
 
 COMPLIANT_WIDTH = 2e-3  # m; narrower, and gradients of a rolling car follow the tread's ripple
@@ -105,6 +112,6 @@ class Ground:
         # The slip of the last step sets the friction: a light node's predicted slip is large even at rest.
         most = friction_coefficient(self.friction, self.params.surface, was_slipping, load) * rebuff
         removed = stored(jnp.where(rebuff > 0, slip_removed(slipping, most, self.smoothing), 0))
-        change = rebuff * up if normal is None else normal - removed * slip
-        work = self.mass * (removed * slipping * was_slipping + 0.5 * rebuff * positive(-was_separating))
+        change = rebuff * (up if normal is None else normal) - removed * slip
+        work = self.mass * (removed * slipping * was_slipping + impact_energy(rebuff, was_separating))
         return change, load, work
