@@ -46,6 +46,7 @@ class Car:
         for number, end in zip(self.shocks, ("front", "front", "rear", "rear"), strict=True):
             beams[number] |= {key: dampers[f"{end} {name}"] for name, key in DAMPER_KEYS.items()}
         self.span = self.picker(beams, "id2") - self.picker(beams, "id1")
+        self.pull = -self.span.T
         self.length = size(self.span @ self.placed)
         self.rest = self.length * column(beams, "beamPrecompression", 1)
         self.rest += column(beams, "precompressionRange", 0)
@@ -58,6 +59,7 @@ class Car:
         self.bars = [row.values for row in vehicle.torsion_bars]
         self.triangles = [row.values for row in vehicle.triangles]
         self.corners = [self.picker(self.triangles, f"id{corner}") for corner in (1, 2, 3)]
+        self.thirds = sum(self.corners).T / 3
         groups = [[row.get("pressureGroup") == f"{wheel}_tyre" for row in self.triangles] for wheel in WHEELS]
         self.tyres = np.array(groups, float)
         fill = column(self.triangles, "pressurePSI")[self.tyres.argmax(axis=1)] * PSI + ATMOSPHERE
@@ -89,7 +91,7 @@ class Car:
             side = "beamDampRebound" if rate[shock] > 0 else "beamDamp"
             slow = np.clip(rate[shock], *(keys["beamDampVelocitySplit"][shock] * np.array([-1, 1])))
             damping[shock] = keys[side][shock] * slow + keys[side + "Fast"][shock] * (rate[shock] - slow)
-        return -self.span.T @ ((spring * stretch + damping)[:, None] * along)
+        return self.pull @ ((spring * stretch + damping)[:, None] * along)
 
     def bar_forces(self, position, velocity):
         """From each bar's energy, with the angle's gradient by central differences."""
@@ -113,8 +115,7 @@ class Car:
 
     def gas_forces(self, position):
         area, volume = self.tyre_shape(position)
-        share = ((self.gas / volume - ATMOSPHERE) @ self.tyres)[:, None] * area / 3
-        return sum(corner.T @ share for corner in self.corners)
+        return self.thirds @ (((self.gas / volume - ATMOSPHERE) @ self.tyres)[:, None] * area)
 
     def step(self, position, velocity, posts, next_posts, viscosity=0.0):
         """The next velocities, and each node's load on its post. Air drag, below 0.1 N here, is left out."""
