@@ -10,7 +10,7 @@ from .study import Signal
 CLASS_A_ROUGHNESS = 16e-6  # m^3
 REFERENCE_WAVE_NUMBER = 0.1  # cycles/m
 ROAD_BAND = (0.011, 2.83)  # cycles/m, the range that the standard classifies
-_STRETCH = 512.0  # m of road made at once
+_STRETCH = 256.0  # m of road made at once
 _SAMPLES_PER_SHORTEST_WAVE = 32
 
 # For each kind: the sets of keys that describe it fully, and the keys that it may also take.
@@ -50,7 +50,7 @@ def signal_fault(signal: Signal, *, over_time: bool) -> str | None:
     if isinstance(signal.frequency, tuple) != (signal.kind == "sweep"):
         return "frequency is one number (Hz) for a sine, and [from, to] for a sweep."
     if signal.band and not 1 / _STRETCH <= signal.band[0] < signal.band[1]:
-        return "band is [lowest, highest] in cycles/m, from 0.002 up."
+        return "band is [lowest, highest] in cycles/m, from 0.004 up."
     in_seconds = bool(signal.frequency or signal.duration or signal.delay)
     if signal.speed is None and (_in_metres(signal) or signal.distance if over_time else in_seconds):
         return "give speed (m/s), which turns metres into seconds."
@@ -116,13 +116,20 @@ def _road(signal: Signal, distances: np.ndarray) -> np.ndarray:
 
 
 def _stretch(signal: Signal, number: int, distances: np.ndarray) -> np.ndarray:
-    """Cosines with the standard's amplitudes and random phases."""
+    """Cosines with the standard's amplitudes and random signs, phased as in a modified cosine transform.
+
+    Those are orthogonal to the neighbouring stretch's, so every stretch adds exactly its share of each
+    wavelength. With random phases, a quarter car's optimum would scatter twice as much on a minute of road.
+    """
     lowest, highest = signal.band or ROAD_BAND
-    samples = 2 ** int(np.ceil(np.log2(_STRETCH * highest * _SAMPLES_PER_SHORTEST_WAVE)))
-    waves = np.arange(1, int(highest * _STRETCH) + 1) / _STRETCH
+    period = 2 * _STRETCH
+    samples = 2 ** int(np.ceil(np.log2(period * highest * _SAMPLES_PER_SHORTEST_WAVE)))
+    harmonics = np.arange(1, int(highest * period) + 1, 2)
+    waves = harmonics / period
     roughness = CLASS_A_ROUGHNESS * 4 ** "ABCDEFGH".index(signal.road_class or "A")
     density = np.where(waves >= lowest, roughness * (waves / REFERENCE_WAVE_NUMBER) ** -2, 0.0)
-    phases = np.random.default_rng([signal.seed, number]).uniform(0, 2 * np.pi, len(waves))
-    spectrum = np.sqrt(2 * density / _STRETCH) * np.exp(1j * phases)
-    heights = np.fft.irfft(np.concatenate([[0], spectrum]), samples) * samples / 2
-    return np.interp(distances, np.linspace(0, _STRETCH, samples + 1), np.append(heights, heights[0]))
+    signs = np.random.default_rng([signal.seed, number]).choice([-1.0, 1.0], len(waves))
+    spectrum = np.zeros(samples // 2 + 1, complex)
+    spectrum[harmonics] = signs * np.sqrt(2 * density / _STRETCH) * np.exp(0.5j * np.pi * waves * _STRETCH)
+    heights = np.fft.irfft(spectrum) * samples / 2
+    return np.interp(distances, np.arange(samples) * period / samples, heights)
