@@ -159,9 +159,8 @@ def _conclude(
         one.name: solved.estimate(one.name, one.unit, one.target, reasons.get(one.name, ""))
         for one in parameters.free
     }
-    messages.warn(*solution.warnings, *solved.trust.warnings)
     if solution.status != "interrupted":
-        messages.warn(*_doubts(estimates, solved))
+        messages.warn(*solution.warnings, *solved.trust.warnings, *_doubts(estimates, solved))
     if status == "interrupted":
         messages.warn(
             "The fit was stopped early, so these are only the best values so far. --resume continues it."

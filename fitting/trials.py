@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from . import rigs
+from .devices import precise
 from .measurements import Measurements, read_measurements, unit_of
 from .messages import Messages
 from .parameters import Parameters
@@ -100,7 +101,7 @@ class Trial:
         """Every sensor's trace, with no data beside it. Both sets of values run as lanes."""
         lanes = [after] if before is None else [after, before]
         values = {name: np.array([lane.get(name, after[name]) for lane in lanes]) for name in after}
-        signals = jax.device_get(jax.jit(self.signals)(values))
+        signals = jax.device_get(jax.jit(precise(self.signals))(values))
         return {
             sensor.name: Trace(
                 unit_of(sensor.kind),

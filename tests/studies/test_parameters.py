@@ -101,3 +101,23 @@ def test_an_experiment_has_its_own_variables_unless_they_are_fitted(tmp_path):
     assert prepared(tmp_path, experiment=own)[1].setup.vehicle.nodes[2].values["nodeWeight"] == 20
     with pytest.raises(InputError, match="set here but also fitted"):
         prepared(tmp_path, table("parameter", name="load", variable="$load"), experiment=own)
+
+
+def test_an_object_joins_the_scene_and_its_variables_are_not_the_models(tmp_path):
+    body = table("object", name="twin", path="rig.jbeam", position=[5, 0, 0])
+    vehicle = prepared(tmp_path, body, table("parameter", name="spring", variable="$spring"))[1].setup.vehicle
+    assert (vehicle.nodes[5].values["id"], vehicle.nodes[5].values["posX"]) == ("twin/mass", 5)
+    assert [variables_of(vehicle.beams[row].values["beamSpring"]) for row in (0, 3)] == [{"$spring"}, set()]
+
+
+def test_a_fitted_variable_is_written_into_a_copy_of_the_config_beside_the_study(tmp_path):
+    path = write_study(tmp_path, rest=table("parameter", name="spring", variable="$spring"))
+    (tmp_path / "car").mkdir()
+    (tmp_path / "rig.jbeam").rename(tmp_path / "car/rig.jbeam")
+    (tmp_path / "stiff.pc").write_text('{"format": 2, "parts": {}, "vars": {"$spring": 3000}}')
+    path.write_text(path.read_text().replace('"rig.jbeam"', '"car"\nconfig = "stiff.pc"'))
+    parameters, _ = prepare(load_study(path), Messages())
+    assert parameters.free[1].start == 3000
+    written = parameters.written({"damping": 20.0, "spring": 3456.789123})
+    assert written.changed == (written.config,)
+    assert b'"$spring": 3456.79' in written.read(written.config)
