@@ -1,6 +1,6 @@
 """A study that fits the Charger's eight damper values to a four-post sweep.
 
-    python tests/benchmarks/speed_charger_study.py FOLDER
+    python tests/benchmarks/speed_charger_study.py FOLDER [SECONDS]
 
 The log is synthetic. No other solver can run this car, so it is jaxbeam's own run of the mod as shipped,
 plus noise: it measures the speed of a fit, not how true the model is.
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import tomli_w
+from speed_timing import Skipped
 
 import fitting
 import jaxbeam
@@ -29,6 +30,11 @@ SETTINGS = {
     "fast rebound": ("beamDampReboundFast", 2304.0, {"front": 2.0, "rear": 0.5}),
 }
 TRUTH = {f"{axle} {name}": value for axle in AXLES for name, (_, value, _) in SETTINGS.items()}
+
+
+def require_charger():
+    if not CHARGER.is_dir():
+        raise Skipped("the Charger is a third-party mod, and it is not in ../shared/vehicles.")
 
 
 def _parameters():
@@ -91,4 +97,4 @@ def write_study(folder, seconds=2.0, seed=1):
 
 if __name__ == "__main__":
     jaxbeam.tune_cpu()
-    print(write_study(sys.argv[1]))
+    print(write_study(sys.argv[1], *map(float, sys.argv[2:])))
