@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .records import Part, Problem
     from .space import Space
 
-_COLUMN_COST = 0.7  # of one forward-mode column, in simulations
+_COLUMN_COST = 1.2  # of one forward-mode column, in simulations
 _ROW_SECONDS = 8e-9  # to compare, copy and weigh one entry of the Jacobian
 _CALL_SECONDS = 5e-4
 _WORTH_SHARING = 2e-3  # s; quicker work is done before a second device has woken
@@ -152,7 +152,7 @@ class _Crew:
         return self.space.to_values(scaled).astype(self.dtype), tangents, np.asarray(horizon, self.dtype)
 
     def start(self, scaled: np.ndarray, horizon: float) -> Callable[[np.ndarray], None]:
-        """Sets the devices going. Returns a function that writes into (lanes, 1 + parameters, rows) tables."""
+        """Sets the devices going. The returned function fills (lanes, 1 + parameters, rows) tables."""
         jobs = [(group, first) for first in range(0, scaled.shape[1], self.lanes) for group in self.groups]
         waves, size = [], self.team.size
         for wave in (jobs[begin : begin + size] for begin in range(0, len(jobs), size)):

@@ -100,7 +100,7 @@ class Search:
         """Gauss-Newton from every start at once, giving up those that fall hopelessly behind."""
         lanes = moving = [Lane(self.space, start) for start in starts]
         for iteration in range(iterations):
-            trials = [(lane, lane.propose(Tolerance(gain, 1e-3))) for lane in moving]
+            trials = [(lane, lane.propose(Tolerance(gain, 1e-6))) for lane in moving]
             moving = [lane for lane, trial in trials if trial is not None]
             if not moving:
                 break

@@ -132,11 +132,13 @@ class _Fit:
             count = 1 if lone else self._start_count(_EXPLORING_SECONDS, horizons)
             starts = np.concatenate([staged, self._starts(count, self.first.scaled)], -1)
         converged = self._finish(self._explore(starts, horizons, _EXPLORING_SECONDS))
-        lost = not (converged and self._within(_CLOSE))
+        # Over a short log a moderate misfit is the model's, and not worth a dear second search.
+        close = self.search.leader()[1].misfit < 2 * _CLOSE if self.direct else self._within(_CLOSE)
+        lost = not (converged and close)
         if not lost and (not lone or self._beyond_doubt()):
             return True
         budget, again = (_RESCUE_SECONDS, self.horizons) if lost else (_CHECKING_SECONDS, [])
-        count = self._start_count(budget, again)
+        count = 1 if self.direct and lone else self._start_count(budget, again)
         if count <= starts.shape[1] and again in (horizons, []):
             return converged
         self.search.explored, before = False, self.search.leader()[0]
@@ -237,11 +239,11 @@ class _Fit:
         search.explored = True
         search.prefer_near(self.first.scaled, candidates)
         search.make_stable(candidates)
+        # The dearer a Jacobian, the larger the share of a standard error that is left untaken.
+        gain = float(np.clip(2 * self.seconds**2, 1e-4, 0.1))
         if self.by_optax:
-            return self.optax.finish(0.1 if self.dear else 0.005)
-        return search.finish(
-            Tolerance(0.1, 5e-4) if self.dear else Tolerance(1e-4, 1e-7), 30 if self.dear else 200
-        )
+            return self.optax.finish(max(gain, 0.005))
+        return search.finish(Tolerance(gain, 1e-5 if self.dear else 1e-7), 30 if self.dear else 200)
 
     def _return_idle_values(self) -> None:
         """Puts values that have no effect back at their start, since the user's model will receive them."""

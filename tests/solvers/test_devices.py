@@ -4,14 +4,21 @@ import runpy
 import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from two_mass_study import TRUTH, write_study
 
 from fitting import devices
+from fitting.messages import Messages
+from fitting.problem import build_problem
+from fitting.solvers.jacobians import Linearizer
+from fitting.study_file import open_study
+from fitting.trials import prepare
 from jaxbeam.errors import InputError
 
 PROGRAM = Path(__file__).with_name("sharded_fit.py")
@@ -76,3 +83,33 @@ def test_half_given_host_settings_are_refused(monkeypatch):
 def test_matrix_products_keep_full_precision():
     program = devices.Team(lambda a: a @ a, [0]).program
     assert "HIGHEST" in program.lower(np.ones((2, 2), np.float32)).as_text()
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_a_fit_iteration_lowers_for_accelerators(platform, tmp_path):
+    with jax.enable_x64(False):
+        parameters, trials = prepare(open_study(write_study(tmp_path, duration=1)), Messages())
+        problem = build_problem(trials, parameters.dimensions)
+        (crew,) = Linearizer(problem).crews
+        task = crew.task(crew.groups[0], problem.space.scaled_start[:, None], np.inf)
+        lowered = jax.export.export(crew.team.program, platforms=[platform])(*task)
+    assert lowered.platforms == (platform,) and lowered.out_avals[0].shape == (1 + 4, 2 * 501, 1)
+    assert "f64" not in lowered.mlir_module()
+
+
+def test_two_hosts_fit_a_study_with_one_writer_and_resume_after_losing_one(tmp_path):
+    study = write_study(tmp_path, duration=8, rate=100)
+    commands = [["-m", "fitting", "fit", study, "--out", tmp_path / "out", "--resume"]] * 2
+    with processes(commands) as (first, second):
+        while not list((tmp_path / "out").glob("*checkpoint*")):
+            assert first.poll() is None, first.stderr.read()
+            time.sleep(0.005)
+        second.kill()
+        errors = first.communicate(timeout=120)[1]
+    assert first.returncode == 1 and "--resume" in errors and "Traceback" not in errors
+    assert not (tmp_path / "out" / "result.json").exists()
+    with processes(commands) as started:
+        writer, other = map(finished, started)
+    assert "Resumed" in writer and "k1" not in other
+    result = json.loads((tmp_path / "out" / "result.json").read_text())
+    assert {name: one["value"] for name, one in result["parameters"].items()} == pytest.approx(TRUTH, rel=0.1)

@@ -162,6 +162,13 @@ def test_a_dear_problem_takes_one_trace_and_few_jacobians():
     assert len(traces) == 1 and solution.linearizer.evaluations <= 6
 
 
+def test_a_dear_short_fit_does_not_search_again_for_a_moderate_misfit():
+    times, measured = decay_data()
+    part = curve_part(decay, times, measured + 0.4 * np.sin(20 * times), cost=0.5, integrates=True)
+    solution = solve(Problem(Space(DECAY_DIMENSIONS), [part]))
+    assert solution.status == "converged" and {stage for stage, _ in solution.history} == {"gauss-newton"}
+
+
 def test_a_distant_offset_is_solved_before_the_search():
     times, measured = decay_data()
     dimensions = [*DECAY_DIMENSIONS[:2], Dimension("level", 0.0, typical=0.01, cheap=True)]
