@@ -143,7 +143,10 @@ def evaluator(formulas: Sequence[float], free: Collection[str]) -> Callable[[Map
             if not isinstance(first, Formula) or first.variables.isdisjoint(free):
                 new = jnp.asarray([[float(value)] for value in level])
             elif first.operation is None:
-                new = jnp.stack([jnp.broadcast_to(values[min(variables_of(v))], lanes) for v in level])
+                # Stacked in the caller's order, hundreds of slices fold away instead of being compiled.
+                order = {name: number for number, name in enumerate(values)}
+                given = jnp.stack([jnp.broadcast_to(value, lanes) for value in values.values()])
+                new = given[np.array([order[min(variables_of(value))] for value in level])]
             else:
                 slots = np.array(
                     [[slot[id(a)] for a in v.arguments] for v in level if isinstance(v, Formula)]

@@ -4,9 +4,12 @@ Left alone, it copies a cheap producer into each of its consumers, so that a who
 again for every gather that reads it. A call that it may not inline stops that. Other back ends are untouched.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Primitive
@@ -15,31 +18,71 @@ from jax.interpreters import ad, batching, mlir
 SMALLEST_KERNEL = 64  # entries; less than this is better fused with its neighbours
 
 
-def in_own_kernel(function: Callable[[Array], Array], x: Array) -> Array:
+def _in_own_kernel(function: Callable[[Array], Array], x: Array) -> Array:
     """For lowering rules only: the marker on the call does not survive differentiation."""
-
-    def apart(x: Array) -> Array:
-        return set_xla_metadata(jax.jit(function)(x), inlineable="false")
-
-    return lax.platform_dependent(x, cpu=apart, default=function)
+    return set_xla_metadata(jax.jit(function)(x), inlineable="false")
 
 
-def stored(x: Array, worth: int = 0) -> Array:
-    """The same values, worked out once and kept in memory. So are their tangents and cotangents.
+def linear_primitive(name: str, function: Callable, shape: Callable, transpose: Callable) -> Primitive:
+    """A linear operation that keeps its form through both modes of differentiation and through vmap.
 
-    Small arrays are left to the compiler, unless they feed one of `worth` entries.
+    vmap's batch becomes a further last axis, where Jacobian columns fill the vector units as lanes do.
+    `function` is also told, as `kernel`, how to run a part of itself apart from its neighbours.
     """
-    return x if max(x.size, worth) < SMALLEST_KERNEL else _stored_p.bind(x)
+    primitive = Primitive(name)
+
+    def batched(arguments: Sequence[Array], axes: Sequence[int | None], **params: Any) -> tuple[Array, int]:
+        size = next(x.shape[axis] for x, axis in zip(arguments, axes, strict=True) if axis is not None)
+        moved = [
+            jnp.broadcast_to(x[..., None], (*x.shape, size)) if axis is None else jnp.moveaxis(x, axis, -1)
+            for x, axis in zip(arguments, axes, strict=True)
+        ]
+        result = primitive.bind(*moved, **params)
+        return result, result.ndim - 1
+
+    plain, on_cpu = (partial(function, kernel=kernel) for kernel in (lambda part, x: part(x), _in_own_kernel))
+    primitive.def_impl(plain)
+    primitive.def_abstract_eval(lambda x, *others, **params: x.update(shape=shape(x.shape, **params)))
+    ad.deflinear2(primitive, transpose)
+    batching.primitive_batchers[primitive] = batched
+    mlir.register_lowering(primitive, mlir.lower_fun(plain, multiple_results=False))
+    mlir.register_lowering(primitive, mlir.lower_fun(on_cpu, multiple_results=False), platform="cpu")
+    return primitive
 
 
-_stored_p = Primitive("stored")
-_stored_p.def_impl(lambda x: x)
-_stored_p.def_abstract_eval(lambda x: x)
-ad.deflinear(_stored_p, lambda cotangent: [_stored_p.bind(cotangent)])
-batching.primitive_batchers[_stored_p] = lambda arguments, axes: (_stored_p.bind(arguments[0]), axes[0])
-mlir.register_lowering(_stored_p, lambda _, x: [x])
-mlir.register_lowering(
-    _stored_p,
-    mlir.lower_fun(lambda x: in_own_kernel(lax.optimization_barrier, x), multiple_results=False),
-    platform="cpu",
+def _kept(x: Array, *, kernel: Callable) -> Array:
+    return kernel(lax.optimization_barrier, x) if kernel is _in_own_kernel else x
+
+
+def stored(x: Array) -> Array:
+    """The same values, worked out once and kept in memory. So are their tangents and cotangents."""
+    return x if x.size < SMALLEST_KERNEL else _stored_p.bind(x)
+
+
+def splice(whole: Array, first: int, part: Array) -> Array:
+    """Overwrites rows from `first` on. Done in place, which is far quicker than joining long arrays."""
+    if part.shape[-2] == whole.shape[-2]:
+        return part
+    lanes = max(whole.shape[-1], part.shape[-1])
+    whole, part = (jnp.broadcast_to(x, (*x.shape[:-1], lanes)) for x in (whole, part))
+    if whole.size < SMALLEST_KERNEL:
+        return lax.dynamic_update_slice_in_dim(whole, part, first, -2)
+    return _splice_p.bind(whole, part, first=first, count=part.shape[-2], axis=whole.ndim - 2)
+
+
+def _overwritten(whole: Array, part: Array, *, first: int, count: int, axis: int, kernel: Callable) -> Array:
+    kept = partial(_kept, kernel=kernel)
+    return kept(lax.dynamic_update_slice_in_dim(kept(whole), kept(part), first, axis))
+
+
+def _split(cotangent: Array, *inputs: Any, first: int, count: int, axis: int) -> list[Array | None]:
+    part = _stored_p.bind(lax.slice_in_dim(cotangent, first, first + count, axis=axis))
+    rest = _splice_p.bind(cotangent, jnp.zeros_like(part), first=first, count=count, axis=axis)
+    return [own if ad.is_undefined_primal(x) else None for x, own in zip(inputs, (rest, part), strict=True)]
+
+
+_stored_p: Primitive = linear_primitive(
+    "stored", _kept, lambda shape: shape, lambda y, _: [_stored_p.bind(y)]
 )
+
+_splice_p = linear_primitive("splice", _overwritten, lambda shape, **_: shape, _split)

@@ -7,17 +7,14 @@ scatters. Results are deterministic on every back end.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
 
-from .kernels import SMALLEST_KERNEL, in_own_kernel
+from .kernels import SMALLEST_KERNEL, linear_primitive
 
 WIDEST = 20  # entries of a row that one stage adds up; compile time grows with it
 STAGE_COST = 500  # what a further stage costs, in gathered entries
@@ -53,7 +50,7 @@ class SparseMap:
         return result
 
     def __call__(self, x: Array) -> Array:
-        return _apply_p.bind(x, matrix=self)
+        return _apply_p.bind(x, matrix=self, axis=x.ndim - 2)
 
     def __hash__(self) -> int:
         return hash(self.digest)
@@ -81,18 +78,24 @@ def _best_width(degrees: np.ndarray) -> int:
     return min(range(min(2, longest), min(longest, WIDEST) + 1), key=cost)
 
 
-def _padded_sum(index: np.ndarray, weight: np.ndarray, x: Array) -> Array:
+def _padded_sum(index: np.ndarray, weight: np.ndarray, axis: int, x: Array) -> Array:
+    before, after = (slice(None),) * axis, (1,) * (x.ndim - axis - 1)
     terms = [
-        x.at[..., columns, :].get(mode="promise_in_bounds") * (w[0] if np.all(w == w[0]) else w[:, None])
+        x.at[(*before, columns)].get(mode="promise_in_bounds")
+        * (w[0] if np.all(w == w[0]) else w.reshape(-1, *after))
         for columns, w in zip(index, weight, strict=True)
     ]
     return sum(terms[1:], terms[0])
 
 
-def _apply(x: Array, *, matrix: SparseMap) -> Array:
+def _shape(shape: tuple[int, ...], *, matrix: SparseMap, axis: int) -> tuple[int, ...]:
+    return (*shape[:axis], matrix.shape[0], *shape[axis + 1 :])
+
+
+def _apply(x: Array, *, matrix: SparseMap, axis: int, kernel: Callable) -> Array:
     count, rows = matrix.shape[0], matrix.rows
     if len(rows) == 0:
-        return lax.full((*x.shape[:-2], count, x.shape[-1]), 0, x.dtype)
+        return lax.full(_shape(x.shape, matrix=matrix, axis=axis), 0, x.dtype)
     degrees = np.bincount(rows, minlength=count)
     slot, width = np.arange(len(rows)) - (np.cumsum(degrees) - degrees)[rows], _best_width(degrees)
     pieces = _pieces(degrees, width)
@@ -101,21 +104,21 @@ def _apply(x: Array, *, matrix: SparseMap) -> Array:
     place = slot % width, (np.cumsum(pieces) - pieces)[rows] + slot // width
     index, weight = np.zeros((width, pieces.sum()), np.int32), np.zeros((width, pieces.sum()), x.dtype)
     index[place], weight[place] = matrix.columns, matrix.weights
-    stage = partial(_padded_sum, index, weight)
-    sums = stage(x) if len(rows) < SMALLEST_KERNEL else in_own_kernel(stage, x)
+    stage = partial(_padded_sum, index, weight, axis)
+    sums = stage(x) if len(rows) < SMALLEST_KERNEL else kernel(stage, x)
     if last:
         return sums
     owners = np.repeat(np.arange(count), pieces)
-    return _apply(sums, matrix=SparseMap(owners, np.arange(len(owners)), 1, (count, len(owners))))
+    return _apply(
+        sums,
+        matrix=SparseMap(owners, np.arange(len(owners)), 1, (count, len(owners))),
+        axis=axis,
+        kernel=kernel,
+    )
 
 
-def _batch(arguments: Sequence[Array], axes: Sequence[int], *, matrix: SparseMap) -> tuple[Array, int]:
-    return matrix(jax.numpy.moveaxis(arguments[0], axes[0], 0)), 0
+def _transpose(cotangent: Array, _: Any, *, matrix: SparseMap, axis: int) -> list[Array]:
+    return [_apply_p.bind(cotangent, matrix=matrix.transposed, axis=axis)]
 
 
-_apply_p = Primitive("sparse_map")
-_apply_p.def_impl(jax.jit(_apply, static_argnames="matrix"))
-_apply_p.def_abstract_eval(lambda x, *, matrix: x.update(shape=(*x.shape[:-2], matrix.shape[0], x.shape[-1])))
-ad.deflinear(_apply_p, lambda cotangent, *, matrix: [matrix.transposed(cotangent)])
-batching.primitive_batchers[_apply_p] = _batch
-mlir.register_lowering(_apply_p, mlir.lower_fun(_apply, multiple_results=False))
+_apply_p = linear_primitive("sparse_map", _apply, _shape, _transpose)

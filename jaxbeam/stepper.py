@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from .kernels import stored
+from .kernels import splice, stored
 from .model import Inputs, Model, State, in_world
 from .physics.beams import Beams
 from .physics.collision import Collision
 from .physics.damage import Intact, spread_breakage
 from .physics.fire import Fire
-from .physics.geometry import clip, norm, splice, transposed, upwards
+from .physics.geometry import clip, norm, transposed, upwards
 from .physics.ground import Ground
 from .physics.rails import slide_pulls
 from .physics.surfaces import Surfaces

@@ -1,7 +1,7 @@
 """Drag, lift and skin drag on triangles, each on its own and on either face."""
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ..kernels import stored
 from ..records import leaf, record
@@ -34,14 +34,15 @@ class Aero:
         size, speed = norm(area), norm(flow)
         flux = dot(area, flow)
         facing = jnp.abs(flux)
-        sine = facing / (size * speed)
+        per_product = 1 / (size * speed)
+        sine = stored(facing * per_product)
         lifting = sine - ramp(sine - self.stall_sine, self.stall_width)
         # sin·cos peaks at 45°; this keeps lift rising up to a stall angle set beyond that.
         beyond = lifting * lifting > 0.5
-        lifting = jnp.where(
-            beyond, lifting / jnp.sqrt(jnp.where(beyond, 2 - 2 * lifting * lifting, 1)), lifting
-        )
-        lift = self.lift * lifting
+        boost = lax.rsqrt(jnp.where(beyond, 2 - 2 * lifting * lifting, 1))
+        lift = stored(self.lift * lifting * boost)
         along_flow = (self.drag - lift) * facing + self.skin_drag * size * speed
-        along_normal = jnp.where(flux < 0, -lift, lift) * speed * speed - self.skin_drag * speed * flux / size
+        along_normal = (
+            (jnp.where(flux < 0, -lift, lift) - self.skin_drag * flux * per_product) * speed * speed
+        )
         return stored(density * along_flow) * flow + stored(density * along_normal) * area

@@ -6,12 +6,12 @@ from itertools import accumulate
 import jax.numpy as jnp
 from jax import Array
 
-from ..kernels import stored
+from ..kernels import splice, stored
 from ..keys import ATMOSPHERE
 from ..records import leaf, record
 from .bounded import BoundedParams, bounded_law
 from .damage import YieldParams, plastic_set
-from .geometry import SHORTEST, TINY, clip, dot, finite, join, norm, positive, splice
+from .geometry import SHORTEST, TINY, clip, dot, finite, join, norm, positive
 from .hydros import HydroParams, hydro_ratio
 
 # The order of the rows, so that each feature is one slice. The filter serves "filtered" to "lbeam".

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..kernels import stored
 from ..records import leaf, record
 from .geometry import HUGE, SHORTEST, TINY, clip, finite, ramp
 
@@ -24,7 +25,7 @@ class YieldParams:
 def plastic_flow(force: Array, threshold: Array, width: Array, stiffness: Array) -> Array:
     """The change of rest length (or angle) that brings a spring's force back to its threshold."""
     excess = ramp(jnp.abs(force) - threshold, width)
-    return jnp.where(force < 0, -excess, excess) / (stiffness + TINY)
+    return jnp.where(force < 0, -excess, excess) * stored(1 / (stiffness + TINY))
 
 
 def plastic_set(params: YieldParams, rest: Array, smoothing: Array) -> Callable[[Array, Array, Array], Array]:

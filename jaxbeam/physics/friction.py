@@ -1,8 +1,11 @@
 """Static and sliding friction between a node and a surface."""
 
+from functools import reduce
+
 import jax.numpy as jnp
 from jax import Array
 
+from ..kernels import stored
 from ..records import leaf, record
 from .geometry import TINY, positive, ramp
 
@@ -60,11 +63,22 @@ class SurfaceFriction:
     hydrodynamic: Array = leaf()
 
 
+def _log(x: Array) -> Array:
+    """The logarithm to 1e-9 from 0.001 to 1000, and smooth beyond, where the friction curve is flat.
+
+    XLA's own is not vectorized in float64, and would be a tenth of a car's whole step.
+    """
+    root = jnp.sqrt(jnp.sqrt(jnp.sqrt(jnp.sqrt(x))))
+    z = (root - 1) / (root + 1)
+    return 32 * z * reduce(lambda total, odd: total * z * z + 1 / odd, range(13, 0, -2), 1 / 15)
+
+
 def friction_coefficient(node: NodeFriction, surface: SurfaceFriction, slip: Array, load: Array) -> Array:
     """For a positive slip speed in m/s and a normal load in N."""
     static, sliding = node.static * surface.static, node.sliding * surface.sliding
     relative = slip / (surface.stribeck_speed * node.stribeck_scale + TINY)
-    grip = jnp.exp(-jnp.exp(jnp.minimum(node.stribeck_exponent * jnp.log(relative), 4)))
+    exponent = stored(node.stribeck_exponent * _log(relative))
+    grip = jnp.exp(-jnp.exp(jnp.where(exponent > 4, 4, exponent)))
     loaded = node.no_load - node.load_slope * load
     loaded = jnp.where(loaded < node.full_load, node.full_load, loaded)
     return (sliding + (static - sliding) * grip + surface.hydrodynamic * slip) * loaded

@@ -2,10 +2,8 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
-
-from ..kernels import stored
 
 HUGE = 1e15  # stands for "no limit": inf would turn gradients into NaN
 TINY = 1e-15
@@ -38,23 +36,10 @@ def transposed(vectors: Array) -> Array:
     return jnp.swapaxes(vectors, 0, 1)
 
 
-def _with_lanes(values: Array, lanes: int) -> Array:
-    return jnp.broadcast_to(values, (*values.shape[:-1], lanes))
-
-
 def join(parts: list[Array]) -> Array:
     """Concatenates rows, broadcasting the lanes."""
     lanes = max(part.shape[-1] for part in parts)
-    return jnp.concatenate([_with_lanes(part, lanes) for part in parts], axis=-2)
-
-
-def splice(whole: Array, first: int, part: Array) -> Array:
-    """Overwrites rows from `first` on. Done in place, which is far quicker than joining long arrays."""
-    if part.shape[-2] == whole.shape[-2]:
-        return part
-    lanes = max(whole.shape[-1], part.shape[-1])
-    whole, part = stored(_with_lanes(whole, lanes)), stored(_with_lanes(part, lanes), whole.size)
-    return stored(lax.dynamic_update_slice_in_dim(whole, part, first, -2))
+    return jnp.concatenate([jnp.broadcast_to(part, (*part.shape[:-1], lanes)) for part in parts], axis=-2)
 
 
 def positive(x: Array) -> Array:

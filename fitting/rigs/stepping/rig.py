@@ -29,7 +29,7 @@ from .surroundings import heading, settings_of, stated_velocity
 SCENARIO = "(scenario)"  # the value that tells a shared rig which run each lane is
 LONGEST_STRIDE = 50  # steps between samples
 OVERSAMPLING = 4  # where logged times fall between the steps
-_STEP_SECONDS, _ROW_SECONDS = 5e-7, 3e-8  # for each step, and for each node, edge and triangle in it
+_STEP_SECONDS, _ROW_SECONDS = 1e-6, 6e-8  # for each step, and for each node, edge and triangle in it
 
 
 def _stride(setup: Setup) -> int:
@@ -42,6 +42,24 @@ def _stride(setup: Setup) -> int:
             if np.abs(clocks / stride - np.round(clocks / stride)).max() < 1e-3:
                 return stride
     return int(np.clip(period / OVERSAMPLING, 1, LONGEST_STRIDE))
+
+
+def _entangled(state: State, values: Mapping[str, Array]) -> State:
+    """The same state, but formally dependent on the values wherever it soon will be.
+
+    JAX traces a loop's body again each time a derivative reaches one more part of its state, and nested loops
+    multiply that.
+    """
+    if not values:
+        return state
+    nothing = 0 * jnp.stack(jnp.broadcast_arrays(*values.values())).sum(axis=0).astype(state.frame.dtype)
+    moving = state.relative_position, state.relative_velocity, state.torsion_set
+    memory = state.beams.filtered_rate, state.beams.plastic_set
+    (position, velocity, twist), (rate, stretch) = jax.tree.map(lambda x: x + nothing, (moving, memory))
+    beams = replace(state.beams, filtered_rate=rate, plastic_set=stretch)
+    return replace(
+        state, relative_position=position, relative_velocity=velocity, torsion_set=twist, beams=beams
+    )
 
 
 class SteppingRig(Rig):
@@ -66,6 +84,7 @@ class SteppingRig(Rig):
         self.start = Start(setup, self.vehicle, self.settings, self.assembly, self.drives)
         self.unknowns, self._others = self.start.unknowns, [self.assembly]
         rows = len(structure.node_names) + len(structure.edge_nodes) + len(self.vehicle.triangles)
+        rows += 50 * bool(structure.surfaces) + 300 * bool(structure.collision)  # many small kernels
         self.cost = (setup.duration + self.start.resettling) / step * (_STEP_SECONDS + _ROW_SECONDS * rows)
 
     def bind(self, values: Mapping[str, Array]) -> tuple[Model, Array | None]:
@@ -89,7 +108,7 @@ class SteppingRig(Rig):
     def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
         model, scenario = self.bind(values)
         lanes = max((len(value) for value in values.values()), default=1)
-        state = self.start.state(model, values, self.drives, scenario, lanes)
+        state = _entangled(self.start.state(model, values, self.drives, scenario, lanes), values)
         signals = self.record(model, state, len(self.times), scenario=scenario, horizon=horizon)[1]
         return {name: signals[:, number] for number, name in enumerate(self.instruments)}
 
