@@ -157,6 +157,7 @@ class Experiment(Table):
     self_collision: bool | None = None
     collision_capacity: Annotated[float, Field(gt=0, le=1000)] = 1.0  # scales the lists of near pairs
     table: bool = False  # dyno: each row is a steady speed of its own, and there is no time
+    seal_travel: Positive = 1e-4  # dyno: m over which seal_friction turns, unless a parameter fits it
     mass: Positive | None = None  # coastdown, like the next three; the model's if left out
     rotating_mass: NotNegative = 0.0  # adds inertia but no weight
     headwind: float = 0.0  # m/s against the direction of travel
