@@ -83,7 +83,7 @@ def road_run(seed=0, values=None, size=8.0, memory=0.0, wobble=0.0, rate=200, du
 
 
 def seeded_run(seed):
-    """Slopes of 300 to 20,000 N s/m and splits of 0.005 to 0.4 m/s, on a dyno that differs with every seed."""
+    """Slopes of 300 to 20,000 N s/m and splits of 0.005 to 0.4 m/s, on a dyno that differs by seed."""
     random = np.random.default_rng(seed)
 
     def between(low, high, count=None):
@@ -103,6 +103,32 @@ def seeded_run(seed):
     if step := random.choice([0, 0, 5e-6, 1e-5]):
         extension = np.round(extension / step) * step
     return Run(values, time, extension, speed, force, random.choice([-1, 1]))
+
+
+def with_hysteresis(values, time, amplitude=0.02, top_speed=0.4):
+    """A sweep of a damper with a spring in series, Dahl friction and a gas spring, integrated by SciPy."""
+    from scipy.integrate import odeint
+
+    turn, curve = top_speed / amplitude, {key: values[key] for key in KEYS}
+    speeds = np.array([-100, -values[KEYS[5]], -values[KEYS[4]], 0, values[KEYS[4]], values[KEYS[5]], 100])
+    speeds.sort()
+    forces = tension(curve, speeds)
+
+    def angle(t):
+        return turn * (0.1 * t + 0.45 * t**2 / time[-1])
+
+    def rate(t):
+        return amplitude * np.sin(angle(t)) * turn * (0.1 + 0.9 * t / time[-1])
+
+    def slopes(state, t):
+        speed = rate(t)
+        own = np.interp(state[0], forces, speeds)
+        return values["series_stiffness"] * (speed - own), (speed - abs(speed) * state[1]) / 1e-4
+
+    damper, seal = odeint(slopes, [0, 0], time, rtol=1e-7, atol=1e-6, hmax=0.002, mxstep=5000).T
+    extension = -amplitude * np.cos(angle(time))
+    force = damper + values["seal_friction"] * seal + values["gas_spring"] * extension - values["gas_force"]
+    return Run(values, time, extension, rate(time), force)
 
 
 def best_error(run):

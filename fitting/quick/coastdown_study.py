@@ -41,7 +41,8 @@ class Conditions:
         for option, values in (("--wind", self.winds), ("--grade", self.grades)):
             if len(values) not in (1, count):
                 raise InputError(
-                    f"{option} is given {len(values)} times for {count} file(s). Give it once, or once for each."
+                    f"{option} is given {len(values)} times for {count} file(s). "
+                    "Give it once, or once for each."
                 )
         shared = {"mass": self.mass, "rotating_mass": self.rotating_mass, "air_density": self.air_density}
         winds, grades = self.winds, [_slope(text) for text in self.grades]
@@ -67,7 +68,7 @@ def fit_drag(
     if conditions.mass is None and model is None:
         raise InputError("Give --mass KG: the vehicle as tested, with its driver.")
     messages = Messages()
-    experiments, coasts = _read_coasts(logs, conditions, speed, messages)
+    experiments, coasts = read_coasts(logs, conditions, speed, messages)
     residuals = [_off_trend(coast) for coast in coasts[: len(logs.files)]]
     misses = np.concatenate([spikes(one) for one in residuals])
     loss = chosen_loss(loss, misses, np.concatenate(residuals), messages)
@@ -86,7 +87,7 @@ def fit_drag(
     workshop.run(study, messages, lambda result: (result, {}), **options)
 
 
-def _read_coasts(
+def read_coasts(
     logs: Logs, conditions: Conditions, speed: str | None, messages: Messages
 ) -> tuple[list[Experiment], list[Series]]:
     experiments, coasts, keys = [], [], conditions.for_each(len(logs.paths))

@@ -167,8 +167,8 @@ def _force_sign(log: telemetry.Log, rate: np.ndarray, force: np.ndarray, travel:
     correlation = float(speeds @ forces / max(np.linalg.norm(speeds) * np.linalg.norm(forces), 1e-300))
     if abs(correlation) < _LEAST_CORRELATION:
         log.warn(
-            f"the force hardly follows the speed (correlation {correlation:+.2f}). Check the columns, and that "
-            "a table has a sign on its forces"
+            f"the force hardly follows the speed (correlation {correlation:+.2f}). Check the columns, "
+            "and that a table has a sign on its forces"
         )
     resisted = "rebound (tension)" if correlation >= 0 else "bump (compression)"
     log.note(f"force sign: positive in {resisted}, since a damper absorbs energy")

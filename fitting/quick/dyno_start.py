@@ -5,12 +5,10 @@ the fit begins beside its best optimum instead of in whichever hollow is nearest
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..rigs.dyno_motion import from_displacement
-from ..rigs.rig import Series
 from .dyno_logs import DynoRun
 
 _GRID = 20  # splits spaced by ratio, and as many again by the share of samples
@@ -39,32 +37,17 @@ class Curve:
     gas_spring: float
     residuals: np.ndarray
     series_stiffness: float = np.inf
+    seal_friction: float = 0.0
+    seal_travel: float | None = None  # only where the friction is large enough to show it
 
 
 def plain_curve(runs: Sequence[DynoRun], robust: bool) -> Curve:
-    rate, tension = (np.concatenate([getattr(run, key) for run in runs]) for key in ("rate", "tension"))
-    return _regress(rate, tension, np.zeros(len(rate)), robust)
+    rate, tension = joined(runs, "rate"), joined(runs, "tension")
+    return regress(rate, tension, np.zeros(len(rate)), robust)
 
 
-def fuller_curve(runs: Sequence[DynoRun], robust: bool) -> Curve:
-    """For each series stiffness, the logged force says how much of the speed went into that spring."""
-    rate, tension, travel = (
-        np.concatenate([getattr(run, key) for run in runs]) for key in ("rate", "tension", "travel")
-    )
-    loading = np.concatenate(
-        [
-            from_displacement(Series(run.time, run.tension))[1].values * (not run.experiment.table)
-            for run in runs
-        ]
-    )
-    stiffnesses = np.std(tension) / max(np.std(travel), 1e-6) * np.geomspace(2, 2000, 13)
-    few = _some(len(rate), _MOST_SAMPLES // 5)
-    misses = [
-        np.abs(_regress((rate - loading / stiffness)[few], tension[few], travel[few], False).residuals).mean()
-        for stiffness in stiffnesses
-    ]
-    stiffness = float(stiffnesses[np.argmin(misses)])
-    return replace(_regress(rate - loading / stiffness, tension, travel, robust), series_stiffness=stiffness)
+def joined(runs: Sequence[DynoRun], key: str) -> np.ndarray:
+    return np.concatenate([getattr(run, key) for run in runs])
 
 
 def split_range(speeds: np.ndarray) -> tuple[float, float]:
@@ -76,14 +59,14 @@ def split_range(speeds: np.ndarray) -> tuple[float, float]:
     return float(min(max(present[0], _SLOWEST_SPLIT * present[-1]), highest)), float(highest)
 
 
-def _some(count: int, most: int) -> np.ndarray:
+def some_rows(count: int, most: int) -> np.ndarray:
     """Random rows, since every nth one could fall on the same phase of each stroke."""
     return np.random.default_rng(0).permutation(count)[:most]
 
 
-def _regress(rate: np.ndarray, tension: np.ndarray, travel: np.ndarray, robust: bool) -> Curve:
+def regress(rate: np.ndarray, tension: np.ndarray, travel: np.ndarray, robust: bool) -> Curve:
     ranges = [split_range(sign * rate) for sign in (-1, 1)]
-    rows = _some(len(rate), _MOST_SAMPLES)
+    rows = some_rows(len(rate), _MOST_SAMPLES)
     centre, level = travel.mean(), tension.mean()
     speed, force, shift, weights = (
         rate[rows],

@@ -16,9 +16,11 @@ from ..messages import Messages, logger
 from ..output import Content, file_stems
 from ..parameters import as_written
 from ..result import Result
+from ..rigs.dyno import HYSTERESIS
 from ..study import FitOptions, ModelFile, Parameter, Simulation, Study
+from .dyno_hysteresis_start import fuller_curve
 from .dyno_logs import BEAM, MOVING_NODE, Channels, DynoRun, read_runs, table_text
-from .dyno_start import Curve, fuller_curve, plain_curve
+from .dyno_start import Curve, plain_curve
 from .logs import Logs, chosen_loss, spikes
 from .workshop import Workshop, given_files, with_fitted_constants
 
@@ -70,21 +72,20 @@ def fit_damper(
     workshop = Workshop(out, given_files([run.experiment for run in runs], logs.paths))
     runs = _with_saved_tables(runs, workshop)
     curve = plain_curve(fitted, robust=True)
-    fit = fit.model_copy(
-        update={"loss": chosen_loss(loss, _misses(fitted, curve), curve.residuals, messages)}
-    )
+    loss = chosen_loss(loss, _misses(fitted, curve), curve.residuals, messages)
+    fit = fit.model_copy(update={"loss": loss, "starts": 1})  # the search over the splits has been wide
     robust = fit.loss != "squares"
 
     def study_of(curve: Curve, folder: str) -> Study:
-        starts, parameters = _parameters(curve)
+        starts, parameters = parameters_for(curve)
         model = workshop.save(f"{folder}/{_FILE}", _model_text(starts, runs))
+        seal = {} if curve.seal_travel is None else {"seal_travel": curve.seal_travel}
         return Study(
             model=ModelFile(path=model),
             simulation=simulation,
-            experiment=[run.experiment for run in runs],
+            experiment=[run.experiment.model_copy(update=seal) for run in runs],
             parameter=parameters,
-            # The search over the splits is done, and a random start would scatter values that have no effect.
-            fit=fit.model_copy(update={"starts": None if _has_knees(curve) and folder != "start" else 1}),
+            fit=fit,
         )
 
     plain = study_of(curve if robust else plain_curve(fitted, robust=False), "start")
@@ -93,10 +94,6 @@ def fit_damper(
         workshop.run(study, messages, partial(_with_plain_curve, workshop, plain), **options)
     else:
         workshop.run(plain, messages, lambda result: (_with_row(result, result), {}), **options)
-
-
-def _has_knees(curve: Curve) -> bool:
-    return bool(np.isfinite([curve.bump.split, curve.rebound.split]).all())
 
 
 def _with_saved_tables(runs: Sequence[DynoRun], workshop: Workshop) -> list[DynoRun]:
@@ -121,7 +118,7 @@ def _rounded(value: float, digits: int = 4) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def _parameters(curve: Curve) -> tuple[dict[str, float], list[Parameter]]:
+def parameters_for(curve: Curve) -> tuple[dict[str, float], list[Parameter]]:
     """The start of each JBeam key, and the study's parameters."""
     starts, bounds = {}, {}
     steepest = max(curve.bump.slow, curve.bump.fast, curve.rebound.slow, curve.rebound.fast, 1.0)
@@ -139,14 +136,8 @@ def _parameters(curve: Curve) -> tuple[dict[str, float], list[Parameter]]:
         bounds[split] = (_rounded(0.998 * lowest), _rounded(1.002 * highest))
         starts[split] = _rounded(side.split if knee else 1.03 * side.top)
     parameters = [Parameter(name=key, key=key, beams=BEAM, bounds=bounds[key]) for key in _KEYS]
-    constants: dict[str, float | None] = {"gas_force": curve.gas_force}
-    if np.isfinite(curve.series_stiffness):
-        constants |= {"gas_spring": curve.gas_spring, "series_stiffness": curve.series_stiffness}
-        constants["seal_friction"] = None
-    parameters += [
-        Parameter(name=key, key=key, start=None if start is None else _rounded(start))
-        for key, start in constants.items()
-    ]
+    constants = ("gas_force", *HYSTERESIS) if np.isfinite(curve.series_stiffness) else ("gas_force",)
+    parameters += [Parameter(name=key, key=key, start=_rounded(getattr(curve, key))) for key in constants]
     return starts, parameters
 
 
@@ -184,8 +175,9 @@ def _with_plain_curve(workshop: Workshop, study: Study, fuller: Result) -> tuple
     errors = {name: run.rms for name, run in plain.experiments.items()}
     listed = ", ".join(f"{rms['force']:.4g} N on {name}" for name, rms in errors.items())
     note = (
-        "The fitted values are those of the fuller model, which describes the damper (fuller-model/). The game "
-        f"has no such terms, so the row to paste and model/ hold the plain curve, fitted on its own: RMS {listed}."
+        "The fitted values are those of the fuller model, which describes the damper (fuller-model/). "
+        "The game has no such terms, so the row to paste and model/ hold the plain curve, "
+        f"fitted on its own: RMS {listed}."
     )
     extra = {"plain_curve": {"status": plain.status, "parameters": plain.values, "rms": errors}}
     result = replace(fuller, notes=[*fuller.notes, note], extra={**fuller.extra, **extra})

@@ -32,7 +32,7 @@ class Workshop:
         return f"# {heading}\n{study_to_toml(study, self.path)}"
 
     def run(self, study: Study, messages: Messages, conclude: Conclusion, **options: Any) -> None:
-        """Fits the study and leaves it in the folder. `conclude` gives the final result and any further files."""
+        """Fits the study and leaves it in the folder. `conclude` gives the result and any further files."""
         heading = f"Edit this, then run: jaxbeam fit {STUDY}"
         self.save(STUDY, self.text(study, heading))
         files: dict[str, Content] = {}

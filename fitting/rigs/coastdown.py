@@ -1,6 +1,6 @@
 """The coast-down: a vehicle of frozen shape, slowed by air, rolling loss and the grade.
 
-    (mass + rotating_mass) dv/dt = -rho/2 CdA (v + headwind) |v + headwind| - rolling_force - mass g sin(slope)
+    (mass + rotating_mass) dv/dt = -rho/2 CdA u |u| - rolling_force - mass g sin(slope),   u = v + headwind
 
 Its wheels and suspension are not stepped: their ripple would swamp the gradient, and their rolling loss is
 the mesh's and not the tyre's.

@@ -37,6 +37,6 @@ def separation_warnings(setups: Sequence[Setup], derived: Mapping[str, Estimate]
         return []
     return [
         f"The speed range, {ends.min():.3g} to {ends.max():.3g} m/s, can't separate drag from rolling loss: "
-        "less of one and more of the other fits about as well. Add a run at other speeds, coast for longer, or "
-        "give rolling_force a prior = [mean, sigma] in the study."
+        "less of one and more of the other fits about as well. Add a run at other speeds, coast for longer, "
+        "or give rolling_force a prior = [mean, sigma] in the study."
     ]

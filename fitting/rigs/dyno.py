@@ -19,22 +19,22 @@ from jaxbeam.errors import InputError
 from jaxbeam.formula import evaluator, variables_of
 from jaxbeam.jbeam.vehicle import Row, Vehicle
 from jaxbeam.keys import KEYS, beam_type, value_of
+from jaxbeam.model import Model
 from jaxbeam.sensors import beam_tension
 
 from ..selectors import label, select
 from ..study import Sensor
 from .dyno_drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
-from .dyno_memory import behind_spring, filtered_rate, seal_share
+from .dyno_memory import filtered_rate, seal_share, speed_behind_spring
 from .dyno_review import DAMPER_KEYS, Stroke, idle_parameters, loop_size
 from .rig import Review, Rig, Setup, Unknown
 
 HYSTERESIS = ("gas_spring", "series_stiffness", "seal_friction")
-SEAL_TRAVEL = 1e-4  # m over which the seal's friction turns, unless it is fitted
 _SPLITS = ("beamDampVelocitySplit", "beamDampVelocitySplitRebound")
 _POSITION = ("posX", "posY", "posZ")
 _LONGEST_STEP = 0.005  # s, for a damper with a memory
 _FASTEST = 1e3  # m/s; stands for a split that is not set
-_SAMPLE_SECONDS, _MEMORY_SECONDS = 4e-8, 1e-7
+_SAMPLE_SECONDS, _MEMORY_SECONDS = 8e-8, 2.5e-7
 
 _tensions = jax.jit(jax.vmap(beam_tension, (None, 0, 0)))  # traced once for all its uses
 
@@ -117,18 +117,16 @@ class DynoRig(Rig):
         if self._filters:
             cutoff = self._evaluate(self._numbers("dampCutoffHz", 0.0), values)
             felt = filtered_rate(rate, cutoff, self.times, self._setup.simulation.step)
+        if self._series:
+            felt = self._behind_springs(model, placed, felt, values)
         lanes = jnp.broadcast_shapes((1,), *(jnp.shape(value) for value in values.values()))
         shape = (*length.shape[:2], *lanes)
-
-        def tension(speed: Array) -> Array:
-            pair = jnp.broadcast_to(length, shape), jnp.broadcast_to(speed, shape)
-            return _tensions(model, *pair)
-
+        tension = _tensions(model, jnp.broadcast_to(length, shape), jnp.broadcast_to(felt, shape))
         signals = {}
         for sensor in self._setup.experiment.sensors:
             rows = self._rows[sensor.name]
             if sensor.kind == "force":
-                signal = self._beam_force(tension, rows, felt, values)
+                signal = tension[:, rows].sum(1)
                 signal += self._rig_force((length - placed)[:, rows[0]], rate[:, rows[0]], values)
             else:
                 signal = (length if sensor.kind == "length" else rate)[:, rows].sum(1)
@@ -219,28 +217,37 @@ class DynoRig(Rig):
         rate = ((span + offset) * velocity).sum(-2) / length
         return jnp.asarray(placed, float), jnp.asarray(length, float), jnp.asarray(rate, float)
 
-    def _beam_force(self, tension: Any, rows: np.ndarray, rate: Array, values: Mapping[str, Array]) -> Array:
-        if not self._series:
-            return tension(rate)[:, rows].sum(1)
+    def _behind_springs(self, model: Model, placed: Array, rate: Array, values: Mapping[str, Array]) -> Array:
+        """Each beam's rate, less what goes into the spring in series with its sensor's damper."""
         stiffness = values["series_stiffness"]
+        given = [jnp.zeros((len(self.times), len(stiffness)))] * rate.shape[1]
+        for sensor in self._forces:
+            rows = self._rows[sensor.name]
+            knots = self._knots(rows, values)
+            shape = (len(knots), *jnp.broadcast_shapes(placed.shape, stiffness.shape))
+            pair = jnp.broadcast_to(placed, shape), jnp.broadcast_to(knots[:, None], shape)
+            forces = _tensions(model, *pair)[:, rows].sum(1)
+            together = rate[:, rows].mean(1)
+            own = speed_behind_spring(knots, forces, together, stiffness, self.times)
+            for row in rows:
+                given[row] = together - own
+        return rate - jnp.stack(given, 1)
+
+    def _knots(self, rows: np.ndarray, values: Mapping[str, Array]) -> Array:
+        """The rising speeds at which the beams' summed curve bends, with one more at each end."""
         sides = [[self._numbers(key, np.inf)[row] for row in rows] for key in _SPLITS]
-        bump, rebound = ([one for one in side if one < _FASTEST or variables_of(one)] for side in sides)
+        bump, rebound = (
+            [split for split in side if split < _FASTEST or variables_of(split)] for side in sides
+        )
         inner = self._evaluate([*(-split for split in bump), 0.0, *rebound], values)
-        inner = jnp.broadcast_to(inner, (len(inner), len(stiffness)))
-        inner = jnp.sort(inner, axis=0) if len(bump) > 1 or len(rebound) > 1 else inner
-        knots = jnp.concatenate([inner[:1] - 1, inner, inner[-1:] + 1])
-        elastic = tension(jnp.zeros(()))[:, rows].sum(1)
-
-        def damper(speed: Array) -> Array:
-            return tension(speed)[:, rows].sum(1) - elastic
-
-        return elastic + behind_spring(damper, knots, rate[:, rows].mean(1), stiffness, self.times)
+        inner = jnp.sort(inner, axis=0) if len(bump) > 1 or len(rebound) > 1 else jnp.asarray(inner, float)
+        return jnp.concatenate([inner[:1] - 1, inner, inner[-1:] + 1])
 
     def _rig_force(self, travel: Array, rate: Array, values: Mapping[str, Array]) -> Array:
         """As a tension, so the gas, which pushes the rod out, counts against it."""
         force = values.get("gas_spring", 0.0) * travel - values.get("gas_force", 0.0)
         if "seal_friction" in values:
-            turn = values.get("seal_travel", SEAL_TRAVEL)
+            turn = values.get("seal_travel", self._setup.experiment.seal_travel)
             force += values["seal_friction"] * (jnp.sign(rate) if self._table else seal_share(travel, turn))
         return force
 
@@ -261,7 +268,7 @@ class DynoRig(Rig):
             Unknown("gas_spring", "N/m", 0.0, -np.inf, np.inf, 10 * size),
             Unknown("series_stiffness", "N/m", 2e3 * size, 10 * size, 1e6 * size, 2e3 * size),
             Unknown("seal_friction", "N", 0.02 * size, 0.0, 3 * size, 0.1 * size),
-            Unknown("seal_travel", "m", SEAL_TRAVEL, 1e-6, 1e-2, SEAL_TRAVEL),
+            Unknown("seal_travel", "m", self._setup.experiment.seal_travel, 1e-6, 1e-2, 1e-4),
         )
 
     @cached_property
@@ -277,7 +284,8 @@ class DynoRig(Rig):
         if not (size := loop_size(logged.values, force, speed)):
             return ""
         return (
-            f'The residual of "{self._setup.experiment.name}" is a loop: at one speed, the force is {size:.3g} N '
-            "RMS higher or lower as the damper speeds up or slows down, which no damper curve can follow. "
-            f"That is hysteresis, or a delay between the channels. --hysteresis fits {', '.join(HYSTERESIS)}."
+            f'The residual of "{self._setup.experiment.name}" is a loop: at one speed, the force differs by '
+            f"{size:.3g} N RMS as the damper speeds up or slows down, which no damper curve can follow. "
+            "That is hysteresis, or a delay between the channels. "
+            f"--hysteresis fits {', '.join(HYSTERESIS)}."
         )

@@ -1,11 +1,11 @@
 """The parts of a damper's force that depend on the past. The first axis of every array is time."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+
+from jaxbeam.physics.geometry import TINY
 
 _STEADY_STEPS = 2.0  # the most that one step may exceed the last for second-order differences to be stable
 
@@ -19,63 +19,60 @@ def filtered_rate(rate: Array, cutoff: Array, times: np.ndarray, step: float) ->
     widths = np.diff(times).reshape(-1, *(1,) * (rate.ndim - 1))
     decay = jnp.exp(-jnp.log1p(turn) * widths / step)
     lag = step / turn * jnp.diff(rate, axis=0) / widths
-    return rate - jnp.where(cutoff > 0, _relax(decay, lag, jnp.zeros(())), 0.0)
+    return rate - jnp.where(cutoff > 0, _relax(decay, lag), 0.0)
 
 
 def seal_share(length: Array, travel: Array | float) -> Array:
     """Dahl's friction as a share of its sliding value, extension positive. It turns over `travel` m."""
     moves = jnp.diff(length, axis=0)
-    return _relax(jnp.exp(-jnp.abs(moves) / travel), jnp.sign(moves), jnp.zeros(()))
+    return _relax(jnp.exp(-jnp.abs(moves) / travel), jnp.sign(moves))
 
 
-def _relax(decay: Array, target: Array, first: Array) -> Array:
+def _relax(decay: Array, target: Array) -> Array:
     decay, target = jnp.broadcast_arrays(decay, target)
 
     def advance(state: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
         state = now[1] + now[0] * (state - now[1])
         return state, state
 
-    start = jnp.broadcast_to(first, target.shape[1:]).astype(target.dtype)
+    start = jnp.zeros(target.shape[1:], target.dtype)
     return jnp.concatenate([start[None], jax.lax.scan(advance, start, (decay, target))[1]])
 
 
-def behind_spring(
-    damper: Callable[[Array], Array], knots: Array, rate: Array, stiffness: Array, times: np.ndarray
+def speed_behind_spring(
+    knots: Array, forces: Array, rate: Array, stiffness: Array, times: np.ndarray
 ) -> Array:
-    """The force of a damper with a spring in series, (times, lanes), while the pair extends at `rate`.
+    """A damper's own speed, (times, lanes), while it and a spring in series extend together at `rate`.
 
-    `damper` gives the force at a (lanes,) speed for every time. It never falls, and is straight between the
-    rising `knots` and beyond them, so each implicit step is solved exactly by adding up the segments passed.
+    The damper gives `forces` at the rising speeds `knots`, both (knots, lanes), and is straight between and
+    beyond them. Its force never falls, so each implicit step is solved exactly, with no iteration.
     """
-    forces = jnp.moveaxis(jax.vmap(damper)(knots), 0, 1)  # (times, knots, lanes)
-    reach, last, before_last = _backward_differences(times)
-    spring = stiffness * reach[:, None]
-    rises = jnp.diff(forces, axis=1)
-    # F = history + spring * (rate - speed) and F = damper(speed) meet where this sum has the value below.
-    sums = forces + spring[:, None] * knots
-    widths = jnp.diff(sums, axis=1)
-    slopes = rises / jnp.where(widths > 0, widths, 1.0)
-    bends = jnp.diff(slopes, axis=1)
-    corners = sums[:, 1:-1] - (spring * rate)[:, None]
-    base = forces[:, 1] - slopes[:, 0] * corners[:, 0]
+    slopes = jnp.diff(forces, axis=0) / jnp.maximum(jnp.diff(knots, axis=0), TINY)
+    # Each segment's line, as force = level + slope * speed.
+    levels = forces[:-1] - slopes * knots[:-1]
+    segments = list(zip(knots[:-1], forces[:-1], levels, slopes, strict=True))
 
-    def advance(past: Array, now: tuple[Array, ...]) -> tuple[Array, Array]:
-        weights, base, slope, corners, bends = now
-        history = weights[0] * past[0] + weights[1] * past[1]
-        force = base + slope * history
-        for corner, bend in zip(corners, bends, strict=True):
-            force += jnp.where(history > corner, bend * (history - corner), 0.0)
-        return jnp.stack([force, past[0]]), force
+    def advance(past: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
+        reach, last, before_last = now[0]
+        spring = stiffness * reach
+        # The spring's force is drive - spring * speed, and it has to equal the damper's.
+        drive = last * past[0] + before_last * past[1] + spring * now[1]
+        level, slope = segments[0][2:]
+        for knot, force, its_level, its_slope in segments[1:]:
+            passed = drive > force + spring * knot
+            level, slope = jnp.where(passed, its_level, level), jnp.where(passed, its_slope, slope)
+        speed = (drive - level) / (slope + spring)
+        return (level + slope * speed, past[0]), speed
 
-    weights = jnp.asarray(np.stack([last, before_last], -1), base.dtype)
-    start = jnp.zeros((2, base.shape[-1]), base.dtype)
-    return jax.lax.scan(advance, start, (weights, base, slopes[:, 0], corners, bends))[1]
+    weights = jnp.asarray(np.stack(_backward_differences(times), -1), forces.dtype)
+    start = jnp.zeros(jnp.broadcast_shapes(rate.shape[1:], forces.shape[1:], stiffness.shape), forces.dtype)
+    return jax.lax.scan(advance, (start, start), (weights, rate))[1]
 
 
 def _backward_differences(times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Weights for F[n] = reach * F'[n] + last * F[n-1] + before_last * F[n-2].
 
-    Second order, since backward Euler alone leads by half a step and so reads the spring as too soft or stiff.
+    Second order, since backward Euler alone leads by half a step, which biases the spring.
     The first step is long, which starts the damper in its steady state.
     """
     widths = np.concatenate([[1e3], np.diff(times)])
