@@ -34,7 +34,10 @@ _INPUT_KEYS = {
 }
 _TARGET_KEYS = ("nodes", "beams", "group", "wheel", "axis", "channel")
 _STEPPING_RIGS = ("free", "shaker")
-_RIG_KEYS = {"table": "dyno", **dict.fromkeys(("mass", "rotating_mass", "headwind", "grade"), "coastdown")}
+_RIG_KEYS = {
+    **dict.fromkeys(("table", "seal_travel"), "dyno"),
+    **dict.fromkeys(("mass", "rotating_mass", "headwind", "grade"), "coastdown"),
+}
 
 
 def check_study(study: Study) -> None:
