@@ -15,7 +15,8 @@ from .shooting_windows import Shot, Windows
 from .solvers.jacobians import Point
 from .solvers.likelihood import Likelihood, Quadratic, softened_squares, weights_and_bends
 
-_MOST_STEPS = 12
+_MOST_STEPS = 4  # for one set of values; the next set goes on from there
+_FIRST_SHARES, _AIMING_STIFFNESS = (0.2, 0.5), 1e-4
 _SETTLED = 1e-3  # of the cost; a step that promises less is taken on trust
 _LEAST_DAMPING = 1e-13
 _LEAST_WEIGHT = 1e-4  # of the heaviest, for a coordinate that no sensor sees
@@ -72,14 +73,24 @@ class Joins:
         starts = windows.first_starts
         self._best = _Path(values, starts, np.zeros((len(starts), len(values))), np.inf)
 
-    def tighten(self, likelihood: Likelihood, stiffness: float, values: np.ndarray) -> None:
-        """At a stiffness of 1, a jump costs as much as the misfit that it would cause in a typical window."""
+    def aim(self, likelihood: Likelihood, values: np.ndarray) -> None:
+        """Brings the starts near the data from each window's first samples, which depend on them simply."""
+        for share in _FIRST_SHARES:
+            self.tighten(likelihood, _AIMING_STIFFNESS, values, share)
+            self.linearize(values)
+
+    def tighten(self, likelihood: Likelihood, stiffness: float, values: np.ndarray, share: float = 1) -> None:
+        """At a stiffness of 1, a jump costs as much as the misfit that it would cause in a typical window.
+
+        Only the first `share` of each window is compared.
+        """
         self._likelihood, self._best = likelihood, replace(self._best, cost=np.inf)
         sizes = [len(likelihood.blocks[block].times) for block in self._blocks]
         self._edges, self._variances = (
             np.cumsum(sizes),
             np.repeat(likelihood.noises[self._blocks] ** 2, sizes),
         )
+        self._variances[self._windows.clock(values) % 1 > share] = np.inf
         slopes = self._windows.shoot(values, self._guess(values)).by_starts[: self._edges[-1]]
         seen = np.nan_to_num(slopes.power(2).T @ (1 / self._variances)).reshape(-1, self._windows.size)
         typical = np.median(seen, axis=0)

@@ -62,6 +62,10 @@ class WindowedLinearizer(Linearizer):
     def restarted(self) -> bool:
         return bool(self._restarted)
 
+    def aim(self, likelihood: Likelihood, scaled: np.ndarray) -> None:
+        for joins, uses, _ in self._joined:
+            joins.aim(likelihood, self.space.to_values(scaled)[uses])
+
     def tighten(self, likelihood: Likelihood, stiffness: float, scaled: np.ndarray) -> None:
         for joins, uses, _ in self._joined:
             joins.tighten(likelihood, stiffness, self.space.to_values(scaled)[uses])

@@ -135,6 +135,8 @@ class WindowedFit:
             problem = _with_stated_noise(self.problem, residuals) if windows.joined else self.problem
             search = self._search(problem, windows, _STAGE)
             search.likelihood = JoinedLikelihood(problem, self.options.loss)
+            if stiffness == _STIFFNESSES[0]:
+                windows.aim(search.likelihood, scaled)
             windows.tighten(search.likelihood, stiffness, scaled)
             first = search.lead_with(windows.at(scaled))
             if not np.isfinite(first.value):

@@ -75,12 +75,15 @@ def _coordinates(state: State) -> Array:
 
 
 def _moved(state: State, change: Array) -> State:
-    memories = _memories(state)
-    sizes = [6 * len(state.motion), *map(len, memories.values())]
-    motion, *rest = jnp.split(change, np.cumsum(sizes)[:-1])
+    memories, (_, nodes, lanes) = _memories(state), state.relative_position.shape
+    motion, *rest = jnp.split(change, np.cumsum([6 * nodes, *map(len, memories.values())])[:-1])
     beams = {name: value + more for (name, value), more in zip(memories.items(), rest, strict=True)}
+    position, velocity = motion.reshape(nodes, 2, 3, lanes).transpose(1, 2, 0, 3)
     return replace(
-        state, motion=state.motion + motion.reshape(state.motion.shape), beams=replace(state.beams, **beams)
+        state,
+        relative_position=state.relative_position + position,
+        relative_velocity=state.relative_velocity + velocity,
+        beams=replace(state.beams, **beams),
     )
 
 
@@ -112,7 +115,7 @@ class Windows:
         self._dtype = jnp.result_type(float)
         self._template, seen = jax.jit(precise(self._plain_run))(trial.rig_lanes(values))
         memories = _memories(self._template)
-        spans = [np.tile([1, 1, 1, *[rig.seconds] * 3], len(self._template.motion))]
+        spans = [np.tile([1, 1, 1, *[rig.seconds] * 3], len(rig.whole.start.held))]
         spans += [np.full(len(x), rig.seconds if "rate" in name else 1.0) for name, x in memories.items()]
         path = np.asarray(seen, float) * np.concatenate(spans)[:, None]
         moves = np.ptp(path, axis=1) > _STILL
@@ -173,12 +176,16 @@ class Windows:
         moves = jnp.pad(units, ((0, 2 * self.size), (0, 0)))
         return residuals, jax.vmap(linear)(moves, columns), ends, end_slopes
 
-    def _nearest_windows(self, values: np.ndarray) -> np.ndarray:
-        """For each sensor row, the nearest even window and the nearest odd one."""
+    def clock(self, values: np.ndarray) -> np.ndarray:
+        """The simulated time that each sensor row reads, counted in windows."""
         trial, named = self.trial, dict(zip(self.names, values, strict=True))
         sensors = [one for one in trial.experiment.sensors if one.name in trial.measurements.measured]
         times = np.concatenate([trial.times(one) - trial.setting(one, "delay", named) for one in sensors])
-        middle = np.clip(times / self.rig.seconds, 0, self.rig.count)[:, None] - 0.5
+        return np.clip(times / self.rig.seconds + 1e-9, 0, self.rig.count)
+
+    def _nearest_windows(self, values: np.ndarray) -> np.ndarray:
+        """For each sensor row, the nearest even window and the nearest odd one."""
+        middle = self.clock(values)[:, None] - 0.5
         return (2 * np.round((middle - [0, 1]) / 2) + [0, 1]).astype(int)
 
     def shoot(self, values: np.ndarray, starts: np.ndarray) -> Shot:

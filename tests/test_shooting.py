@@ -1,0 +1,78 @@
+"""Multiple shooting, on synthetic logs made with SciPy."""
+
+import numpy as np
+import optax
+import pytest
+import snapping
+
+import fitting
+from fitting import shooting, shooting_windows
+from fitting.messages import Messages
+from fitting.problem import build_problem
+from fitting.shooting_windows import RestartedRig, Windows
+from fitting.trials import prepare
+from jaxbeam.errors import InputError
+
+
+def test_a_chaotic_log_defeats_single_shooting_and_is_then_fitted_in_windows(tmp_path, monkeypatch):
+    solutions, solve = [], shooting.solve
+    monkeypatch.setattr(shooting, "solve", lambda *args: solutions.append(solve(*args)) or solutions[-1])
+    result = fitting.fit(snapping.study(tmp_path, seconds=20, starts=1))
+    (single,) = solutions
+    assert single.residuals.std() > 30 * snapping.NOISE
+    assert result.status == "converged" and result.method == "multiple shooting"
+    assert result.values == pytest.approx(snapping.TRUTH, rel=0.01)
+    assert result.experiments["snap"].chi_square == pytest.approx(1, abs=0.15)
+    for name, true in snapping.TRUTH.items():
+        assert result.parameters[name].interval == pytest.approx((true, true), rel=0.01)
+    assert any("blow up" in warning and "in windows of" in warning for warning in result.warnings)
+
+
+def test_the_block_jacobian_matches_finite_differences_through_a_delay_and_a_filter(tmp_path):
+    study = snapping.study(tmp_path, seconds=2, sensor={"delay": "fit", "gain": "fit", "lowpass": 30})
+    parameters, (trial,) = prepare(study, Messages())
+    space = build_problem([trial], parameters.dimensions).space
+    values = space.start + 0.033 * space.cheap
+    rig = RestartedRig(trial.rig, round(0.3 / trial.rig.times[1]))
+    windows = Windows(trial, rig, space.by_name(values), space.cheap)
+    assert windows.size == 2  # the mass moves along one axis
+    shot = windows.shoot(values, windows.first_starts)
+    assert np.abs(shot.residuals[-len(shot.starts) :]).max() < 1e-10  # a plain run has no jumps
+
+    generator = np.random.default_rng(0)
+    move, shift = values * generator.normal(size=len(values)), 0.1 * generator.normal(size=len(shot.starts))
+    ahead, behind = (windows.shoot(values + h * move, shot.starts + h * shift) for h in (1e-6, -1e-6))
+    slope = (ahead.residuals - behind.residuals) / 2e-6
+    np.testing.assert_allclose(shot.by_values @ move + shot.by_starts @ shift, slope, atol=1e-4 * slope.max())
+
+
+@pytest.mark.parametrize("joined_nodes", [12, 0], ids=["joined", "restarted"])
+def test_windows_that_were_not_needed_end_in_a_single_run(tmp_path, monkeypatch, joined_nodes):
+    monkeypatch.setattr(shooting_windows, "MOST_JOINED_NODES", joined_nodes)
+    study = snapping.study(tmp_path, seconds=1, off=(1.05, 0.9), shooting_window=0.25)
+    result = fitting.fit(study)
+    assert result.status == "converged" and result.method == "multiple shooting + gauss-newton"
+    assert result.values == pytest.approx(snapping.TRUTH, rel=0.01)
+    assert not any("window" in warning for warning in result.warnings)
+
+
+def test_a_stopped_fit_keeps_its_values(tmp_path):
+    def stop(progress):
+        seen.append(progress.values)
+        raise KeyboardInterrupt
+
+    seen = []
+    result = fitting.fit(snapping.study(tmp_path, seconds=1, shooting_window=0.25), on_progress=stop)
+    assert result.status == "interrupted"
+    assert list(result.values.values()) == pytest.approx(seen[0])
+
+
+def test_the_two_mass_case_is_recovered_with_no_windows(datasets, monkeypatch):
+    monkeypatch.delattr(shooting, "_in_windows")
+    result = fitting.fit(datasets / "two-mass/study.toml")
+    assert list(result.values.values()) == pytest.approx([900, 400, 0.6, 0.3], rel=0.01)
+
+
+def test_windows_refuse_another_optimizer(tmp_path):
+    with pytest.raises(InputError, match="Gauss-Newton"):
+        fitting.fit(snapping.study(tmp_path, seconds=1, shooting_window=0.25), optimizer=optax.adam(0.1))
