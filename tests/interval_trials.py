@@ -17,8 +17,9 @@ TRUTH = np.array([3000.0, 1200.0, 0.08, 6000.0, 2000.0, 0.12, 150.0])
 NOISES = {
     "white": lambda generator, count: generator.normal(size=count),
     "lag 0.9": lambda generator, count: lagging_noise(generator, count, 0.9),
-    "white and drift": lambda generator, count: generator.normal(size=count)
-    + 0.5 * lagging_noise(generator, count, 0.98),
+    "white and drift": lambda generator, count: (
+        generator.normal(size=count) + 0.5 * lagging_noise(generator, count, 0.98)
+    ),
 }
 
 
@@ -52,5 +53,5 @@ def coverage(noise, fits, count=2000, loss="squares"):
         values = problem.space.to_values(point.scaled)
         solution = Solution("converged", values, point.residuals, point.residuals, point.columns.T, loss)
         low, high = np.array(list(assess(problem, solution).intervals.values())).T
-        held.append((low <= TRUTH) & (TRUTH <= high))
+        held.append((low <= TRUTH) & (high >= TRUTH))
     return np.mean(held, 0)

@@ -1,4 +1,4 @@
-"""Writes a synthetic study of two masses ringing on springs. The data is SciPy's exact solution with noise."""
+"""Writes a synthetic study of two masses ringing on springs: the exact solution from SciPy, with noise."""
 
 import json
 
@@ -18,14 +18,18 @@ def _log(seed, duration, rate):
     states = [np.array([0, 0, 0, _SPEED])]
     for _ in range(round(duration * rate)):
         states.append(advance @ states[-1])
-    positions = np.array(states)[:, :2] + [1, 2] + 1e-4 * np.random.default_rng(seed).normal(size=(len(states), 2))
+    positions = (
+        np.array(states)[:, :2] + [1, 2] + 1e-4 * np.random.default_rng(seed).normal(size=(len(states), 2))
+    )
     return np.column_stack([np.arange(len(states)) / rate, positions])
 
 
 def write_study(folder, seed=0, duration=30.0, rate=500, **fit):
     """Every value starts five times too high or too low, as the seed decides. Returns the study's path."""
     factors = 5.0 ** np.random.default_rng(seed).choice([-1, 1], 4)
-    start = {name: float(value * factor) for (name, value), factor in zip(TRUTH.items(), factors, strict=True)}
+    start = {
+        name: float(value * factor) for (name, value), factor in zip(TRUTH.items(), factors, strict=True)
+    }
     nodes = [["id", "posX", "posY", "posZ"], ["wall", 0, 0, 0, {"fixed": True}]]
     nodes += [[f"m{i}", i, 0, 0, {"nodeWeight": MASSES[i - 1]}] for i in (1, 2)]
     beams = [["id1:", "id2:"]] + [
@@ -33,13 +37,16 @@ def write_study(folder, seed=0, duration=30.0, rate=500, **fit):
         for i, inner in ((1, "wall"), (2, "m1"))
     ]
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "rig.jbeam").write_text(json.dumps({"rig": {"slotType": "main", "nodes": nodes, "beams": beams}}))
+    (folder / "rig.jbeam").write_text(
+        json.dumps({"rig": {"slotType": "main", "nodes": nodes, "beams": beams}})
+    )
     header = "time [s],x1 [m],x2 [m]"
     np.savetxt(folder / "ring.csv", _log(seed, duration, rate), "%.7f", ",", header=header, comments="")
     experiment = {"name": "ring", "data": "ring.csv", "gravity": 0.0, "ground": False, "settle": False}
     experiment["initial"] = [{"nodes": "m2", "axis": "x", "velocity": _SPEED}]
     experiment["sensor"] = [
-        {"name": f"x{i}", "kind": "position", "nodes": f"m{i}", "axis": "x", "column": f"x{i} [m]"} for i in (1, 2)
+        {"name": f"x{i}", "kind": "position", "nodes": f"m{i}", "axis": "x", "column": f"x{i} [m]"}
+        for i in (1, 2)
     ]
     parameters = [
         {
