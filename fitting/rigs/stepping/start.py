@@ -22,7 +22,9 @@ from ..rig import Setup, Unknown
 from .drives import Drives
 from .surroundings import placed_positions
 
-RESETTLING = 10.0  # time constants; what is then left of a change in ride height is 0.05%
+# Below critical damping, a change in ride height dies away as fast for any spring down to 0.36 of the
+# first guess, and 0.1% of it is left. Critical damping would leave 5% for a spring half as stiff.
+RESETTLING, RESETTLING_DAMPING = 12.0, 0.6  # radians of the slowest sway, and its damping ratio
 SLOW_REACH = 5.0  # m/s, how far a fitted starting speed may plausibly be from its first guess
 
 
@@ -92,21 +94,23 @@ class Start:
         if settles and not can_rest:
             self.warnings.append("nothing holds the model up, so it can't settle and starts as placed.")
         self.rest: Rest | None = None
+        self._pushes_away = False
         if settles and can_rest and self._movable.any():
             self.rest = self._come_to_rest(model, drives)
+            if self.rest.speed > STILL_MOVING and drives.force is not None:
+                self._pushes_away = True
+                self.rest = self._come_to_rest(model, drives)
             if self.rest.speed > STILL_MOVING:
                 self.warnings.append(
                     f"the model was still moving at {self.rest.speed:.2g} m/s after settling, so it may be falling "
                     "over, rolling or sliding. Hold it, or set settle = false."
                 )
-        elif (
-            settings.ground
-            and not experiment.terrain
-            and (placed_positions(vehicle)[structure.touches_ground, 2] < -0.01).any()
-        ):
-            self.warnings.append(
-                "some nodes start below the ground and are pushed out. Set ground = false or settle = true."
-            )
+        elif settings.ground and not experiment.terrain:
+            lifts = [mask[:, 2] * size for mask, _, size in self._shifts if not isinstance(size, Unknown)]
+            if (sum(lifts, placed_positions(vehicle)[:, 2])[structure.touches_ground] < -0.01).any():
+                self.warnings.append(
+                    "some nodes start below the ground and are pushed out. Set ground = false or settle = true."
+                )
         index = {name: number for number, name in enumerate(structure.node_names)}
         rolling = vehicle.wheels if self.rest is not None and settings.ground else ()
         self._wheels = [
@@ -149,7 +153,8 @@ class Start:
         if self.rest is not None:
             state = replace(stepper.widened(self.rest.state, lanes), fire=fresh.fire)
             if self._moves_the_rest or scenario is not None:
-                state = halted(self._resettled(model, state, _held_inputs(drives, scenario)), fresh)
+                held = _held_inputs(self._while_settling(drives), scenario)
+                state = halted(self._resettled(model, state, held), fresh)
         return self.launched(state, values, drives, scenario)
 
     def state_on_host(self, model: Model, values: Mapping[str, Array], drives: Drives) -> State:
@@ -160,7 +165,15 @@ class Start:
             state = replace(settled.state, fire=state.fire)
         return jax.jit(self.launched)(state, values, drives, None)
 
+    def _while_settling(self, drives: Drives) -> Drives:
+        """A force that leaves the model no rest, as one that overcomes friction, begins with the run."""
+        if drives.force is None or not self._pushes_away:
+            return drives
+        return replace(drives, force=jnp.zeros_like(drives.force))
+
     def _come_to_rest(self, model: Model, drives: Drives) -> Rest:
+        drives = self._while_settling(drives)
+
         def run(calm: Model, state: State, count: int, viscosity: float) -> tuple[State, Loads]:
             return run_driven(calm, state, drives, 0, count, viscosity)
 
@@ -171,9 +184,8 @@ class Start:
         """Settles again from the first guess's rest, inside the derivative, so that ride height has one."""
         assert self.rest is not None
         calm, step = Stepper(without_creep(model)), self._step
-        inputs = replace(
-            inputs, viscosity=jnp.asarray(min(2 * self.rest.sway, 0.5 / step), state.frame.dtype)
-        )
+        viscosity = min(2 * RESETTLING_DAMPING * self.rest.sway, 0.5 / step)
+        inputs = replace(inputs, viscosity=jnp.asarray(viscosity, state.frame.dtype))
         moved = calm.placed - self._placed.T[..., None]
         state = replace(state, relative_position=state.relative_position + moved)
         advance = jax.checkpoint(lambda now, _: (calm.advance(now, inputs)[0], None), prevent_cse=False)
