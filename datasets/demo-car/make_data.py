@@ -154,14 +154,18 @@ def post_heights(time):
     return fade_in * 0.2 / (2 * np.pi * frequency) * np.sin(2 * np.pi * (frequency - 1) / growth)
 
 
-def four_post_run(dampers, duration=DURATION):
-    """Rows of time, four posts, four damper lengths, four wheel loads and the accelerometer. SI, no noise."""
-    car, level = Car(dampers), np.zeros(4)
-    position = car.placed - [0, 0, car.placed[:, 2].min()]
-    velocity, rows = np.zeros_like(position), []
+def settled(car):
+    position, level = car.placed - [0, 0, car.placed[:, 2].min()], np.zeros(4)
+    velocity = np.zeros_like(position)
     for _ in range(round(3 / STEP)):
         velocity = car.step(position, velocity, level, level, viscosity=10)[0]
         position = position + STEP * velocity
+    return position
+
+
+def four_post_run(car, position, duration=DURATION):
+    """Rows of time, four posts, four damper lengths, four wheel loads and the accelerometer. SI, no noise."""
+    velocity, rows = np.zeros_like(position), []
     ref, back, left = (car.index[name] for name in ("ref", "back", "left"))
     for number in range(round(duration / STEP) + 1):
         time = number * STEP
@@ -177,7 +181,8 @@ def four_post_run(dampers, duration=DURATION):
 
 
 def main():
-    rows = four_post_run(tomllib.loads((HERE / "truth.toml").read_text()))
+    car = Car(tomllib.loads((HERE / "truth.toml").read_text()))
+    rows = four_post_run(car, settled(car))
     rows[:, 5:9] -= rows[0, 5:9]  # the potentiometers are zeroed at rest
     rows *= [1, *[1000] * 8, *[1] * 4, 1 / 9.80665]
     rows += np.random.default_rng(1).normal(size=rows.shape) * [*[0] * 5, *[0.1] * 4, *[15] * 4, 0.005]
