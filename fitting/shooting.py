@@ -70,8 +70,8 @@ def _suitable_window(trial: Trial, part: Part, useful_horizon: float | None) -> 
         return (useful_horizon or np.inf) / 2
     swing = min(map(_swing, part.blocks))
     if useful_horizon is None:
-        return swing if _MANY_SWINGS * swing < trial.setup.duration else np.inf
-    return min(swing, useful_horizon / 4)
+        return swing / 2 if _MANY_SWINGS * swing < trial.setup.duration else np.inf
+    return min(swing / 2, useful_horizon / 8)
 
 
 def _samples(trial: Trial, seconds: float) -> int:

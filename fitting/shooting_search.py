@@ -102,10 +102,10 @@ class WindowedFit:
         windows = WindowedLinearizer(self.trials, self.problem, samples, self.start)
         if windows.runs_away(self.start):
             return None
-        search, converged = self._descend(windows)
-        point, best = search.leader()
-        lost = windows.joined and slipped(self.problem, self._data(point).residuals, self.options.loss)
-        if not np.isfinite(best.value) or (lost and (self.plain or not last)):
+        search, converged = self._descend(windows, persist=last or not self.plain)
+        if not np.isfinite(search.leader()[1].value):
+            return None
+        if self._lost(search, windows) and (self.plain or not last):
             return None
         seconds = max(
             count * float(trial.rig.times[1])
@@ -114,6 +114,10 @@ class WindowedFit:
         )
         found = self._solution(search, "converged" if converged else "not_converged")
         return self._in_one_piece(found, windows, seconds)
+
+    def _lost(self, search: Search, windows: WindowedLinearizer) -> bool:
+        residuals = self._data(search.leader()[0]).residuals
+        return windows.joined and slipped(self.problem, residuals, self.options.loss)
 
     def _search(self, problem: Problem, linearizer: Linearizer, stage: str) -> Search:
         """A search whose steps are reported and recorded under the name `stage`."""
@@ -127,7 +131,8 @@ class WindowedFit:
         search.linearizer, search.explored = linearizer, True
         return search
 
-    def _descend(self, windows: WindowedLinearizer) -> tuple[Search, bool]:
+    def _descend(self, windows: WindowedLinearizer, persist: bool) -> tuple[Search, bool]:
+        """Unless it must `persist`, it gives up as soon as the windows miss their data."""
         from .shooting_joins import JoinedLikelihood
 
         scaled, residuals = self.start, np.zeros_like(self.start_residuals)
@@ -139,7 +144,7 @@ class WindowedFit:
                 windows.aim(search.likelihood, scaled)
             windows.tighten(search.likelihood, stiffness, scaled)
             first = search.lead_with(windows.at(scaled))
-            if not np.isfinite(first.value):
+            if not np.isfinite(first.value) or (not persist and self._lost(search, windows)):
                 return search, False
             if self.options.on_start and not (self.plain or self.search):
                 jacobian = self._data(search.leader()[0]).columns.T

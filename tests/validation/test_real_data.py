@@ -31,6 +31,7 @@ def test_a_falling_tennis_ball(name, sensor, keys, reference, error):
     result = fitting.fit(rewritten(name, sensor, **keys))
     assert result.status == "converged"
     assert result.derived["drag_area"].value / BALL_SECTION == pytest.approx(reference, rel=0.03)
+    assert set(result.experiments["drop"].unknowns) == {"velocity z", "height offset"}
     assert result.experiments["drop"].traces["height"].rms == pytest.approx(error, abs=0.01)
 
 

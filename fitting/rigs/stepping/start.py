@@ -124,7 +124,7 @@ class Start:
     def _read_shifts(self, setup: Setup, vehicle: Vehicle) -> list[tuple[np.ndarray, bool, float | Unknown]]:
         """Each as its (nodes, 6) mask, whether the wheels roll with it, and its size."""
         experiment, everything = self.experiment, list(range(len(vehicle.nodes)))
-        velocity = ("fit",) * 3 if experiment.velocity == "fit" else experiment.velocity
+        velocity = _seen_velocity(setup) if experiment.velocity == "fit" else experiment.velocity
         wanted = [(everything, "z", "position", experiment.drop, "")]
         wanted += [
             (everything, axis, "velocity", size, f"velocity {axis}")
@@ -213,6 +213,14 @@ class Start:
             now, before = (drives.at(number, scenario).displacement for number in (-1, -2))
             velocity = velocity + transposed(now - before) / drives.step  # type: ignore[operator]
         return replace(state, relative_position=position, relative_velocity=velocity)
+
+
+def _seen_velocity(setup: Setup) -> tuple[float | str, ...]:
+    """A speed across all logged motion would only trade off against drag, so it stays zero."""
+    logged = [sensor for sensor in setup.experiment.sensors if sensor.name in setup.measured]
+    if not logged or any(sensor.kind not in ("position", "velocity") for sensor in logged):
+        return ("fit",) * 3
+    return tuple("fit" if any(sensor.axis == axis for sensor in logged) else 0.0 for axis in "xyz")
 
 
 def _unknown(setup: Setup, name: str, kind: str, axis: str, whole: bool) -> Unknown:
