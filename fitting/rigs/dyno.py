@@ -34,6 +34,10 @@ _SPLITS = ("beamDampVelocitySplit", "beamDampVelocitySplitRebound")
 _POSITION = ("posX", "posY", "posZ")
 _LONGEST_STEP = 0.005  # s, for a damper with a memory
 _FASTEST = 1e3  # m/s; stands for a split that is not set
+_NEGATIVE_GAS = (
+    "gas_spring is negative, which no gas is. The fuller model may predict the force well, but its terms "
+    "stand in for something that it lacks, so don't read them as parts of the damper."
+)
 _SAMPLE_SECONDS, _MEMORY_SECONDS = 8e-8, 2.5e-7
 
 _tensions = jax.jit(jax.vmap(beam_tension, (None, 0, 0)))  # traced once for all its uses
@@ -94,14 +98,14 @@ class DynoRig(Rig):
         used = sorted({index for indices in sensed.values() for index in indices})
         self._vehicle = _only(vehicle, used)
         self._rows = {name: np.searchsorted(used, indices) for name, indices in sensed.items()}
+        self._forces = [sensor for sensor in setup.experiment.sensors if sensor.kind == "force"]
         self._filters = not self._table and any(
             cutoff > 0 or variables_of(cutoff) for cutoff in self._numbers("dampCutoffHz", 0.0)
         )
-        self._series = "series_stiffness" in setup.start and not self._table
+        self._series = "series_stiffness" in setup.start and bool(self._forces) and not self._table
         remembers = not self._table and (self._filters or self._series or "seal_friction" in setup.start)
         self.times = sample_times(setup, _LONGEST_STEP if remembers else None)
         self.cost = len(self.times) * len(used) * (_SAMPLE_SECONDS + remembers * _MEMORY_SECONDS)
-        self._forces = [sensor for sensor in setup.experiment.sensors if sensor.kind == "force"]
         self.constants = self._constants() if self._forces else ()
         for sensor in self._forces:
             pairs = {frozenset(_ends(self._vehicle.beams[row])) for row in self._rows[sensor.name]}
@@ -113,12 +117,7 @@ class DynoRig(Rig):
 
     def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
         placed, length, rate = self._geometry(values)
-        model, felt = self._assembly.bind(values), rate
-        if self._filters:
-            cutoff = self._evaluate(self._numbers("dampCutoffHz", 0.0), values)
-            felt = filtered_rate(rate, cutoff, self.times, self._setup.simulation.step)
-        if self._series:
-            felt = self._behind_springs(model, placed, felt, values)
+        model, felt = self._assembly.bind(values), self._felt(placed, rate, values)
         lanes = jnp.broadcast_shapes((1,), *(jnp.shape(value) for value in values.values()))
         shape = (*length.shape[:2], *lanes)
         tension = _tensions(model, jnp.broadcast_to(length, shape), jnp.broadcast_to(felt, shape))
@@ -135,7 +134,7 @@ class DynoRig(Rig):
 
     def review(self, values: Mapping[str, float]) -> Review:
         lanes = {name: np.array([value], float) for name, value in values.items()}
-        (placed, length, rate), numbers, signals = jax.device_get(self._inspect(lanes))
+        (placed, length, rate, felt), numbers, signals = jax.device_get(self._inspect(lanes))
         placed, travel, rate = placed[:, 0], (length - placed)[..., 0], rate[..., 0]
         opens, closes = self._setup.experiment.window or (0.0, np.inf)
         within = (self.times >= opens - 1e-9) & (self.times <= min(closes, self._setup.duration) + 1e-9)
@@ -147,7 +146,7 @@ class DynoRig(Rig):
                 owners = {key: variables_of(value) for key, value in given.items()}
                 name = label("beams", beam)
                 name = f"{name} #{row + 1}" if name in strokes else name
-                strokes[name] = Stroke(known, owners, placed[row], travel[within, row], rate[within, row])
+                strokes[name] = Stroke(known, owners, placed[row], travel[within, row], felt[within, row, 0])
         axes = {}
         for sensor in self._forces:
             row = self._rows[sensor.name][0]
@@ -156,8 +155,14 @@ class DynoRig(Rig):
         loops = (
             self._loop(sensor, signals, axes[sensor.name]["velocity"][0]) for sensor in self._loop_sensors
         )
+        warnings = [text for text in loops if text]
+        if (
+            self._series
+            and values.get("gas_spring", 0.0) * np.ptp(travel) < -0.02 * self.constants[0].typical
+        ):
+            warnings.append(_NEGATIVE_GAS)
         return Review(
-            warnings=[text for text in loops if text],
+            warnings=warnings,
             reasons=idle_parameters(list(strokes.values())),
             damper_speeds={name: stroke.rate for name, stroke in strokes.items()},
             damper_splits={name: stroke.splits for name, stroke in strokes.items()},
@@ -187,7 +192,9 @@ class DynoRig(Rig):
     def _inspect(self) -> Any:
         def inspect(values: Mapping[str, Array]) -> tuple:
             numbers = {key: self._evaluate(self._numbers(key, 0.0), values) for key in DAMPER_KEYS}
-            return self._geometry(values), numbers, self.simulate(values) if self._loop_sensors else {}
+            placed, length, rate = self._geometry(values)
+            motion = placed, length, rate, self._felt(placed, rate, values)
+            return motion, numbers, self.simulate(values) if self._loop_sensors else {}
 
         return jax.jit(inspect)
 
@@ -216,6 +223,15 @@ class DynoRig(Rig):
         placed, length = (((vector**2).sum(-2) + 1e-18) ** 0.5 for vector in (span, span + offset))
         rate = ((span + offset) * velocity).sum(-2) / length
         return jnp.asarray(placed, float), jnp.asarray(length, float), jnp.asarray(rate, float)
+
+    def _felt(self, placed: Array, rate: Array, values: Mapping[str, Array]) -> Array:
+        """The speed that each beam's damping acts on."""
+        if self._filters:
+            cutoff = self._evaluate(self._numbers("dampCutoffHz", 0.0), values)
+            rate = filtered_rate(rate, cutoff, self.times, self._setup.simulation.step)
+        if self._series:
+            rate = self._behind_springs(self._assembly.bind(values), placed, rate, values)
+        return rate
 
     def _behind_springs(self, model: Model, placed: Array, rate: Array, values: Mapping[str, Array]) -> Array:
         """Each beam's rate, less what goes into the spring in series with its sensor's damper."""
