@@ -102,14 +102,15 @@ class Start:
                 self.rest = self._come_to_rest(model, drives)
             if self.rest.speed > STILL_MOVING:
                 self.warnings.append(
-                    f"the model was still moving at {self.rest.speed:.2g} m/s after settling, so it may be falling "
-                    "over, rolling or sliding. Hold it, or set settle = false."
+                    f"the model was still moving at {self.rest.speed:.2g} m/s after settling, so it may be "
+                    "falling over, rolling or sliding. Hold it, or set settle = false."
                 )
         elif settings.ground and not experiment.terrain:
             lifts = [mask[:, 2] * size for mask, _, size in self._shifts if not isinstance(size, Unknown)]
             if (sum(lifts, placed_positions(vehicle)[:, 2])[structure.touches_ground] < -0.01).any():
                 self.warnings.append(
-                    "some nodes start below the ground and are pushed out. Set ground = false or settle = true."
+                    "some nodes start below the ground and are pushed out. "
+                    "Set ground = false or settle = true."
                 )
         index = {name: number for number, name in enumerate(structure.node_names)}
         rolling = vehicle.wheels if self.rest is not None and settings.ground else ()
