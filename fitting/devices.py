@@ -160,7 +160,10 @@ class Team:
                 return [jax.tree.map(np.asarray, result)]
             leaves, tree = jax.tree.flatten(result)
             held = [{shard.device: shard.data for shard in leaf.addressable_shards} for leaf in leaves]
-            return [tree.unflatten(np.asarray(leaf[device])[0] for leaf in held) for device in self._devices]
+            return [
+                jax.tree.unflatten(tree, [np.asarray(leaf[device])[0] for leaf in held])
+                for device in self._devices
+            ]
 
         return wait
 
@@ -192,7 +195,9 @@ def over_lanes(function: Callable[..., Any]) -> Callable[..., Any]:
         # Results are exchanged in equal shares, so on several hosts every device takes part.
         count = count if jax.process_count() > 1 else min(count, lanes)
         shares = (np.arange(count * -(-lanes // count)) % lanes).reshape(count, -1)
-        tasks = [tree.unflatten(np.asarray(leaf)[..., share] for leaf in leaves) for share in shares]
+        tasks = [
+            jax.tree.unflatten(tree, [np.asarray(leaf)[..., share] for leaf in leaves]) for share in shares
+        ]
         own = jax.tree.map(lambda *pieces: np.concatenate(pieces, -1), *teams(count).start(tasks)())
         return jax.tree.map(lambda leaf: np.concatenate(leaf, -1)[..., :lanes], from_all_hosts(own))
 

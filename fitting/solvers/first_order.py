@@ -127,7 +127,7 @@ class Descent:
         """Runs the optimizer afresh until every lane stalls. `evaluate` may supply values and gradients."""
         dtype = jnp.result_type(float)
         evaluate = evaluate or (lambda scaled: self._value_and_gradient(scaled.astype(dtype), args))
-        y = self._optimizer.begin(*frame.origin.shape, (frame, args))
+        y = self._optimizer.begin(len(self.space), len(frame.gain), (frame, args))
         best = Round(self.space.clip(self.fold(frame.origin)[0]), np.full(len(frame.gain), np.inf))
         first, idle = None, np.zeros(len(frame.gain), int)
         while best.iterations < iterations and not best.stalled:
