@@ -159,9 +159,7 @@ def rivals(_):
         with suppress(Stopped):
             rival(race, setting)
         verdict = "reached it" if race.best <= target else f"stopped at {race.best:.1f} m/s^2"
-        print(
-            f"  {name}: {verdict} after {race.seconds:.1f} s and {race.runs} runs, {race.seconds / ours:.1f}x ours"
-        )
+        print(f"  {name}: {verdict} after {race.runs} runs and {race.seconds / ours:.1f} times our time")
 
 
 if __name__ == "__main__":
