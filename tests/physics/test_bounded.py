@@ -20,7 +20,9 @@ SPECIMENS = {
     **{f"long {ratio}": {**STOP, "beamLongBound": ratio} for ratio in (0, 0.5, 1)},
     **{f"short {ratio}": {**STOP, "beamShortBound": ratio} for ratio in (0, 0.5, 1)},
     "negative": {**STOP, "beamLongBound": -0.2},
-    "ranges": {**STOP, "beamLongBound": 0.1, "beamShortBound": 0.1, "longBoundRange": 0.5, "shortBoundRange": 0.5},
+    "ranges": {
+        **STOP, "beamLongBound": 0.1, "beamShortBound": 0.1, "longBoundRange": 0.5, "shortBoundRange": 0.5,
+    },
     "blend": {
         "beamSpring": 2000, "beamDamp": 100, "beamLimitSpring": 50000, "beamLimitDamp": 900,
         "beamLimitDampRebound": 300, "beamLongBound": 0.1, "beamShortBound": 0.2, "boundZone": 0.05,
@@ -38,7 +40,9 @@ SPECIMENS = {
     "filtered": {**FOUR_SLOPES, "dampCutoffHz": 20},
     "filtered normal": {**DAMPER, "beamType": "|NORMAL", "dampCutoffHz": 20, "beamDampRebound": 5},
     "breaks": {**DAMPER, "beamSpring": 1e5, "beamStrength": 500},
-    "sprung": {**FOUR_SLOPES, "beamSpring": 2e4, "beamLimitSpring": 2e5, "shortBoundRange": 0.03, "boundZone": 0.02},
+    "sprung": {
+        **FOUR_SLOPES, "beamSpring": 2e4, "beamLimitSpring": 2e5, "shortBoundRange": 0.03, "boundZone": 0.02,
+    },
 }  # fmt: skip
 
 # The page's examples, with their values and their use of modifier rows.

@@ -101,7 +101,7 @@ def trace(driven):
 
 @pytest.fixture(scope="module")
 def forces(driven):
-    """What the elements alone do to a node along the driven run, by a step from each state without the drive."""
+    """The force on a node along the driven run, from a step out of each state without the drive."""
     trace, controls = driven
 
     def change(state, control):
