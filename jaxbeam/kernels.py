@@ -15,8 +15,6 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-SMALLEST_KERNEL = 64  # entries; less than this is better fused with its neighbours
-
 
 def _in_own_kernel(function: Callable[[Array], Array], x: Array) -> Array:
     """For lowering rules only: the marker on the call does not survive differentiation."""
@@ -56,7 +54,7 @@ def _kept(x: Array, *, kernel: Callable) -> Array:
 
 def stored(x: Array) -> Array:
     """The same values, worked out once and kept in memory. So are their tangents and cotangents."""
-    return x if x.size < SMALLEST_KERNEL else _stored_p.bind(x)
+    return _stored_p.bind(x)
 
 
 def splice(whole: Array, first: int, part: Array) -> Array:
@@ -65,8 +63,6 @@ def splice(whole: Array, first: int, part: Array) -> Array:
         return part
     lanes = max(whole.shape[-1], part.shape[-1])
     whole, part = (jnp.broadcast_to(x, (*x.shape[:-1], lanes)) for x in (whole, part))
-    if whole.size < SMALLEST_KERNEL:
-        return lax.dynamic_update_slice_in_dim(whole, part, first, -2)
     return _splice_p.bind(whole, part, first=first, count=part.shape[-2], axis=whole.ndim - 2)
 
 

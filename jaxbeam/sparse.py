@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from jax import Array, lax
 
-from .kernels import SMALLEST_KERNEL, linear_primitive
+from .kernels import linear_primitive
 
 WIDEST = 20  # entries of a row that one stage adds up; compile time grows with it
 STAGE_COST = 500  # what a further stage costs, in gathered entries
@@ -105,7 +105,7 @@ def _apply(x: Array, *, matrix: SparseMap, axis: int, kernel: Callable) -> Array
     index, weight = np.zeros((width, pieces.sum()), np.int32), np.zeros((width, pieces.sum()), x.dtype)
     index[place], weight[place] = matrix.columns, matrix.weights
     stage = partial(_padded_sum, index, weight, axis)
-    sums = stage(x) if len(rows) < SMALLEST_KERNEL else kernel(stage, x)
+    sums = kernel(stage, x)
     if last:
         return sums
     owners = np.repeat(np.arange(count), pieces)
