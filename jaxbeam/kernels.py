@@ -66,6 +66,19 @@ def splice(whole: Array, first: int, part: Array) -> Array:
     return _splice_p.bind(whole, part, first=first, count=part.shape[-2], axis=whole.ndim - 2)
 
 
+def component_sum(vectors: Array) -> Array:
+    """Adds up a first axis of three. It and `spread` are each other's transpose."""
+    return _sum_p.bind(vectors)
+
+
+def spread(scalars: Array) -> Array:
+    """The same value for each of three components.
+
+    Plain broadcasting would do, but its transpose is a reduction, which costs reverse mode half its time.
+    """
+    return _spread_p.bind(scalars)
+
+
 def _overwritten(whole: Array, part: Array, *, first: int, count: int, axis: int, kernel: Callable) -> Array:
     kept = partial(_kept, kernel=kernel)
     return kept(lax.dynamic_update_slice_in_dim(kept(whole), kept(part), first, axis))
@@ -82,3 +95,12 @@ _stored_p: Primitive = linear_primitive(
 )
 
 _splice_p = linear_primitive("splice", _overwritten, lambda shape, **_: shape, _split)
+_sum_p = linear_primitive(
+    "component_sum", lambda x, kernel: x[0] + x[1] + x[2], lambda shape: shape[1:], lambda y, _: [spread(y)]
+)
+_spread_p = linear_primitive(
+    "spread",
+    lambda x, kernel: lax.broadcast(x, (3,)),
+    lambda shape: (3, *shape),
+    lambda y, _: [component_sum(y)],
+)

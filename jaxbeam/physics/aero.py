@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..kernels import stored
+from ..kernels import spread, stored
 from ..records import leaf, record
 from .geometry import dot, norm, ramp
 
@@ -45,4 +45,4 @@ class Aero:
         along_normal = (
             (jnp.where(flux < 0, -lift, lift) - self.skin_drag * flux * per_product) * speed * speed
         )
-        return stored(density * along_flow) * flow + stored(density * along_normal) * area
+        return spread(stored(density * along_flow)) * flow + spread(stored(density * along_normal)) * area

@@ -6,7 +6,7 @@ from itertools import accumulate
 import jax.numpy as jnp
 from jax import Array
 
-from ..kernels import splice, stored
+from ..kernels import splice, spread, stored
 from ..keys import ATMOSPHERE
 from ..records import leaf, record
 from .bounded import BoundedParams, bounded_law
@@ -128,7 +128,7 @@ class Beams:
         self, span: Array, motion: Array, state: BeamState, time: Array, controls: Array | None
     ) -> tuple[Array, Array, BeamState]:
         """From every edge's span and its rate of change: the edges' pulls, and the beams' tensions."""
-        length = norm(span)
+        length = stored(norm(span))
         per_length = 1 / length
         rate = stored(dot(span, motion) * per_length)
         if self.params.hydro is not None and controls is not None and state.hydro_ratio is not None:
@@ -147,7 +147,7 @@ class Beams:
             along = splice(
                 along, self.count, join([-lever * tension[self.layout.rows("lbeam")] for lever in levers])
             )
-        return along * per_length * span, tension, state
+        return spread(stored(along * per_length)) * span, tension, state
 
     def _rest_lengths(
         self, length: Array, rate: Array, state: BeamState, time: Array

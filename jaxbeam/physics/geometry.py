@@ -5,6 +5,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from ..kernels import component_sum
+
 HUGE = 1e15  # stands for "no limit": inf would turn gradients into NaN
 TINY = 1e-15
 SHORTEST = 1e-9  # every norm is at least this, so that a zero vector has a finite gradient
@@ -15,8 +17,7 @@ def finite(value: ArrayLike) -> Array:
 
 
 def dot(a: Array, b: Array) -> Array:
-    # Written out because a reduction would become a kernel of its own.
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+    return component_sum(a * b)
 
 
 def norm(a: Array) -> Array:

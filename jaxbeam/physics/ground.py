@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..kernels import stored
+from ..kernels import spread, stored
 from ..records import leaf, record
 from .friction import (
     NodeFriction,
@@ -112,6 +112,6 @@ class Ground:
         # The slip of the last step sets the friction: a light node's predicted slip is large even at rest.
         most = friction_coefficient(self.friction, self.params.surface, was_slipping, load) * rebuff
         removed = stored(jnp.where(rebuff > 0, slip_removed(slipping, most, self.smoothing), 0))
-        change = rebuff * (up if normal is None else normal) - removed * slip
+        change = spread(rebuff) * (up if normal is None else normal) - spread(removed) * slip
         work = self.mass * (removed * slipping * was_slipping + impact_energy(rebuff, was_separating))
         return change, load, work

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .geometry import dot
-
 THICKNESS = 0.025  # m on each side of a triangle
 SKIN = 0.015  # m that a node may stray from its predicted path before the search is run again
 LOOKAHEAD = 10  # steps of motion that one search covers
@@ -31,14 +29,18 @@ class CollisionLayout:
     capacities: tuple[int, ...]  # of the pair lists, from the coarsest level to the candidates
 
 
+def _dot(a: Any, b: Any) -> Any:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
 def project(xp: Any, point: Any, corners: list[Any]) -> tuple[Any, Any, list[Any], Any]:
     """For points and three corners, each (3, n): the signed height above the plane, the unit normal, the
     three barycentric weights, and how far the point lies outside the edges."""
     first, second, to_point = corners[1] - corners[0], corners[2] - corners[0], point - corners[0]
     normal = xp.stack([first[j] * second[k] - first[k] * second[j] for j, k in ((1, 2), (2, 0), (0, 1))])
-    squared = dot(normal, normal) + 1e-18
-    a, b, both = dot(first, first), dot(second, second), dot(first, second)
-    along_first, along_second = dot(to_point, first), dot(to_point, second)
+    squared = _dot(normal, normal) + 1e-18
+    a, b, both = _dot(first, first), _dot(second, second), _dot(first, second)
+    along_first, along_second = _dot(to_point, first), _dot(to_point, second)
     u, v = (
         (b * along_first - both * along_second) / squared,
         (a * along_second - both * along_first) / squared,
@@ -51,7 +53,7 @@ def project(xp: Any, point: Any, corners: list[Any]) -> tuple[Any, Any, list[Any
     ]
     outside = xp.where(squared > 1e-14, xp.maximum(xp.maximum(beyond[0], beyond[1]), beyond[2]), FAR)
     normal = normal / xp.sqrt(squared)
-    return dot(to_point, normal), normal, shares, outside
+    return _dot(to_point, normal), normal, shares, outside
 
 
 def _boxes(xp: Any, low: Any, high: Any, used: np.ndarray, levels: int) -> list[Any]:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..kernels import stored
+from ..kernels import spread, stored
 from ..keys import ATMOSPHERE
 from ..sparse import SparseMap
 from .aero import Aero, AeroParams
@@ -81,11 +81,11 @@ class Surfaces:
                 density = world.water_density * wet * (1 + WAVE_SPEED / norm(velocity))
                 drag = drag + self.aero(area, -velocity, density)
             if intact is not None:
-                drag = intact.triangles[layout.rows] * drag
+                drag = spread(intact.triangles[layout.rows]) * drag
         force = drag
         if self.fill is not None:
             gauge = self.pressures(self._volumes(corners, area), intact) - ATMOSPHERE
-            force = force + layout.volume_sums.transposed(gauge) * area
+            force = force + spread(layout.volume_sums.transposed(gauge)) * area
         on_nodes = layout.corner_sums.transposed(force / 3)
         if self.fill is not None and world.water_level is not None:
             sealed = jnp.ones_like(self.fill) if intact is None else intact.volumes
