@@ -21,7 +21,7 @@ from made_up_dampers import (
 import fitting
 from fitting.messages import Messages
 from fitting.quick.dyno_logs import Channels, read_runs
-from fitting.quick.dyno_start import plain_curve
+from fitting.quick.dyno_study import curve_and_loss
 from fitting.quick.logs import Logs
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.loading import vehicle_from_parts
@@ -34,7 +34,7 @@ def searched(path, time=None, rate=None, window=None, **given):
     channels = {"displacement": None, "velocity": None, "force": None, "positive": "bump", "lowpass": None}
     messages = Messages()
     runs = read_runs(Logs([path], [], time, rate, window, None), Channels(**channels | given), messages)
-    curve = plain_curve(runs, robust=False)
+    curve, _ = curve_and_loss(runs, None, messages)
     found = [getattr(side, key) for key in ("slow", "fast", "split") for side in (curve.bump, curve.rebound)]
     return dict(zip(KEYS, found, strict=True)) | {"gas_force": curve.gas_force}, messages
 

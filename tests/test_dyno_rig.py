@@ -75,7 +75,7 @@ def test_the_filter_is_the_steps_own_at_any_logging_rate():
 
 
 def test_hysteresis_matches_scipy_and_its_gradients_match_differences():
-    time = np.arange(600) / 200
+    time = np.arange(1200) / 400
     true = with_hysteresis(ROAD_DAMPER | FULLER, time)
     changes = [Change("beams", 0, key, variable(key, value)) for key, value in ROAD_DAMPER.items()]
     values = ROAD_DAMPER | FULLER
@@ -88,7 +88,7 @@ def test_hysteresis_matches_scipy_and_its_gradients_match_differences():
 
     count = len(start)
     forces = force(1e-6 * np.hstack([np.zeros((count, 1)), np.eye(count), -np.eye(count)]))
-    assert np.std(forces[:, 0] - true.force) < 0.002 * true.force.std()
+    assert np.std(np.interp(time, rig.times, forces[:, 0]) - true.force) < 0.002 * true.force.std()
     differences = weights @ (forces[:, 1 : count + 1] - forces[:, count + 1 :]) / 2e-6
     gradient = jax.jit(jax.grad(lambda x: weights @ force(x[:, None])[:, 0]))(np.zeros(count))
     np.testing.assert_allclose(gradient, differences, rtol=1e-4)

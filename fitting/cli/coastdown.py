@@ -66,7 +66,7 @@ def coastdown(
         Logs(files, validate or [], time, rate, window, sheet),
         Conditions(mass, rotating_mass, air_density, wind or [0.0], grade or ["0"]),
         speed=speed,
-        model=model and ModelFile(path=model, config=config, common=common),
+        model=None if model is None else ModelFile(path=model, config=config, common=common),
         triangles=triangles or [],
         loss=loss,
         simulation=Simulation(precision=precision or "float64"),

@@ -80,9 +80,11 @@ def regress(rate: np.ndarray, tension: np.ndarray, travel: np.ndarray, robust: b
         misses = force - _columns(speed, shift, splits) @ weighed
         weights = 1 / (1 + (misses / max(_CAUCHY_KNEE * np.median(np.abs(misses)), 1e-6 * force.std())) ** 2)
     grids = coarse
-    for _ in range(3):
+    for widen in (False, False, True, False, False):
         splits, weighed = _best(_columns(speed, shift, grids), force, weights, grids)
         grids = [_around(split[0], grid) for split, grid in zip(splits, grids, strict=True)]
+        if widen:  # a rough split on a steep side may have misled the other
+            grids = [np.union1d(*pair) for pair in zip(grids, coarse, strict=True)]
     residuals = tension - level - _columns(rate, travel - centre, splits) @ weighed
     sides = [
         Side(

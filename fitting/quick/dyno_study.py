@@ -71,10 +71,8 @@ def fit_damper(
         raise InputError("--hysteresis needs a run logged against time: a force-velocity table has no loop.")
     workshop = Workshop(out, given_files([run.experiment for run in runs], logs.paths))
     runs = _with_saved_tables(runs, workshop)
-    curve = plain_curve(fitted, robust=True)
-    loss = chosen_loss(loss, _misses(fitted, curve), curve.residuals, messages)
+    curve, loss = curve_and_loss(fitted, loss, messages)
     fit = fit.model_copy(update={"loss": loss, "starts": 1})  # the search over the splits has been wide
-    robust = fit.loss != "squares"
 
     def study_of(curve: Curve, folder: str) -> Study:
         starts, parameters = parameters_for(curve)
@@ -88,12 +86,19 @@ def fit_damper(
             fit=fit,
         )
 
-    plain = study_of(curve if robust else plain_curve(fitted, robust=False), "start")
+    plain = study_of(curve, "start")
     if hysteresis:
-        study = study_of(fuller_curve(fitted, robust), "start-fuller")
+        study = study_of(fuller_curve(fitted, robust=loss != "squares"), "start-fuller")
         workshop.run(study, messages, partial(_with_plain_curve, workshop, plain), **options)
     else:
         workshop.run(plain, messages, lambda result: (_with_row(result, result), {}), **options)
+
+
+def curve_and_loss(runs: Sequence[DynoRun], loss: str | None, messages: Messages) -> tuple[Curve, str]:
+    """Outliers show only against a curve that they have not pulled."""
+    curve = plain_curve(runs, robust=True)
+    loss = chosen_loss(loss, _misses(runs, curve), curve.residuals, messages)
+    return (plain_curve(runs, robust=False) if loss == "squares" else curve), loss
 
 
 def _with_saved_tables(runs: Sequence[DynoRun], workshop: Workshop) -> list[DynoRun]:
