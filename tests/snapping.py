@@ -4,6 +4,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 import fitting
+from fitting.study import Initial
 
 TRUTH = {"spring": 2000.0, "damper": 2.2}
 REACH, PRELOAD, PUSH, PACE, START = 0.5, 1.02, 3.0, 1.6, 0.1  # m, of the rest length, N, Hz, m
@@ -19,7 +20,7 @@ MODEL = f"""{{"snap": {{
         ["id1:", "id2:"],
         {{"name": "spring", "beamSpring": 2000, "beamDamp": 0, "beamPrecompression": {PRELOAD}}},
         ["left", "mass"], ["right", "mass"],
-        ["base", "mass", {{"name": "damper", "beamSpring": 0, "beamDamp": 2, "beamPrecompression": 1}}],
+        ["base", "mass", {{"name": "damper", "beamSpring": 0, "beamDamp": 2.2, "beamPrecompression": 1}}],
     ],
 }}}}"""
 
@@ -66,3 +67,30 @@ def study(folder, seconds=30, off=(2.0, 0.5), seed=0, sensor=None, **fit):
         "fit": fit,
     }
     return fitting.Study(model=model, **tables)
+
+
+def coasting_study(folder):
+    """The same mass rattles beside a cart of 1 t that slows down. Their common speed is logged."""
+    snap, time = study(folder, seconds=20), np.arange(2001) / 100
+    speed = (1000 * 10 * np.exp(-50 * time / 1000) + np.gradient(heights(time), time)) / 1001
+    table = np.column_stack([time, push(time), speed + np.random.default_rng(0).normal(0, 0.01, len(time))])
+    np.savetxt(folder / "log.csv", table, "%.8g", ",", header="t [s],push [N],v [m/s]", comments="")
+    cart = '["cart", 0, 0, 1, {"nodeWeight": 1000}], ["base", 0, 0, -1'
+    brake = '["base", "cart", {"name": "damper", "beamSpring": 0, "beamDamp": 50}], ["left", "mass"]'
+    (folder / "snap.jbeam").write_text(
+        MODEL.replace('["base", 0, 0, -1', cart).replace('["left", "mass"]', brake)
+    )
+    (run,) = snap.experiments
+    changes = {
+        "initial": [*run.initial, Initial(nodes="cart", axis="z", velocity=10)],
+        "sensors": [
+            fitting.Sensor(name="speed", kind="velocity", nodes=["cart", "mass"], axis="z", column="v")
+        ],
+    }
+    return fitting.Study(
+        model=snap.model,
+        simulation=snap.simulation,
+        experiments=[run.model_copy(update=changes)],
+        parameters=[fitting.Parameter(name="dampers", beams="damper", key="beamDamp", scale=True, start=0.7)],
+        fit={"starts": 1},
+    )

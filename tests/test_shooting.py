@@ -10,6 +10,8 @@ from fitting import shooting, shooting_windows
 from fitting.messages import Messages
 from fitting.problem import build_problem
 from fitting.shooting_windows import RestartedRig, Windows
+from fitting.solvers.gauss_newton import Tolerance
+from fitting.solvers.search import Search
 from fitting.trials import prepare
 from jaxbeam.errors import InputError
 
@@ -46,14 +48,30 @@ def test_the_block_jacobian_matches_finite_differences_through_a_delay_and_a_fil
     np.testing.assert_allclose(shot.by_values @ move + shot.by_starts @ shift, slope, atol=1e-4 * slope.max())
 
 
-@pytest.mark.parametrize("joined_nodes", [12, 0], ids=["joined", "restarted"])
-def test_windows_that_were_not_needed_end_in_a_single_run(tmp_path, monkeypatch, joined_nodes):
-    monkeypatch.setattr(shooting_windows, "MOST_JOINED_NODES", joined_nodes)
-    study = snapping.study(tmp_path, seconds=1, off=(1.05, 0.9), shooting_window=0.25)
-    result = fitting.fit(study)
+def test_windows_that_were_not_needed_end_in_the_plain_answer(tmp_path, monkeypatch):
+    def and_plainly(trials, window, problem, options):
+        solution = shooting.solve_long_runs(trials, window, problem, options)
+        search = Search(problem, options)
+        search.linearizer = solution.linearizer  # spares a compilation
+        search.lead_with(search.linearizer.at(problem.space.to_scaled(list(snapping.TRUTH.values()))))
+        search.finish(Tolerance(1e-4, 1e-7), 30)
+        plain.extend(problem.space.to_values(search.leader()[0].scaled))
+        return solution
+
+    plain = []
+    monkeypatch.setattr("fitting.fit_study.solve_long_runs", and_plainly)
+    result = fitting.fit(snapping.study(tmp_path, seconds=1, shooting_window=0.25))
     assert result.status == "converged" and result.method == "multiple shooting + gauss-newton"
-    assert result.values == pytest.approx(snapping.TRUTH, rel=0.01)
+    assert list(result.values.values()) == pytest.approx(plain, rel=2e-3)
     assert not any("window" in warning for warning in result.warnings)
+
+
+def test_restarts_recover_a_trend_that_a_chaotic_rattle_hides(tmp_path, monkeypatch):
+    monkeypatch.setattr(shooting_windows, "MOST_JOINED_NODES", 0)
+    result = fitting.fit(snapping.coasting_study(tmp_path))
+    assert result.status == "converged" and result.method == "multiple shooting"
+    assert result.values["dampers"] == pytest.approx(1, rel=0.02)
+    assert any("restart from a plain run" in warning for warning in result.warnings)
 
 
 def test_a_stopped_fit_keeps_its_values(tmp_path):
