@@ -56,7 +56,7 @@ class Watchdog:
                 "Raise its nodeWeight, or lower their beamSpring or beamDamp."
             )
         return (
-            f"The model is stable as placed (stability number {self.limit.number:.3g}), so the likely cause acts "
-            "only in motion: a beamLimitSpring, beamLimitDamp or pressure too high for that node's mass, or an "
-            "input far too large. Check those, and the inputs' units."
+            f"The model is stable as placed (stability number {self.limit.number:.3g}), so the likely cause "
+            "acts only in motion: a beamLimitSpring, beamLimitDamp or pressure too high for that node's "
+            "mass, or an input far too large. Check those, and the inputs' units."
         )

@@ -4,6 +4,8 @@ import dataclasses
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
 
 T = TypeVar("T")
 
@@ -19,14 +21,15 @@ def record(cls: type[T]) -> type[T]:
     return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
 
 
-def with_lane_axis(params: Any) -> Any:
-    """Gives each parameter that has no lanes a last axis of 1."""
+def with_lane_axis(params: Any, dtype: DTypeLike = float) -> Any:
+    """Gives each parameter that has no lanes a last axis of 1, and every number the same precision."""
     changes = {}
     for field in dataclasses.fields(params):
         value = getattr(params, field.name)
         if dataclasses.is_dataclass(value):
-            changes[field.name] = with_lane_axis(value)
+            changes[field.name] = with_lane_axis(value, dtype)
         elif value is not None:
-            value = jax.numpy.asarray(value)
+            value = jnp.asarray(value)
+            value = value if value.dtype == bool else value.astype(dtype)
             changes[field.name] = value[..., None] if value.ndim == field.metadata["rank"] else value
     return dataclasses.replace(params, **changes)

@@ -32,7 +32,9 @@ def _beam_rates(structure: Structure, params: Params, placed: np.ndarray, step: 
         rows = layout.rows("bounded")
         bump_fast = np.where(np.isfinite(bounded.split), bounded.damp_fast, 0)
         rebound_fast = np.where(np.isfinite(bounded.split_rebound), bounded.damp_rebound_fast, 0)
-        damp[rows] = np.max([damp[rows], bounded.damp_rebound, bump_fast, rebound_fast], axis=0)
+        damp[rows] = np.maximum(
+            np.maximum(damp[rows], bounded.damp_rebound), np.maximum(bump_fast, rebound_fast)
+        )
     if beams.cutoff is not None:
         angle = 2 * np.pi * step * np.minimum(beams.cutoff, 1e15)
         damp[layout.rows("filtered", "lbeam")] *= np.where(angle > 0, angle / (2 + angle), 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -95,14 +96,16 @@ def come_to_rest(model: Model, state: State, run: Runner = _run_free, held: np.n
     step, mass = float(model.params.world.step), np.asarray(model.params.nodes.mass, float)[:, None]
     calm, count = jax.jit(without_creep)(model), max(1, round(CHECK_INTERVAL / step))
     watchdog, fresh = Watchdog(calm, " while settling", held), state
+
+    def stretch(viscosity: float, now: State, done: int, steps: int) -> tuple[State, Loads]:
+        return run(calm, now, steps, viscosity)
+
     # Rolling and sliding have no stiffness and would hide the sway, so height counts for most.
     weight = mass * np.array([0.01, 0.01, 1])
     sway, decays, elapsed, calm_checks, before = 5.0, 0.0, 0.0, 0, None
     while decays < MOST_DECAYS and calm_checks < 3:
         viscosity = min(2 * sway, 0.5 / step)
-        state, loads = watchdog.run(
-            lambda now, _, steps, rate=viscosity: run(calm, now, steps, rate), state, elapsed, count
-        )  # type: ignore[misc]
+        state, loads = watchdog.run(partial(stretch, viscosity), state, elapsed, count)
         seen = jax.device_get(state)
         position, velocity = seen.position[..., 0], seen.velocity[..., 0]
         pull = np.asarray(loads.acceleration)[..., 0].T + viscosity * velocity

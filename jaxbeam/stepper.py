@@ -35,7 +35,8 @@ class Stepper:
     """A model's laws, with their constants worked out once. Its states always have a lane axis."""
 
     def __init__(self, model: Model) -> None:
-        structure, params = model.structure, with_lane_axis(model.params)
+        self.dtype = jnp.result_type(model.params.world.step)
+        structure, params = model.structure, with_lane_axis(model.params, self.dtype)
         self.structure, self.params, self.world = structure, params, params.world
         self.lanes = max(value.shape[-1] for value in jax.tree.leaves(params))
         self.free = ~structure.fixed[:, None]
@@ -68,7 +69,7 @@ class Stepper:
 
     def initial_state(self, position: Array, velocity: Array, lanes: int = 1) -> State:
         """An undamaged, cold state from world positions and velocities, each (3, nodes, lanes)."""
-        structure, dtype = self.structure, self.per_mass.dtype
+        structure, dtype = self.structure, self.dtype
         lanes = max(lanes, self.lanes, position.shape[-1], velocity.shape[-1])
         shape = (3, len(self.free), lanes)
         position, velocity = (
@@ -97,14 +98,14 @@ class Stepper:
             relative_position=position - origin[:, None],
             relative_velocity=velocity - drift[:, None],
             beams=self.beams.initial_state(lanes),
-            torsion_set=self.torsion and filled(len(structure.torsion_channels), 0),
+            torsion_set=filled(len(structure.torsion_channels), 0) if self.torsion else None,
             intact=intact,
-            candidates=self.collision and self.collision.initial_state(lanes),
-            fire=self.fire and self.fire.initial_state(lanes),
+            candidates=self.collision.initial_state(lanes) if self.collision else None,
+            fire=self.fire.initial_state(lanes) if self.fire else None,
         )
 
     def advance(self, state: State, inputs: Inputs | None = None) -> tuple[State, Loads]:
-        inputs = with_lane_axis(inputs or Inputs())
+        inputs = with_lane_axis(inputs or Inputs(), self.dtype)
         step, before, drift = self.world.step, state.relative_velocity, state.frame[2, :, None]
         force, tension, state = self._forces(state, inputs)
         velocity = before + step * (self.per_mass * force - self.world.gravity * (upwards(force) * self.free))
@@ -148,7 +149,9 @@ class Stepper:
             thrust = clip(
                 inputs.controls[structure.thruster_channels] * params.thrusters.factor, -limit, limit
             )
-            force = force + SparseMap.sums(ends[:, 1:], len(self.free)).transposed(thrust / norm(line) * line)
+            force = force + SparseMap.sums(ends[:, 1:].tolist(), len(self.free)).transposed(
+                thrust / norm(line) * line
+            )
         if inputs.force is not None:
             force = force + transposed(inputs.force)
         return force, tension, replace(state, beams=beams, torsion_set=torsion_set, intact=intact)
@@ -203,7 +206,7 @@ class Stepper:
         """Fire, and what follows a broken beam. The game also runs these less often than the beams."""
         period, breakage, whole = self.structure.slow_period, self.structure.breakage, state.beams.intact
         due = state.steps_taken % period == 0
-        if breakage is not None and whole is not None:
+        if breakage is not None and whole is not None and state.intact is not None:
             flags = lax.stop_gradient((whole, state.intact))
 
             def follow() -> tuple[Array, Intact]:
@@ -214,9 +217,10 @@ class Stepper:
             whole, intact = lax.cond(due, follow, lambda: flags)
             state = replace(state, beams=replace(state.beams, intact=whole), intact=intact)
         if (fire := self.fire) is not None and (heat := state.fire) is not None:
-            places = [vectors[:, fire.layout.nodes] for vectors in in_world(state)]
-            heat = lax.cond(due, lambda: fire(heat, *places, whole, period * self.world.step), lambda: heat)
-            state = replace(state, fire=heat)
+            position, velocity = (vectors[:, fire.layout.nodes] for vectors in in_world(state))
+            interval = period * self.world.step
+            later = lax.cond(due, lambda: fire(heat, position, velocity, whole, interval), lambda: heat)
+            state = replace(state, fire=later)
         return state
 
     def widened(self, state: State, lanes: int = 1) -> State:
@@ -249,9 +253,8 @@ def initial_state(model: Model, *, position: ArrayLike | None = None, velocity: 
         jnp.asarray(model.params.nodes.position if position is None else position),
         jnp.asarray(velocity),
     ]
-    state = stepper.initial_state(
-        *(transposed(x if x.ndim == 3 else jnp.atleast_2d(x)[..., None]) for x in given)
-    )
+    place, speed = (transposed(x if x.ndim == 3 else jnp.atleast_2d(x)[..., None]) for x in given)
+    state = stepper.initial_state(place, speed)
     return without_lanes(state, all(x.ndim < 3 for x in given))
 
 

@@ -75,8 +75,8 @@ def _capped(reader: Reader, row: Row, step: float) -> Row:
         return row
     key = next(iter(changes))
     reader.warnings.append(
-        f"{place(row)}beam {beam_name(row)}: {key} {reader.value('beams', row, key):g} is unstable between nodes "
-        f"this light, so it is simulated as {changes[key]:.4g}. Lower it, or set dampCutoffHz."
+        f"{place(row)}beam {beam_name(row)}: {key} {reader.value('beams', row, key):g} is unstable between "
+        f"nodes this light, so it is simulated as {changes[key]:.4g}. Lower it, or set dampCutoffHz."
     )
     for key in changes.keys() & splits if len(keys) > 1 else ():
         # A steep slow slope is dry friction: a wider split keeps its force.

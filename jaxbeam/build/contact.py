@@ -69,7 +69,8 @@ def _tree_order(items: np.ndarray, centres: np.ndarray, objects: np.ndarray, siz
 
 
 def _triangle_friction(reader: Reader) -> SurfaceFriction:
-    names, unknown = [], {}
+    names = []
+    unknown: dict[str, str] = {}
     for row in reader.vehicle.triangles:
         name = (*names_in(row, "groundModel"), "asphalt")[0]
         if name.upper() not in GROUND_MODELS:

@@ -38,7 +38,10 @@ def build_fire(
     if not rows:
         return None, None
     if len(rows) > MOST_FIRE_NODES:
-        message = f"{len(rows)} nodes have fire keys; the limit is {MOST_FIRE_NODES}. Reset them with false after use."
+        message = (
+            f"{len(rows)} nodes have fire keys; the limit is {MOST_FIRE_NODES}. "
+            "Reset them with false after use."
+        )
         raise InputError(message, rows[MOST_FIRE_NODES].file, rows[MOST_FIRE_NODES].line)
     containers = defaultdict(list)
     for number, row in enumerate(beams):

@@ -33,9 +33,9 @@ def wound_outwards(corners: np.ndarray, placed: np.ndarray) -> np.ndarray:
     for number, triangle in enumerate(corners):
         for side in sides(triangle):
             beside[frozenset(side)].append(number)
-    for side, triangles in beside.items():
+    for edge, triangles in beside.items():
         if len(triangles) % 2:
-            raise NotClosed(*sorted(side))
+            raise NotClosed(*sorted(edge))
     corners, waiting = corners.copy(), set(range(len(corners)))
     while waiting:
         shell = [waiting.pop()]
@@ -73,7 +73,8 @@ def _closed_volumes(reader: Reader, corners: np.ndarray) -> dict[str, list[int]]
                 continue
             fault = "encloses no volume. Move its nodes apart"
         reader.warnings.append(
-            f"{place(rows[members[0]])}pressureGroup '{name}' {fault}; until then it holds no pressure and can't float."
+            f"{place(rows[members[0]])}pressureGroup '{name}' {fault}; "
+            "until then it holds no pressure and can't float."
         )
     return closed
 

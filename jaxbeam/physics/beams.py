@@ -107,7 +107,7 @@ class Beams:
             )
         if params.yielding is not None:
             self.yielding = plastic_set(params.yielding, self.rest, smoothing)
-        if params.snap_ratio is not None:
+        if params.snap_ratio is not None and params.snap_range is not None:
             rows = layout.rows("one_sided")
             longest = (1 + params.snap_ratio) * self.placed[rows] + params.snap_range
             self.longest = splice(jnp.full_like(self.placed, jnp.inf), rows.start, longest)
@@ -119,9 +119,9 @@ class Beams:
         params = self.params
         return BeamState(
             filtered_rate=like(params.cutoff, 0),
-            plastic_set=like(params.yielding and params.spring, 0),
+            plastic_set=like(params.spring if params.yielding else None, 0),
             intact=like(params.strength, 1),
-            hydro_ratio=like(params.hydro and params.hydro.in_rate, 1),
+            hydro_ratio=like(params.hydro.in_rate if params.hydro else None, 1),
         )
 
     def __call__(
@@ -189,7 +189,7 @@ class Beams:
     def stiffness_and_damping(
         self, length: Array, stretch: Array, travel: Array, rate: Array
     ) -> tuple[Array, Array]:
-        """Tension is the first result times the stretch, plus the second. Travel is from the placed length."""
+        """Tension is the first result times the stretch, plus the second. Travel is from as placed."""
         params = self.params
         spring, other = params.spring, params.damp * rate
         if params.bounded is not None:
@@ -219,6 +219,7 @@ class Beams:
 
     def _fails(self, length: Array, tension: Array, state: BeamState) -> Array:
         params = self.params
+        assert params.strength is not None
         load = jnp.abs(tension)
         if state.plastic_set is not None:  # stretching uses up strength; crushing does not
             load = load + params.spring * positive(state.plastic_set)

@@ -128,7 +128,7 @@ class Collision:
         rebuff = stored(
             jnp.where(near, rigid_rebuff(side * height - THICKNESS, separating[1], step, smoothing), 0)
         )
-        # All contacts act at once, so each gets only its share of the nodes' masses. Alone, it gets them whole.
+        # All contacts act at once, so each gets only its share of the nodes' masses: alone, the whole.
         claims = jnp.where(rebuff > 0, jnp.abs(weights), 0)
         mobility = claims * _pick(jnp.zeros_like(per_mass).at[members].add(claims) * per_mass, members)
         mobility = mobility[0] + mobility[1] + mobility[2] + mobility[3]

@@ -1,7 +1,5 @@
 """Static and sliding friction between a node and a surface."""
 
-from functools import reduce
-
 import jax.numpy as jnp
 from jax import Array
 
@@ -70,7 +68,10 @@ def _log(x: Array) -> Array:
     """
     root = jnp.sqrt(jnp.sqrt(jnp.sqrt(jnp.sqrt(x))))
     z = (root - 1) / (root + 1)
-    return 32 * z * reduce(lambda total, odd: total * z * z + 1 / odd, range(13, 0, -2), 1 / 15)
+    series = jnp.zeros_like(z)
+    for odd in range(15, 0, -2):
+        series = series * z * z + 1 / odd
+    return 32 * z * series
 
 
 def friction_coefficient(node: NodeFriction, surface: SurfaceFriction, slip: Array, load: Array) -> Array:

@@ -54,7 +54,7 @@ def clip(x: Array, lower: ArrayLike, upper: ArrayLike) -> Array:
 
 def ramp(x: Array, width: ArrayLike) -> Array:
     """max(x, 0) with its slope blended over ±width. Exact outside that band, and for a width of 0."""
-    inside = positive(width - jnp.abs(x))
+    inside = positive(-jnp.abs(x) + width)
     return positive(x) + inside * inside * (0.25 / (width + TINY))
 
 

@@ -57,6 +57,7 @@ class Surfaces:
 
     def pressures(self, volume: Array, intact: Intact | None) -> Array:
         """Absolute, in Pa: pressure times volume stays constant until the volume is vented."""
+        assert self.fill is not None
         squeezed = jnp.where(
             volume > SMALLEST_VOLUME * self.placed_volume, volume, SMALLEST_VOLUME * self.placed_volume
         )

@@ -18,7 +18,7 @@ from ..rig import Review
 from .drives import Drives
 from .start import run_driven
 
-MOST_LOOKS = 1000
+MOST_LOOKS = 1000  # at the dampers' speeds
 MOST_FRAMES = 250
 MOST_HISTOGRAMS = 8
 
@@ -80,7 +80,7 @@ def review_run(
 ) -> Review:
     """Raises `SimulationError` if the run diverges."""
     step, watchdog = drives.step, Watchdog(model, held=held)
-    count = -(-steps // MOST_LOOKS)
+    count = -(-steps // (MOST_FRAMES if model.params.beams.bounded is None else MOST_LOOKS))
     firsts = range(0, steps, count)
     frame_every = -(-len(firsts) // MOST_FRAMES)
     motions, frames = [], []
@@ -97,7 +97,9 @@ def review_run(
             else ()
         )
         if look % frame_every == 0 or first == firsts[-1]:
-            frames.append((min(first + count, steps) * step, *jax.device_get((state, loads.tension[:, 0]))))
+            frames.append(
+                (min(first + count, steps) * step, jax.device_get(state), np.asarray(loads.tension)[:, 0])
+            )
     model = jax.device_get(model)
     strokes = _strokes(vehicle, model, np.array(motions))
     fitted = {

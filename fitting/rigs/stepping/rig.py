@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from math import ceil, isqrt
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -134,6 +135,8 @@ class SteppingRig(Rig):
         }
         shapes["tension"] = (len(model.structure.beam_names), lanes)
 
+        unread: dict[str, Any] = dict.fromkeys(shapes)
+
         @partial(jax.checkpoint, prevent_cse=False)
         def advance(
             carry: tuple[State, dict], number: Array, offset: Array
@@ -151,7 +154,7 @@ class SteppingRig(Rig):
             after, kept = repeat(
                 lambda now, offset: advance(now, number, offset), carry, self.stride, unroll=unrolling()
             )[0]
-            now = Instant(stepper, before, Loads(**dict.fromkeys(shapes) | kept))
+            now = Instant(stepper, before, Loads(**unread | kept))
             readings = [jnp.broadcast_to(read(now), (lanes,)) for read in self.instruments.values()]
             return after, jnp.stack(readings) if readings else blank[0]
 
@@ -187,7 +190,7 @@ class SteppingRig(Rig):
         return stability(model, max(GAME_STEP, self.drives.step), self.start.held).number
 
     def derived(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:
-        """The drag area, whenever a fitted value changes it: dragCoef alone depends on the plate coefficient."""
+        """The drag area, if a fitted value changes it. Unlike dragCoef it needs no plate coefficient."""
         varying, experiment = self.assembly.varying, self.setup.experiment
         if varying.aero is None or not (varying.aero.drag or varying.aero.skin_drag):
             return {}
@@ -217,7 +220,7 @@ def build_stepping(setup: Setup) -> Rig:
 
 
 def build_scenarios(rigs: Sequence[Rig]) -> Rig | None:
-    """One rig whose lanes each run one of these, chosen by the value `SCENARIO`; None if they differ too much."""
+    """One rig whose lanes each run one of these, chosen by `SCENARIO`; None if they differ too much."""
     alike = [rig for rig in rigs if isinstance(rig, SteppingRig)]
 
     def outline(rig: SteppingRig) -> tuple:

@@ -79,10 +79,10 @@ class Start:
         experiment, structure, model = setup.experiment, assembly.structure, assembly.model
         self.experiment, self._step = experiment, settings.step
         self.warnings: list[str] = []
-        self.held = (
+        self.held: np.ndarray = (
             np.zeros((len(vehicle.nodes), 3), bool)
             if drives.motion is None
-            else np.asarray(drives.motion).any(0)
+            else np.asarray(drives.motion).sum(axis=0) > 0
         )
         self._movable = ~structure.fixed[:, None] & ~self.held
         self._moves_the_rest, self._placed = _moves_the_rest(assembly), model.params.nodes.position
@@ -126,11 +126,11 @@ class Start:
         """Each as its (nodes, 6) mask, whether the wheels roll with it, and its size."""
         experiment, everything = self.experiment, list(range(len(vehicle.nodes)))
         velocity = _seen_velocity(setup) if experiment.velocity == "fit" else experiment.velocity
-        wanted = [(everything, "z", "position", experiment.drop, "")]
+        wanted: list[tuple] = [(everything, "z", "position", experiment.drop, "")]
         wanted += [
             (everything, axis, "velocity", size, f"velocity {axis}")
             for axis, size in zip("xyz", velocity, strict=True)
-        ]  # type: ignore[misc]
+        ]
         for number, one in enumerate(experiment.initial, start=1):
             nodes = select(vehicle, "nodes", one.nodes)
             wanted += [
