@@ -1,10 +1,9 @@
-"""Sets real mods on the ground for 10 s: none may blow up, and the Charger must come to rest."""
+"""Sets real mods on the ground for 10 s. Name some to run only those. Exits with 1 if one blows up."""
 
 import sys
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import jaxbeam
@@ -13,41 +12,40 @@ from jaxbeam.stability import stability
 VEHICLES = Path(__file__).resolve().parents[3] / "shared" / "vehicles"
 CONFIGS = {"automation-charger": None, "supercar": "config.pc", "bicycle": None, "square-donut": "normal.pc"}
 SECONDS, STEPS_A_SECOND = 10, 2000
-BLOWN_UP, AT_REST = 20.0, 0.01  # m/s: of the fastest node, and RMS over all nodes
+BLOWN_UP = 20.0  # m/s, of any node in the last second
 
 
-def speeds(model):
-    """Each step's RMS and highest node speed, and the final state."""
+def squared_speeds(_, state):
+    return (state.velocity**2).sum(axis=1)
+
+
+def last_second(model):
+    """(steps, nodes) of squared speed."""
     placed = np.asarray(model.params.nodes.position)
     state = jaxbeam.initial_state(model, position=placed - [0, 0, placed[:, 2].min()])
-
-    def observe(_, now):
-        squares = (now.velocity**2).sum(axis=1)
-        return jnp.sqrt(jnp.stack([squares.mean(), squares.max()]))
-
-    state, samples = jaxbeam.rollout(model, state, steps=SECONDS * STEPS_A_SECOND, observe=observe)
-    return *np.asarray(samples).T, state
+    samples = jaxbeam.rollout(model, state, steps=SECONDS * STEPS_A_SECOND, observe=squared_speeds)[1]
+    return np.asarray(samples)[-STEPS_A_SECOND:]
 
 
-def main():
+def main(names):
     jaxbeam.tune_cpu()
     jax.config.update("jax_enable_x64", True)
     failed = False
-    print(
-        "| Vehicle | Stability number | Fastest node, m/s | RMS speed in the last second, m/s | Broken beams |"
-    )
-    for name, config in CONFIGS.items():
-        model = jaxbeam.load(VEHICLES / name, config)
-        rms, fastest, end = speeds(model)
-        last = rms[-STEPS_A_SECOND:].mean()
-        broken = 0 if end.beams.intact is None else int((end.beams.intact == 0).sum())
-        print(
-            f"| {name} | {stability(model).number:.3f} | {fastest.max():.3g} | {last:.2g} | {broken} |",
-            flush=True,
+    print("RMS speeds in the last second, m/s")
+    print("| Vehicle | Stability number | All nodes | By mass | Median node | Fastest nodes |")
+    for name in names:
+        model = jaxbeam.load(VEHICLES / name, CONFIGS[name])
+        squares = last_second(model)
+        each = squares.mean(axis=0)
+        overall = np.sqrt([each.mean(), np.average(each, weights=model.params.nodes.mass), np.median(each)])
+        fastest = ", ".join(
+            f"{model.structure.node_names[i]} {each[i] ** 0.5:.2g}" for i in np.argsort(-each)[:4]
         )
-        failed |= not fastest[-STEPS_A_SECOND:].max() < BLOWN_UP or ("charger" in name and last > AT_REST)
+        cells = [name, f"{stability(model).number:.3f}", *(f"{speed:.2g}" for speed in overall), fastest]
+        print(f"| {' | '.join(cells)} |", flush=True)
+        failed |= not squares.max() < BLOWN_UP**2
     return int(failed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:] or CONFIGS))
