@@ -69,7 +69,7 @@ def wreck():
         "liftCoef": "$lift",
         "skinDragCoef": 1,
     }
-    crate = box("crate", (-5, 0, 0.22), (0.4, 0.4, 0.4), node, {"beamDeform": "$=3*$deform"}, skin)
+    crate = box("crate", (-5, 0, 0.22), (0.4, 0.4, 0.4), node, {"beamDeform": "$=0.8*$deform"}, skin)
     crate["nodes"][7][4] = {**node, "baseTemp": 400, "conductionRadius": 0.5}
     stop = {"shortBoundRange": 0.005, "boundZone": 0.02, "beamLimitSpring": 1e5, "dampCutoffHz": 200}
     soft = {"beamSpring": 2000, "beamDamp": 20}
