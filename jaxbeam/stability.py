@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import eigsh
 
 from .model import Model, Params, Structure
+from .physics.geometry import HUGE
 
 SMALLEST_SPARSE = 150  # degrees of freedom; below it a dense eigenvalue solve is quicker
 
@@ -30,13 +31,13 @@ def _beam_rates(structure: Structure, params: Params, placed: np.ndarray, step: 
         damp[rows] += share * (expansion.damp - damp[rows])
     if (bounded := beams.bounded) is not None:
         rows = layout.rows("bounded")
-        bump_fast = np.where(np.isfinite(bounded.split), bounded.damp_fast, 0)
-        rebound_fast = np.where(np.isfinite(bounded.split_rebound), bounded.damp_rebound_fast, 0)
+        bump_fast = np.where(bounded.split < HUGE, bounded.damp_fast, 0)
+        rebound_fast = np.where(bounded.split_rebound < HUGE, bounded.damp_rebound_fast, 0)
         damp[rows] = np.maximum(
             np.maximum(damp[rows], bounded.damp_rebound), np.maximum(bump_fast, rebound_fast)
         )
     if beams.cutoff is not None:
-        angle = 2 * np.pi * step * np.minimum(beams.cutoff, 1e15)
+        angle = 2 * np.pi * step * np.minimum(beams.cutoff, HUGE)
         damp[layout.rows("filtered", "lbeam")] *= np.where(angle > 0, angle / (2 + angle), 1)
     return step**2 * spring + 2 * step * damp
 

@@ -26,6 +26,7 @@ from .settings import Settings
 from .surfaces import build_surfaces
 
 SLOW_INTERVAL = 0.005  # s
+NO_LIMIT = 1e30  # in place of inf, so that arithmetic on all the parameters at once stays finite
 
 
 class Assembly:
@@ -39,7 +40,9 @@ class Assembly:
             reader.free,
         )
         leaves, self._tree = jax.tree.flatten(columns)
-        self._values = [np.asarray(leaf).astype(float).astype(dtype) for leaf in leaves]
+        self._values = [
+            np.asarray(np.asarray(leaf, float).clip(-NO_LIMIT, NO_LIMIT), dtype) for leaf in leaves
+        ]
         self._slots: dict[int, np.ndarray] = {}  # the entries of each leaf that follow a free variable
         self._formulas: list[float] = []
         for number, leaf in enumerate(leaves if reader.free else ()):

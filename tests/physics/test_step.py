@@ -176,3 +176,13 @@ def test_gradients_are_finite_at_rest_on_a_split_on_a_bound_and_at_zero_length(o
         assert not [jax.tree_util.keystr(path) for path, leaf in leaves if not np.isfinite(leaf).all()]
         assert np.isfinite(forward)
         assert np.abs(reverse[0].params.beams.spring).max() > 0
+
+
+def test_a_derivative_along_all_parameters_at_once_is_finite(on_switches):
+    model, state = on_switches(np.float64)
+
+    def speed(params):
+        return jaxbeam.step(replace(model, params=params), state).velocity.sum()
+
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(model.params))
+    assert np.isfinite(jax.jvp(speed, (model.params,), (model.params,))[1])

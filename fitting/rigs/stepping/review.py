@@ -12,6 +12,7 @@ from jaxbeam.formula import variables_of
 from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.keys import value_of
 from jaxbeam.model import Model, State
+from jaxbeam.physics.geometry import HUGE
 
 from ..dyno_review import DAMPER_KEYS, Stroke, idle_parameters
 from ..rig import Review
@@ -48,7 +49,9 @@ def _strokes(vehicle: Vehicle, model: Model, motions: np.ndarray) -> dict[str, S
         owners = {
             key: variables_of(value_of(vehicle, "beams", vehicle.beams[number], key)) for key in DAMPER_KEYS
         }
-        values = {key: float(columns[key][row]) for key in DAMPER_KEYS}
+        values = {
+            key: float(columns[key][row]) if columns[key][row] < HUGE else np.inf for key in DAMPER_KEYS
+        }
         stroke = Stroke(values, owners, placed[row], length[:, row] - placed[row], rate[:, row])
         strokes[f"{name} #{row + 1}" if name in strokes else name] = stroke
     return strokes
