@@ -86,8 +86,11 @@ def criteria_of(study: Study) -> list[Criterion]:
     if not any(objective.weight for objective in study.objectives):
         raise study.source.error("Every objective has a weight of 0. Give one a weight.", "objective", 0)
     criteria = []
-    tables: Sequence[Objective | Constraint]
-    for heading, tables in (("objective", study.objectives), ("constraint", study.constraints)):
+    groups: dict[str, Sequence[Objective | Constraint]] = {
+        "objective": study.objectives,
+        "constraint": study.constraints,
+    }
+    for heading, tables in groups.items():
         found = []
         for index, table in enumerate(tables):
             with study.source.at(heading, index):
