@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from .study import ModelFile as ModelFile
     from .study import Objective as Objective
     from .study import Parameter as Parameter
+    from .study import SceneObject as SceneObject
     from .study import Sensor as Sensor
     from .study import Signal as Signal
     from .study import Simulation as Simulation
     from .study import Study as Study
+    from .study import Terrain as Terrain
     from .study_file import load_study as load_study
 
 # Imported on first use, so that the command line answers --help without loading JAX.
@@ -30,12 +32,9 @@ _MODULES = {
     "simulate": "simulation",
     "load_study": "study_file",
     "Result": "result",
-    **dict.fromkeys(
-        ("Study", "ModelFile", "Simulation", "Experiment", "Input", "Sensor", "Initial"), "study"
-    ),
-    **dict.fromkeys(
-        ("Parameter", "FitOptions", "Objective", "Constraint", "DesignOptions", "Signal"), "study"
-    ),
+    **dict.fromkeys(("Study", "ModelFile", "SceneObject", "Simulation", "Parameter", "FitOptions"), "study"),
+    **dict.fromkeys(("Experiment", "Input", "Sensor", "Initial", "Signal", "Terrain"), "study"),
+    **dict.fromkeys(("Objective", "Constraint", "DesignOptions"), "study"),
 }
 __all__ = list(_MODULES)
 

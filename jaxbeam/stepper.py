@@ -260,7 +260,7 @@ def initial_state(model: Model, *, position: ArrayLike | None = None, velocity: 
 
 @jax.jit
 def step(model: Model, state: State, inputs: Inputs | None = None) -> State:
-    """The state one time step later. Pure: jit, vmap, grad and jvp all work on it."""
+    """The state one time step later. It is pure, so it can be compiled, mapped and differentiated."""
     stepper = Stepper(model)
     return without_lanes(
         stepper.advance(stepper.widened(state, input_lanes(inputs)), inputs)[0], state.frame.ndim == 2

@@ -46,7 +46,7 @@ def dyno(
     device: Device = None,
     precision: Precision = None,
 ) -> None:
-    """Find a damper's JBeam values from shock-dyno runs or a force-velocity table."""
+    """Turn a damper's dyno logs, or its force-velocity table, into a JBeam row."""
     from ..quick.dyno_logs import Channels
     from ..quick.dyno_study import fit_damper
     from ..quick.logs import Logs

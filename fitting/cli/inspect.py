@@ -19,7 +19,7 @@ def inspect(
     sheet: Sheet = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
-    """Show what a model or a telemetry file holds."""
+    """Show how a model or a log is read, and what is in it."""
     from .. import telemetry
     from ..messages import logger
     from ..result_file import strict

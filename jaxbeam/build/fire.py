@@ -48,7 +48,7 @@ def build_fire(
         for name in names_in(row, "containerBeam"):
             containers[name].append(number)
     names = [names_in(row, "containerBeam") for row in rows]
-    # The game watches one beam for each name, and a name with no beam protects nothing.
+    # The game watches only a name's last beam. If no beam has the name, the node is not sealed.
     watched = [[number for name in own for number in containers[name][-1 if game else 0 :]] for own in names]
     bases = reader.read("nodes", rows, "baseTemp")
     layout = FireLayout(

@@ -8,7 +8,7 @@ from ..records import leaf, record
 @record
 class World:
     step: Array = leaf(rank=0)  # s
-    smoothing: Array = leaf(rank=0)  # scales every smoothing width; 0 gives the sharp laws
+    smoothing: Array = leaf(rank=0)  # a factor on all blending widths; at 0 each switch is sharp
     gravity: Array = leaf(rank=0)  # m/s², downwards
     air_density: Array = leaf(rank=0)
     wind: Array = leaf()  # m/s, world axes
