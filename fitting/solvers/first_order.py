@@ -18,17 +18,12 @@ from jax import Array
 
 from ..devices import over_lanes
 from .optimizers import Optimizer
-from .records import Minimum, Options, Progress, Status
+from .records import Options
 from .space import Space
-from .stability import Guard
 
 Evaluate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-_ITERATIONS = 400
-_ROUND = 120  # iterations at most
 _PATIENCE = {"adam": 10, "lbfgs": 5, "optax": 15}  # iterations with no clear gain that end a round
-_SHRINK = 0.25  # of the frame, after a round that stalled
-_FINEST = 2e-3  # frame size at which a lane has converged
 
 
 class Fold:
@@ -89,15 +84,9 @@ class Descent:
     Lanes are independent, and the last axis of every argument. New values never recompile.
     """
 
-    def __init__(
-        self,
-        objective: Callable[..., Array],
-        space: Space,
-        options: Options,
-        stability: Callable[[np.ndarray], float] | None = None,
-    ) -> None:
-        self.space, self.options, self.fold = space, options, Fold(space)
-        self._objective, self._guard = objective, Guard(space, stability)
+    def __init__(self, objective: Callable[..., Array], space: Space, options: Options) -> None:
+        self.space, self.fold = space, Fold(space)
+        self._objective = objective
         self._optimizer = Optimizer(options, self._value_in_frame)
         self.name = self._optimizer.name
         self._value_and_gradient = over_lanes(self._differentiate)
@@ -146,74 +135,3 @@ class Descent:
             pull = np.einsum("ijl,il->jl", frame.axes, gradient * slope) * frame.gain
             y = self._optimizer.step(y, value * frame.gain, pull)
         return best
-
-    def _stable(self, found: Round, before: np.ndarray, args: tuple, free: np.ndarray) -> Round:
-        """Pulls lanes that ended unstable back to the limit, and marks in `free` what may still move."""
-        unstable = [lane for lane, point in enumerate(found.scaled.T) if not self._guard.allows(point)]
-        for lane in unstable:
-            inside = before[:, lane] if self._guard.allows(before[:, lane]) else self.space.scaled_start
-            walls = (self.space.scaled_lower, self.space.scaled_upper)
-            free[:, lane] &= ~self._guard.fence(inside, found.scaled[:, lane], walls)[1]
-            found.scaled[:, lane] = self._guard.last_allowed(inside, found.scaled[:, lane])
-        if unstable:
-            value, _ = self._value_and_gradient(found.scaled.astype(jnp.result_type(float)), args)
-            found.objectives = np.where(np.isfinite(value), value, np.inf)
-            found.stalled = True
-        return found
-
-    def run(self, starts: np.ndarray, args: tuple = ()) -> Minimum:
-        """Minimizes from (parameters, lanes) values, in shrinking frames. Ctrl-C returns the best so far."""
-        scaled, args = self.space.clip(self.space.to_scaled(starts)), tuple(args)
-        first, _ = self._value_and_gradient(scaled.astype(jnp.result_type(float)), args)
-        best = Round(scaled.copy(), np.where(np.isfinite(first), first, np.inf))
-        best, free = (
-            self._stable(best, scaled, args, np.ones(scaled.shape, bool)),
-            np.ones(scaled.shape, bool),
-        )
-        gain = 1 / np.where(np.isfinite(first) & (first != 0), np.abs(first), 1.0)
-        limit, size = self.options.iterations or _ITERATIONS, 1.0
-        history: list[float] = []
-        latest = [best]
-
-        def report(found: Round) -> None:
-            latest[0] = found
-            history.append(float(min(found.objectives.min(), best.objectives.min())))
-            if self.options.on_progress:
-                values = self.space.to_values(found.scaled[:, np.argmin(found.objectives)])
-                done = max(len(history) / limit, np.log(size) / np.log(_FINEST))
-                checkpoint = {"values": self.space.by_name(values)}
-                self.options.on_progress(Progress(self.name, history[-1], done, values, checkpoint))
-
-        status: Status = "not_converged"
-        while len(history) < limit and status == "not_converged":
-            frame = Frame.upright(self.fold.undo(best.scaled), size * free, gain / size)
-            try:
-                self.round(frame, args, min(_ROUND, limit - len(history)), report=report)
-            except KeyboardInterrupt:
-                status = "interrupted"
-            found = self._stable(latest[0], best.scaled, args, free)
-            better = found.objectives < best.objectives
-            moved = np.abs(found.scaled - best.scaled)[:, better].max(initial=0.0)
-            best.scaled = np.where(better, found.scaled, best.scaled)
-            best.objectives = np.where(better, found.objectives, best.objectives)
-            if found.stalled and status == "not_converged":
-                size *= _SHRINK if moved < size or size == 1 else 1.0
-                if size < _FINEST or (self.name == "lbfgs" and moved < 1e-3):
-                    status = "converged"
-        values, lane = self.space.to_values(best.scaled), int(np.argmin(best.objectives))
-        status = status if np.isfinite(best.objectives[lane]) else "not_converged"
-        return Minimum(
-            status, values[:, lane], float(best.objectives[lane]), values, best.objectives, history
-        )
-
-
-def minimize(
-    objective: Callable[..., Array],
-    space: Space,
-    starts: np.ndarray,
-    options: Options,
-    args: tuple = (),
-    stability: Callable[[np.ndarray], float] | None = None,
-) -> Minimum:
-    """One run of a `Descent`."""
-    return Descent(objective, space, options, stability).run(starts, args)

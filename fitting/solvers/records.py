@@ -56,10 +56,6 @@ class Problem:
     space: Space
     parts: Sequence[Part]
     stability: Callable[[np.ndarray], float] | None = None  # of (parameters,) values; below 1 is stable
-    starts: np.ndarray | None = None  # (parameters, count) further values worth starting from
-    # Easier forms of the problem, such as multiple shooting, solved first and in order. Dimensions are
-    # handed on by name, so a stage may have further ones of its own.
-    stages: Sequence[Problem] = ()
 
     @property
     def blocks(self) -> list[Block]:
@@ -120,15 +116,3 @@ class Solution:
     useful_horizon: float | None = None  # s; set if the Jacobian blows up beyond it
     held_by_stability: tuple[str, ...] = ()  # dimensions whose better values would be unstable
     linearizer: Linearizer | None = field(default=None, repr=False)  # already compiled, for profiles
-
-
-@dataclass(frozen=True)
-class Minimum:
-    """The outcome of minimizing a scalar objective."""
-
-    status: Status
-    values: np.ndarray  # (parameters,) of the best lane
-    objective: float
-    lane_values: np.ndarray  # (parameters, lanes) the best that each lane reached
-    lane_objectives: np.ndarray  # (lanes,)
-    history: list[float]  # the best objective, by iteration

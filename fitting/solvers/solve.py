@@ -127,10 +127,9 @@ class _Fit:
             starts = np.stack([_carried_over(self.space, one, self.first.scaled) for one in saved], -1)
             horizons = [horizon for horizon in self.horizons if horizon >= (resume["horizon"] or np.inf)]
         else:
-            staged = self._solve_stages()
-            horizons = [] if self.direct or staged.size or self._within(_CLOSE) else self.horizons
+            horizons = [] if self.direct or self._within(_CLOSE) else self.horizons
             count = 1 if lone else self._start_count(_EXPLORING_SECONDS, horizons)
-            starts = np.concatenate([staged, self._starts(count, self.first.scaled)], -1)
+            starts = self._starts(count, self.first.scaled)
         converged = self._finish(self._explore(starts, horizons, _EXPLORING_SECONDS))
         # Over a short log a moderate misfit is the model's, and not worth a dear second search.
         close = self.search.leader()[1].misfit < 2 * _CLOSE if self.direct else self._within(_CLOSE)
@@ -159,36 +158,16 @@ class _Fit:
         inside = (point.scaled > self.space.scaled_lower) & (point.scaled < self.space.scaled_upper)
         return self._within(1e-4, _AT_NOISE) and bool((inside & point.columns.any(1)).all())
 
-    def _solve_stages(self) -> np.ndarray:
-        """Where the caller's easier problems lead, as (parameters, 0 or 1)."""
-        values: dict[str, float] = {}
-        for stage in self.problem.stages:
-            dimensions = [
-                replace(one, start=values.get(one.name, one.start)) for one in stage.space.dimensions
-            ]
-            solution = solve(replace(stage, space=Space(dimensions)), replace(self.options, on_start=None))
-            values |= stage.space.by_name(solution.values)
-            self.search.history += solution.history
-            if solution.status == "interrupted":
-                self.search.evaluate(_carried_over(self.space, values, self.first.scaled)[:, None])
-                raise KeyboardInterrupt
-        return _carried_over(self.space, values, self.first.scaled)[:, None][:, : bool(values)]
-
     def _scattered(self, count: int) -> np.ndarray:
         return self.space.scatter(count, int(self.generator.integers(2**32)))
 
     def _starts(self, count: int, centre: np.ndarray) -> np.ndarray:
-        """The centre, the caller's suggestions and random points, half of them near the centre."""
+        """The centre and random points, half of them near the centre."""
         start = centre[:, None]
-        suggested = np.empty((len(start), 0))
-        if self.problem.starts is not None and self.options.starts != 1:
-            suggested = self.space.clip(self.space.to_scaled(self.problem.starts))
-            unchanged = np.isclose(suggested, self.space.scaled_start[:, None])
-            suggested = np.where(unchanged, start, suggested)
         scattered = self._scattered((count - 1) * bool(self.roaming.any()))
         near = self.space.clip(start + self.generator.uniform(-1.5, 1.5, scattered.shape))
         scattered[:, ::2] = near[:, ::2]
-        return np.concatenate([start, suggested, np.where(self.roaming[:, None], scattered, start)], -1)
+        return np.concatenate([start, np.where(self.roaming[:, None], scattered, start)], -1)
 
     def _explore(self, starts: np.ndarray, horizons: list[float], budget: float) -> list[Quadratic]:
         """Carries the starts through the horizons, keeping fewer as they get dearer."""

@@ -36,7 +36,7 @@ def force_velocity(
     speeds, forces = _pairs(log, log.column(velocity, "speed").values, log.column(force, "force").values)
     signs = _direction_labels(log)
     if signs is not None and (speeds[np.isfinite(speeds)] >= 0).all():
-        return _stack(log, [(sign, speeds[signs == sign], forces[signs == sign]) for sign in (1, -1)])
+        return _stack([(sign, speeds[signs == sign], forces[signs == sign]) for sign in (1, -1)])
     present = np.isfinite(speeds)
     return direction * speeds[present], forces[present]
 
@@ -143,10 +143,10 @@ def _join(log: Log, sides: dict[int, tuple[Choice, Choice]]) -> tuple[np.ndarray
         name = "bump" if sign > 0 else "rebound"
         log.note(f"{name} is columns '{speed[0].label}' and '{force[0].label}'")
         parts.append((sign, *_pairs(log, log.in_si(*speed, "speed"), log.in_si(*force, "force"))))
-    return _stack(log, parts)
+    return _stack(parts)
 
 
-def _stack(log: Log, parts: list[tuple[int, np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+def _stack(parts: list[tuple[int, np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
     """A direction's forces flip as a whole: gas force or an outlier may truly have the other sign."""
     velocities, forces = [], []
     for sign, speed, force in parts:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitting.solvers.first_order import Descent, Fold, minimize
+from fitting.solvers.first_order import Descent, Fold, Frame
 from fitting.solvers.records import Options
 from fitting.solvers.space import Dimension, Space
 from jaxbeam.errors import InputError
@@ -18,6 +18,15 @@ TARGETS = np.array([2.0, 9.0, 0.5])
 def bowl(values, target):
     a, b = values
     return 1 + jnp.log(a / target) ** 2 + 3 * (b - 0.2 * a) ** 2
+
+
+def descend(descent, starts, targets):
+    """The values that rounds in ever smaller frames lead to."""
+    scaled = SPACE.clip(SPACE.to_scaled(starts))
+    for size in np.repeat(0.25 ** np.arange(5), 2):
+        frame = Frame.upright(descent.fold.undo(scaled), size, np.full(len(targets), 0.25 / size))
+        scaled = descent.round(frame, (targets,), 120).scaled
+    return SPACE.to_values(scaled)
 
 
 @given(st.floats(-50, 50))
@@ -35,31 +44,15 @@ def test_a_folded_coordinate_stays_in_bounds_and_has_the_slope_it_claims(free):
     ids=["adam", "lbfgs", "own"],
 )
 def test_each_lane_finds_its_own_minimum_within_bounds(options):
-    found = minimize(bowl, SPACE, STARTS, options, (TARGETS,))
-    assert found.status == "converged"
-    np.testing.assert_allclose(found.lane_values, [[2.0, 5.0, 0.5], [0.4, 1.0, 0.1]], rtol=3e-3)
-    assert found.history == sorted(found.history, reverse=True)
+    found = descend(Descent(bowl, SPACE, options), STARTS, TARGETS)
+    np.testing.assert_allclose(found, [[2.0, 5.0, 0.5], [0.4, 1.0, 0.1]], rtol=3e-3)
 
 
 def test_new_arguments_do_not_trace_again():
     traces = []
     descent = Descent(lambda *args: traces.append(1) or bowl(*args), SPACE, Options())
-    found = [descent.run(STARTS[:, :1], (np.array([target]),)).values[0] for target in (2.0, 3.0)]
+    found = [descend(descent, STARTS[:, :1], np.array([target]))[0, 0] for target in (2.0, 3.0)]
     assert found == pytest.approx([2.0, 3.0], rel=3e-3) and len(traces) == 1
-
-
-def test_the_minimum_stays_stable():
-    found = minimize(bowl, SPACE, STARTS[:, :1], Options(), (TARGETS[:1],), lambda values: values[0] / 1.5)
-    assert found.values[0] < 1.5 and found.values == pytest.approx([1.5, 0.3], rel=0.01)
-
-
-def test_an_interrupt_returns_the_best_so_far():
-    def interrupt(progress):
-        if progress.loss < 1.2:
-            raise KeyboardInterrupt
-
-    found = minimize(bowl, SPACE, STARTS[:, :1], Options(on_progress=interrupt), (TARGETS[:1],))
-    assert found.status == "interrupted" and 1 < found.objective < 1.2
 
 
 def test_something_that_is_no_optimizer_is_refused():

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -260,17 +259,6 @@ def test_an_interrupted_fit_keeps_its_best_values_and_resumes(last):
     resumed = solve(problem, Options(resume=json.loads(json.dumps(seen[-1].checkpoint, allow_nan=False))))
     np.testing.assert_allclose(resumed.values, TWO_MASS_TRUTH, rtol=0.02)
     assert len(resumed.history) < len(seen)
-
-
-def test_stages_hand_their_values_on_by_name():
-    times = np.linspace(0, 30, 600)
-    wave = lambda t, rate: jnp.sin(rate * t)  # noqa: E731
-    rate = Dimension("rate", 1.5, 0.1, 10)
-    shifted = lambda t, shift, rate: wave(t, rate) + shift  # noqa: E731
-    stage = curve_problem(shifted, times[:20], np.sin(2.2 * times[:20]), [Dimension("shift", 0.0), rate])
-    problem = curve_problem(wave, times, np.sin(2.2 * times), [rate])
-    assert solve(problem, ONE_START).values[0] != pytest.approx(2.2, rel=0.01)
-    assert solve(replace(problem, stages=[stage]), ONE_START).values[0] == pytest.approx(2.2)
 
 
 def test_gradients_that_blow_up_are_reported():

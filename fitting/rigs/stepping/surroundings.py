@@ -40,7 +40,7 @@ def heading(vehicle: Vehicle, experiment: Experiment) -> np.ndarray:
     return np.append(direction[:2] / size, 0) if size > 1e-9 else np.array(DEFAULT_FORWARD)
 
 
-def _profile(terrain: Terrain, setup: Setup, reach: float) -> tuple[np.ndarray, np.ndarray]:
+def _profile(terrain: Terrain, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """Evenly spaced distances, and the heights there."""
     first, last = 0.0, reach
     if terrain.data is not None:
@@ -76,7 +76,7 @@ def _height_map(terrain: Terrain, setup: Setup, vehicle: Vehicle) -> HeightMap |
         return None
     along = heading(vehicle, setup.experiment)[:2]
     speed = max(float(np.linalg.norm(stated_velocity(setup.experiment))), 5.0)
-    distances, heights = _profile(terrain, setup, 1.5 * speed * setup.duration + 10)
+    distances, heights = _profile(terrain, 1.5 * speed * setup.duration + 10)
     nose = (placed_positions(vehicle)[:, :2] @ along).max()
     axes = np.array([along / PROFILE_SPACING, (0, 0)])
     return HeightMap(heights[:, None], along * (nose + distances[0]), axes)  # type: ignore[arg-type]
