@@ -152,8 +152,8 @@ class Search:
         return soft, exact
 
     def _value_at(self, scaled: np.ndarray) -> np.ndarray:
-        soft, exact = self._measure(scaled)
-        self._report(exact)
+        soft, _ = self._measure(scaled)
+        self._report()
         return np.asarray(self._merit.value(soft, self.aim), float)
 
     def _gradient_there(self, wanted: np.ndarray) -> np.ndarray:
@@ -171,7 +171,7 @@ class Search:
     def _traced_merit(self, values: Sequence[Array], aim: Aim) -> Array:
         return self._merit.of(self._bench.traced(jnp.stack(values), jnp.asarray(aim.softness)), aim)
 
-    def _report(self, exact: np.ndarray) -> None:
+    def _report(self) -> None:
         """The history holds the study's own objective at the best design so far."""
         stage, space = f"round {self._rounds}", self._bench.space
         self.history.append((stage, self._scale * float(self.standing(self.best_table)[1][0])))
