@@ -127,12 +127,19 @@ class State:
     @property
     def position(self) -> Array:
         """(nodes, 3) in world axes, m."""
-        return self.frame[0] + (self.relative_position.swapaxes(0, 1) - self.frame[1])
+        return self._frame_row(0) + (self._by_node(self.relative_position) - self._frame_row(1))
 
     @property
     def velocity(self) -> Array:
         """(nodes, 3) in world axes, m/s."""
-        return self.frame[2] + self.relative_velocity.swapaxes(0, 1)
+        return self._frame_row(2) + self._by_node(self.relative_velocity)
+
+    # vmap and scan stack states along leading axes, and the step counter has only those.
+    def _frame_row(self, row: int) -> Array:
+        return self.frame[(*[slice(None)] * self.steps_taken.ndim, slice(row, row + 1))]
+
+    def _by_node(self, vectors: Array) -> Array:
+        return vectors.swapaxes(self.steps_taken.ndim, self.steps_taken.ndim + 1)
 
 
 def in_world(state: State) -> tuple[Array, Array]:
