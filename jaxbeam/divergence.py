@@ -20,6 +20,14 @@ class Watchdog:
     def __init__(self, model: Model, phase: str = "", held: np.ndarray | None = None) -> None:
         self.names, self.step, self.phase = model.structure.node_names, float(model.params.world.step), phase
         self.limit, self.held = stability(model, held=held), held
+        self.beam_ends = model.structure.edge_nodes[: len(model.structure.beam_names)]
+
+    def _tore_apart(self, state: State) -> bool:
+        """Whether a beam broke at a node past the stability limit, which leaves no chatter to see."""
+        if self.limit.number <= 1 or state.beams.intact is None:
+            return False
+        broken = (np.asarray(state.beams.intact) == 0).any(axis=1)
+        return self.names.index(self.limit.node) in self.beam_ends[broken]
 
     def _culprit(self, state: State, loads: Loads) -> int | None:
         speed = np.abs(np.asarray(state.relative_velocity)).max(axis=(0, 2))
@@ -29,7 +37,7 @@ class Watchdog:
         chatters = self.limit.number > 1 and kick[self.names.index(self.limit.node)] > CHATTER
         if chatters or not (speed < FASTEST).all():
             return int(np.nan_to_num(kick, nan=np.inf).argmax())
-        return None
+        return self.names.index(self.limit.node) if self._tore_apart(state) else None
 
     def run(self, stretch: Stretch, state: State, time: float, count: int) -> tuple[State, Loads]:
         """Runs `count` steps from `time`. If they go wrong, bisects for the first step that does."""

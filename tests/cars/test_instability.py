@@ -2,7 +2,8 @@ import re
 
 import numpy as np
 import pytest
-from small_cars import BEAMS, ELASTIC, NODES, command, sensor, study, write_log, write_model
+from command_line import command
+from small_cars import BEAMS, ELASTIC, NODES, sensor, study, write_log, write_model
 
 import fitting
 import jaxbeam
@@ -23,6 +24,12 @@ def test_a_model_past_the_limit_stops_with_the_time_the_node_and_the_cause(tmp_p
     assert (status, out) == (1, "")
     assert 0 < float(re.search(r"diverged at ([\d.]+) s, at node bob", message)[1]) < 0.01
     assert "stability number is 1.25" in message and "nodeWeight" in message
+
+
+def test_a_model_that_shakes_its_beam_to_pieces_has_diverged_too(tmp_path):
+    model = hanging_bob(tmp_path, beamSpring=1e8, beamStrength=5e4)
+    with pytest.raises(jaxbeam.errors.SimulationError, match=r"0\.00\d+ s, at node bob.* is 6\.25"):
+        fitting.simulate(study(model, settle=False, ground=False, duration=2))
 
 
 def test_a_stop_that_is_too_stiff_is_blamed_when_it_is_reached(tmp_path):
