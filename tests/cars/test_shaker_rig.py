@@ -7,6 +7,7 @@ from small_cars import (
     DAMPER,
     FOOT,
     GRAVITY,
+    NODES,
     SPRING,
     TYRE,
     WHEEL,
@@ -16,6 +17,7 @@ from small_cars import (
     sensor,
     study,
     write_log,
+    write_model,
 )
 
 import fitting
@@ -121,3 +123,11 @@ def test_a_hub_driven_from_a_log_gives_back_the_damper_and_the_starting_speed(tm
 def test_what_the_model_lacks_is_named(tmp_path, keys, message):
     with pytest.raises(InputError, match=message):
         on_rig(study(quarter_cars(tmp_path), rig="shaker", duration=0.1, **keys))
+
+
+def test_a_sensor_on_an_open_pressure_group_names_the_open_edge(tmp_path):
+    nodes = [NODES, ["a", 0, 0, 1], ["b", 1, 0, 1], ["c", 0, 1, 1], ["d", 0, 0, 2]]
+    faces = [["id1:", "id2:", "id3:"], {"pressureGroup": "bag"}, *map(list, ("acb", "abd", "adc"))]
+    model = write_model(tmp_path / "bag.jbeam", nodes=nodes, triangles=faces)
+    with pytest.raises(InputError, match=r"bag\.jbeam:\d+: .* the edge [bcd]-[bcd] is open"):
+        on_rig(study(model, duration=0.1, sensor=[sensor("pressure", group="bag")]))

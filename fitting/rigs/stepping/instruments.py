@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxbeam import sensors
+from jaxbeam.build import Assembly
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.model import State, Structure, in_world
@@ -160,5 +161,9 @@ _MAKERS = {
 }
 
 
-def build_instrument(sensor: Sensor, vehicle: Vehicle, structure: Structure) -> Instrument:
-    return _MAKERS[sensor.kind](sensor, vehicle, structure)
+def build_instrument(sensor: Sensor, vehicle: Vehicle, assembly: Assembly) -> Instrument:
+    if sensor.group is not None:
+        for fault in assembly.warnings:
+            if f"pressureGroup '{sensor.group}' " in fault:
+                raise InputError(f'sensor "{sensor.name}" has nothing to read. {fault}')
+    return _MAKERS[sensor.kind](sensor, vehicle, assembly.structure)

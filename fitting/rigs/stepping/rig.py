@@ -74,7 +74,7 @@ class SteppingRig(Rig):
         self.assembly = assemble(self.vehicle, self.settings, free=setup.start)
         structure, sensors = self.assembly.structure, setup.experiment.sensors
         self.instruments = {
-            sensor.name: build_instrument(sensor, self.vehicle, structure) for sensor in sensors
+            sensor.name: build_instrument(sensor, self.vehicle, self.assembly) for sensor in sensors
         }
         self.stride = _stride(setup)
         samples = max(4, ceil(setup.duration / (self.stride * step) - 1e-6) + 1)
