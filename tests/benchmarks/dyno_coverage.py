@@ -15,7 +15,7 @@ from unittest.mock import patch
 import jax
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 from made_up_dampers import command, noise, road_run
 
 from fitting import load_study

@@ -15,7 +15,7 @@ import jax
 
 import jaxbeam
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 from made_up_dampers import KEYS, WAVEFORMS, best_error, command, seeded_run, values_of
 
 TOLERANCE = 1.01

@@ -10,7 +10,7 @@ from pathlib import Path
 import fitting
 import jaxbeam
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 from two_mass_study import TRUTH, write_study
 
 TOLERANCE = 0.02

@@ -5,8 +5,9 @@ import tomllib
 import jax
 import numpy as np
 import pytest
+from command_line import command
 from jbeam_parts import zipped
-from small_cars import GRAVITY, command, on_rig, quarter_cars, recorded, sensor, study
+from small_cars import GRAVITY, on_rig, quarter_cars, recorded, sensor, study
 
 from fitting.messages import Messages
 from fitting.parameters import Parameters

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 
 from solver_problems import DECAY_DIMENSIONS, curve_part, decay, decay_data
 

@@ -6,7 +6,8 @@ import tomllib
 
 import numpy as np
 import pytest
-from ringing import MODEL, RingingRig, command, write_log, write_study
+from command_line import command
+from ringing import MODEL, RingingRig, write_log, write_study
 
 from fitting.cli.demo import DEFAULT_CASE, demo_cases
 from fitting.cli.interrupts import persistent_ctrl_c

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from command_line import command
 from design_cases import AT_REST, quarter_car, tuned_mass_damper, write_model
-from ringing import command
 
 import fitting
 from fitting.design.plan import make_plan

@@ -7,7 +7,6 @@ import jax
 import numpy as np
 
 import fitting
-from fitting.cli import main
 from fitting.messages import Messages
 from fitting.trials import prepare
 
@@ -65,12 +64,3 @@ def recorded(plan, values=None):
     trial = on_rig(plan)
     signals = jax.jit(trial.readings)(values or {})
     return trial.times(trial.experiment.sensors[0]), {k: np.asarray(x)[:, 0] for k, x in signals.items()}
-
-
-def command(capsys, *arguments):
-    """The exit status, stdout and stderr of the command line."""
-    try:
-        main([str(argument) for argument in arguments])
-    except SystemExit as stop:
-        return stop.code, *capsys.readouterr()
-    return 0, *capsys.readouterr()

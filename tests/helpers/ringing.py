@@ -5,7 +5,6 @@ import json
 import jax.numpy as jnp
 import numpy as np
 
-from fitting.cli import main
 from fitting.rigs.rig import Review, Rig, Unknown
 from jaxbeam.formula import evaluator
 from jaxbeam.keys import value_of
@@ -115,11 +114,3 @@ def write_study(folder, experiment="", sensor="", parameter="", rest=""):
 
 def table(heading, **keys):
     return "\n".join([f"[[{heading}]]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items()), ""])
-
-
-def command(capsys, *arguments):
-    """The exit status, stdout and stderr of the command line."""
-    try:
-        main([str(argument) for argument in arguments])
-    except SystemExit as stop:
-        return stop.code, *capsys.readouterr()
