@@ -221,7 +221,7 @@ class DesignOptions(Table):
 
 
 class Study(Table):
-    """A whole study. `load_study` makes its paths absolute; in code they are relative to the working folder."""
+    """A whole study. `load_study` makes its paths absolute; in code they start from the working folder."""
 
     format: Literal[1] = 1
     model: ModelFile | None = None
