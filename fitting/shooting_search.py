@@ -158,6 +158,9 @@ class WindowedFit:
         """Finishes with a single run where that can be trusted, since its misfit can't hide in the joins."""
         point = self.whole.at(self.space.to_scaled(found.values))
         limit, loss = useful_horizon(self.problem, point), self.options.loss
+        if limit is None and windows.restarted and self.plain:
+            # A run that is chaotic nearby may happen to pass here, and its slopes still follow the rattle.
+            limit = self.plain.useful_horizon
         if limit is None and np.isfinite(point.residuals).all():
             search = self._search(self.problem, self.whole, "gauss-newton")
             search.lead_with(point)
