@@ -91,6 +91,9 @@ def _experiment_faults(study: Study, experiment: Experiment) -> Iterator[Fault]:
     for key, rig in _RIG_KEYS.items():
         if experiment.rig != rig and getattr(experiment, key) != Experiment.model_fields[key].default:
             yield f'{key} is a key of rig = "{rig}" only.', (key,)
+    for key in ("drop", "terrain", "initial") if experiment.rig == "coastdown" else ():
+        if getattr(experiment, key):
+            yield f"a coast-down has no {key}. Use grade and velocity, or the free rig.", (key,)
     yield from _timing_faults(experiment)
     terrain = experiment.terrain
     if terrain and terrain.signal and (fault := signal_fault(terrain.signal, over_time=False)):

@@ -186,3 +186,19 @@ def test_a_derivative_along_all_parameters_at_once_is_finite(on_switches):
 
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(model.params))
     assert np.isfinite(jax.jvp(speed, (model.params,), (model.params,))[1])
+
+
+def test_reverse_mode_stores_about_the_square_root_of_a_long_run(monkeypatch):
+    monkeypatch.setattr("jaxbeam.rollouts.STORED_BYTES", 0)
+    model = on_earth(parts(*(upright(f"mass {i}", i, None, 1) for i in range(20))))
+    state = jaxbeam.initial_state(model)
+
+    def stored(steps):
+        def height(model):
+            return jaxbeam.rollout(model, state, steps)[0].position.sum()
+
+        # What the forward pass keeps for the backward one; no run is needed to count it.
+        kept = jax.eval_shape(lambda model: jax.vjp(height, model)[1], model)
+        return sum(leaf.size for leaf in jax.tree.leaves(kept))
+
+    assert 5 < stored(1_000_000) / stored(10_000) <= 10
