@@ -128,7 +128,7 @@ class DynoRig(Rig):
                 signal = tension[:, rows].sum(1)
                 signal += self._rig_force((length - placed)[:, rows[0]], rate[:, rows[0]], values)
             else:
-                signal = (length if sensor.kind == "length" else rate)[:, rows].sum(1)
+                signal = (length if sensor.kind == "length" else rate)[:, rows].mean(1)
             signals[sensor.name] = jnp.broadcast_to(signal, (len(self.times), *lanes))
         return signals
 

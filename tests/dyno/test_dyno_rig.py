@@ -107,6 +107,14 @@ def test_a_free_node_hands_over_to_the_stepping_rig_even_from_a_velocity():
     assert run(rig, 0.4) == pytest.approx(200, rel=1e-3)
 
 
+def test_a_spring_and_a_damper_on_one_node_pair_have_the_length_and_rate_of_one():
+    time = np.arange(50) / 100
+    sensors = [{"name": kind, "kind": kind, "beams": "*"} for kind in ("length", "rate")]
+    rig = build_dyno(setup(vehicle(DAMPER, {"beamSpring": 3e4}), time, 0.1 * time, sensors=sensors))
+    np.testing.assert_allclose(run(rig, time, sensor="length"), 0.5 + 0.1 * time, atol=1e-8)
+    np.testing.assert_allclose(run(rig, time, sensor="rate"), 0.1, atol=1e-6)
+
+
 def test_a_generated_signal_drives_length_rate_and_force():
     time = np.arange(201) / 200
     ram = {**RAM, "column": None, "signal": {"kind": "sine", "amplitude": 0.02, "frequency": 2}}
