@@ -28,6 +28,7 @@ from .rig import Rig, Series, Setup, Unknown
 GRAVITY = 9.81
 _STEP = 1.0  # s, for fourth-order Runge-Kutta
 _STEP_COUNTS = (64, 4096)
+_CROSSWIND = 0.05  # of the headwind; allows for refNodes that are not quite in line
 _USUAL_AREA = 0.7  # m^2
 _USUAL_ROLLING = 0.012  # of the weight
 
@@ -37,12 +38,29 @@ def build_coastdown(setup: Setup) -> Rig:
     if experiment.inputs:
         raise InputError("a coast-down takes no input. Give its grade and headwind as numbers.")
     if any(experiment.wind):
-        raise InputError("a coast-down has no world axes. In place of wind, give headwind (m/s).")
+        setup = _with_headwind(setup)
     if not experiment.sensors or any(sensor.kind != "velocity" for sensor in experiment.sensors):
         raise InputError('a coast-down needs a sensor, and has only kind = "velocity": the forward speed.')
     if experiment.mass is None and setup.vehicle is None:
         raise InputError("a coast-down needs mass (kg), or a [model] to take it from.")
     return CoastdownRig(setup)
+
+
+def _with_headwind(setup: Setup) -> Setup:
+    """The same run, with a wind in world axes as the headwind that it is."""
+    from .stepping.surroundings import heading
+
+    experiment = setup.experiment
+    if experiment.headwind:
+        raise InputError("give wind or headwind, not both.")
+    forward = heading(setup.vehicle or Vehicle(), experiment)
+    headwind = -float(forward @ experiment.wind)
+    if np.linalg.norm(experiment.wind + headwind * forward) > _CROSSWIND * abs(headwind):
+        along = ", ".join(f"{part + 0.0:.2g}" for part in forward)
+        raise InputError(
+            f"a coast-down has no crosswind. Give a wind along its travel, [{along}], or headwind (m/s)."
+        )
+    return replace(setup, experiment=experiment.model_copy(update={"headwind": headwind}))
 
 
 class CoastdownRig(Rig):

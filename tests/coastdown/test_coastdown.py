@@ -52,6 +52,13 @@ def test_the_rig_follows_the_closed_form_to_a_stop_and_stays_there():
     np.testing.assert_allclose(jax.jit(run.simulate)(lanes())["speed"][:, 0], true, atol=1e-6)
 
 
+@pytest.mark.parametrize(("velocity", "wind"), [((0, -35, 0), (0, 3, 0)), ((35, 0, 0), (-3, 0, 0))])
+def test_a_wind_in_world_axes_against_the_travel_is_a_headwind(velocity, wind):
+    run = rig(duration=60, velocity=velocity, wind=wind)
+    true = coast(run.times, 35, **CAR, wind=3)
+    np.testing.assert_allclose(jax.jit(run.simulate)(lanes())["speed"][:, 0], true, atol=1e-4)
+
+
 def test_a_tailwind_that_overtakes_the_car_pushes_it_downhill():
     run = rig(headwind=-12, grade=-0.008)
 
