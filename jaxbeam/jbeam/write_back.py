@@ -36,7 +36,10 @@ def check_writable(vehicle: Vehicle, changes: Iterable[Change] = (), variables: 
     steps = {name: 0.001 + 0.009 * (index * 0.618034 % 1) for index, name in enumerate(names)}
     trial = [replace(change, value=_nudged(change.value, steps)) for change in changes]
     present = {name: _declared(vehicle, name)[0] for name in with_dollars(dict.fromkeys(variables, 0.0))}
-    _rewritten(replace(vehicle, source=replace(_source(vehicle), overrides=present)), trial, None)
+    loaded = _source(vehicle)
+    _rewritten(
+        replace(vehicle, source=replace(loaded, overrides={**loaded.overrides, **present})), trial, None
+    )
 
 
 def _nudged(value: float, steps: Mapping[str, float]) -> float:

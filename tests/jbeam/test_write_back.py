@@ -228,6 +228,13 @@ def test_a_part_used_twice_takes_only_one_value(make_files):
         check_writable(vehicle, [Change("beams", i, "beamDamp", variable(f"own {i}", 5)) for i in (0, 1)])
 
 
+def test_a_row_is_writable_while_a_variable_that_other_rows_use_is_overridden(make_files):
+    vehicle = load_vehicle(make_files(FILES), variables={"$k": 250})
+    changes = [Change("beams", 0, "beamDamp", variable("damp", 5))]
+    check_writable(vehicle, changes)
+    assert "250" in write_back(vehicle, [Change("beams", 0, "beamDamp", 5)]).diff
+
+
 def test_half_a_quad_is_refused(car):
     with pytest.raises(InputError, match="quad"):
         write_back(car, [Change("triangles", 1, "dragCoef", 3)])
