@@ -45,7 +45,7 @@ def prepare(device: str | None = None) -> None:
             raise
         jax.config.update("jax_platforms", None)
         raise InputError(
-            f'JAX finds no {device} here. Run pip install "jaxbeam[{platform}]", or use --device cpu.'
+            f'JAX finds no {device} here. Run pip install ".[{platform}]" in a clone, or use --device cpu.'
         ) from error
     from_all_hosts(np.zeros(1))  # connects the hosts now, before their compile times draw them apart
 

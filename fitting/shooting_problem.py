@@ -30,7 +30,8 @@ class WindowedLinearizer(Linearizer):
         self._block_rows = problem.split(np.arange(sum(len(block.times) for block in problem.blocks)))
         self._joined: list[tuple[Joins, np.ndarray, np.ndarray]] = []  # with their dimensions and rows
         self._restarted: list[tuple[np.ndarray, np.ndarray]] = []  # rows, and their times in windows
-        values, others, other_blocks, first = self.space.to_values(scaled), {}, [], 0
+        other_blocks: list[int] = []
+        values, others, first = self.space.to_values(scaled), {}, 0
         for number, (trial, part, length) in enumerate(zip(trials, problem.parts, samples, strict=True)):
             blocks, uses = list(range(first, first := first + len(part.blocks))), np.array(part.uses, int)
             if length and isinstance(trial.rig, SteppingRig):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -162,7 +163,7 @@ class Windows:
                 direction[:dear] @ units[self._dear],
                 jnp.broadcast_to(direction[dear:, None], starts.shape),
             )
-            return jax.jvp(lambda *given: self._run(*given, template), (values, starts), moves)
+            return jax.jvp(partial(self._run, template=template), (values, starts), moves)
 
         directions = jnp.eye(dear + self.size, dtype=values.dtype)
         (signals, ends), (slopes, end_slopes) = jax.vmap(along, out_axes=(None, 0))(directions)

@@ -88,7 +88,8 @@ def regress(rate: np.ndarray, tension: np.ndarray, travel: np.ndarray, robust: b
     residuals = tension - level - _columns(rate, travel - centre, splits) @ weighed
     sides = [
         Side(
-            *weighed[2 * index : 2 * index + 2],
+            weighed[2 * index],
+            weighed[2 * index + 1],
             splits[index][0],
             ranges[index],
             max((sign * rate).max(), 0.0),

@@ -35,7 +35,7 @@ class Stroke:
 
     def idle_keys(self) -> dict[str, str]:
         """The keys that this motion never brings into play, with the reason."""
-        idle = {}
+        idle: dict[str, str] = {}
         for side, keys, speeds in (("bump", _BUMP, -self.rate), ("rebound", _REBOUND, self.rate)):
             split, top = self.values[keys[2]], float(speeds.max())
             if top <= 0:

@@ -13,7 +13,7 @@ def read_mdf(path: Path) -> Table:
     try:
         from asammdf import MDF
     except ImportError:
-        raise InputError("MDF files need an extra: pip install 'jaxbeam[mdf]'", path) from None
+        raise InputError("MDF files need an extra: run pip install '.[mdf]' in a clone", path) from None
     try:
         with path.open("rb") as file, MDF(file) as recording:
             signals = list(recording.iter_channels())
