@@ -37,8 +37,7 @@ def build_coastdown(setup: Setup) -> Rig:
     experiment = setup.experiment
     if experiment.inputs:
         raise InputError("a coast-down takes no input. Give its grade and headwind as numbers.")
-    if any(experiment.wind):
-        setup = _with_headwind(setup)
+    setup = with_headwind(setup)
     if not experiment.sensors or any(sensor.kind != "velocity" for sensor in experiment.sensors):
         raise InputError('a coast-down needs a sensor, and has only kind = "velocity": the forward speed.')
     if experiment.mass is None and setup.vehicle is None:
@@ -46,11 +45,13 @@ def build_coastdown(setup: Setup) -> Rig:
     return CoastdownRig(setup)
 
 
-def _with_headwind(setup: Setup) -> Setup:
+def with_headwind(setup: Setup) -> Setup:
     """The same run, with a wind in world axes as the headwind that it is."""
+    experiment = setup.experiment
+    if not any(experiment.wind):
+        return setup
     from .stepping.surroundings import heading
 
-    experiment = setup.experiment
     if experiment.headwind:
         raise InputError("give wind or headwind, not both.")
     forward = heading(setup.vehicle or Vehicle(), experiment)

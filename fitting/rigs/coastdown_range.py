@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .coastdown import with_headwind
+
 if TYPE_CHECKING:
     from ..result import Estimate
     from .rig import Setup
@@ -19,7 +21,7 @@ _WIDEST = 0.1  # half of the interval, as a share of the drag area
 def separation_warnings(setups: Sequence[Setup], derived: Mapping[str, Estimate]) -> list[str]:
     """The two differ only in how they grow with speed, so all the fitted runs count together."""
     runs = [
-        (logged.values, setup.experiment.headwind)
+        (logged.values, with_headwind(setup).experiment.headwind)
         for setup in setups
         if setup.experiment.rig == "coastdown" and "rolling_force" in setup.start
         for logged in setup.measured.values()

@@ -14,8 +14,10 @@ import fitting
 from fitting.messages import Messages
 from fitting.quick.coastdown_study import Conditions, read_coasts
 from fitting.quick.logs import Logs
+from fitting.result import Estimate
 from fitting.rigs.coastdown import build_coastdown
-from fitting.rigs.rig import Setup
+from fitting.rigs.coastdown_range import separation_warnings
+from fitting.rigs.rig import Series, Setup
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.loading import load_vehicle
 
@@ -23,13 +25,16 @@ CAR = {"mass": 1500, "area": 0.72, "rolling": 190}
 SPEED = {"name": "speed", "kind": "velocity"}
 
 
-def rig(duration=300, start=("drag_area", "rolling_force"), **keys):
+def set_up(duration=300, start=("drag_area", "rolling_force"), measured=None, **keys):
     experiment = fitting.Experiment(
         name="run", rig="coastdown", **{"mass": 1500, "velocity": (0, -35, 0), "sensor": [SPEED]} | keys
     )
-    return build_coastdown(
-        Setup(experiment, fitting.Simulation(), None, dict.fromkeys(start, 1), {}, duration, 10, {}, {})
-    )
+    starts = dict.fromkeys(start, 1)
+    return Setup(experiment, fitting.Simulation(), None, starts, {}, duration, 10, {}, measured or {})
+
+
+def rig(*arguments, **keys):
+    return build_coastdown(set_up(*arguments, **keys))
 
 
 def lanes(area=0.72, rolling=190.0):
@@ -113,6 +118,13 @@ def test_a_narrow_range_of_speeds_is_warned_of(tmp_path):
     path = save_coast(tmp_path / "run.csv", time, coast(time, 25, **CAR))
     result = command("coastdown", path, "--mass", 1500, out=tmp_path / "out")
     assert any("can't separate drag from rolling loss" in warning for warning in result["warnings"])
+
+
+@pytest.mark.parametrize(("air", "warnings"), [({}, 0), ({"headwind": 15}, 1), ({"wind": (0, 15, 0)}, 1)])
+def test_the_range_that_counts_is_that_of_the_air_speed(air, warnings):
+    run = set_up(measured={"speed": Series(np.arange(100.0), np.linspace(13, 10, 100))}, **air)
+    sharp = {"drag_area": Estimate(0.72, interval=(0.71, 0.73))}
+    assert len(separation_warnings([run], sharp)) == warnings
 
 
 def test_a_models_drag_is_scaled_and_written_back(datasets, tmp_path):
