@@ -24,7 +24,7 @@ from .provenance import provenance, title_of
 from .result import Estimate, Profile, Result, Run
 from .rigs.coastdown_range import separation_warnings
 from .rigs.rig import Review
-from .shooting import solve_long_runs
+from .shooting.plan import solve_long_runs
 from .solvers.records import Identifiability, Options, Progress
 from .study import Study
 from .study_file import open_study
@@ -235,7 +235,7 @@ def _finish_runs(
 
 
 def _add_profiles(solved: Solved, names: Collection[str], profiles: dict[str, Profile]) -> None:
-    from .uncertainty_profile import profile
+    from .trust.profile import profile
 
     for name in names:
         logger.info('Profiling "%s"', name)

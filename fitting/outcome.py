@@ -17,7 +17,7 @@ from .rigs.rig import Review
 from .solvers.records import Options, Problem, Solution
 from .solvers.solve import solve
 from .trials import Trial
-from .uncertainty import Trust, assess
+from .trust.intervals import Trust, assess
 
 
 @dataclass(frozen=True)

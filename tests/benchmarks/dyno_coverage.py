@@ -29,7 +29,7 @@ from fitting.solvers.records import Options
 from fitting.solvers.solve import solve
 from fitting.solvers.space import Space
 from fitting.trials import prepare
-from fitting.uncertainty import assess
+from fitting.trust.intervals import assess
 
 MEMORIES = (0.0, 0.9)  # the correlation of each sample's noise with the next
 

@@ -12,7 +12,7 @@ import jax
 
 from fitting.solvers.records import Options
 from fitting.solvers.solve import solve
-from fitting.uncertainty import assess
+from fitting.trust.intervals import assess
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 from solver_problems import DECAY_DIMENSIONS, curve_problem, decay, decay_data

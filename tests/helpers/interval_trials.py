@@ -11,7 +11,7 @@ from fitting.solvers.jacobians import Linearizer
 from fitting.solvers.records import Options, Solution
 from fitting.solvers.search import Search
 from fitting.solvers.space import Dimension
-from fitting.uncertainty import assess
+from fitting.trust.intervals import assess
 
 TRUTH = np.array([3000.0, 1200.0, 0.08, 6000.0, 2000.0, 0.12, 150.0])
 NOISES = {

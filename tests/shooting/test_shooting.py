@@ -6,10 +6,10 @@ import pytest
 import snapping
 
 import fitting
-from fitting import shooting, shooting_windows
 from fitting.messages import Messages
 from fitting.problem import build_problem
-from fitting.shooting_windows import RestartedRig, Windows
+from fitting.shooting import plan
+from fitting.shooting.windows import RestartedRig, Windows
 from fitting.solvers.gauss_newton import Tolerance
 from fitting.solvers.search import Search
 from fitting.trials import prepare
@@ -17,8 +17,8 @@ from jaxbeam.errors import InputError
 
 
 def test_a_chaotic_log_defeats_single_shooting_and_is_then_fitted_in_windows(tmp_path, monkeypatch):
-    solutions, solve = [], shooting.solve
-    monkeypatch.setattr(shooting, "solve", lambda *args: solutions.append(solve(*args)) or solutions[-1])
+    solutions, solve = [], plan.solve
+    monkeypatch.setattr(plan, "solve", lambda *args: solutions.append(solve(*args)) or solutions[-1])
     result = fitting.fit(snapping.study(tmp_path, seconds=20, starts=1))
     (single,) = solutions
     assert single.residuals.std() > 30 * snapping.NOISE
@@ -50,7 +50,7 @@ def test_the_block_jacobian_matches_finite_differences_through_a_delay_and_a_fil
 
 def test_windows_that_were_not_needed_end_in_the_plain_answer(tmp_path, monkeypatch):
     def and_plainly(trials, window, problem, options):
-        solution = shooting.solve_long_runs(trials, window, problem, options)
+        solution = plan.solve_long_runs(trials, window, problem, options)
         search = Search(problem, options)
         search.linearizer = solution.linearizer  # spares a compilation
         search.lead_with(search.linearizer.at(problem.space.to_scaled(list(snapping.TRUTH.values()))))
@@ -67,7 +67,7 @@ def test_windows_that_were_not_needed_end_in_the_plain_answer(tmp_path, monkeypa
 
 
 def test_restarts_recover_a_trend_that_a_chaotic_rattle_hides(tmp_path, monkeypatch):
-    monkeypatch.setattr(shooting_windows, "MOST_JOINED_NODES", 0)
+    monkeypatch.setattr("fitting.shooting.windows.MOST_JOINED_NODES", 0)
     result = fitting.fit(snapping.coasting_study(tmp_path))
     assert result.status == "converged" and result.method == "multiple shooting"
     assert result.values["dampers"] == pytest.approx(1, rel=0.02)
@@ -86,7 +86,7 @@ def test_a_stopped_fit_keeps_its_values(tmp_path):
 
 
 def test_the_two_mass_case_is_recovered_with_no_windows(datasets, monkeypatch):
-    monkeypatch.delattr(shooting, "_in_windows")
+    monkeypatch.delattr(plan, "_in_windows")
     result = fitting.fit(datasets / "two-mass/study.toml")
     assert list(result.values.values()) == pytest.approx([900, 400, 0.6, 0.3], rel=0.01)
 

@@ -28,7 +28,7 @@ from fitting.solvers.likelihood import Likelihood
 from fitting.solvers.records import Options, Problem
 from fitting.solvers.solve import solve
 from fitting.solvers.space import Dimension, Space
-from fitting.uncertainty import assess
+from fitting.trust.intervals import assess
 from jaxbeam.errors import InputError, SimulationError
 
 ONE_START = Options(starts=1)

@@ -11,9 +11,9 @@ from fitting.solvers.noise import white_noise
 from fitting.solvers.records import Block, Options
 from fitting.solvers.solve import solve
 from fitting.solvers.space import Dimension
-from fitting.uncertainty import assess
-from fitting.uncertainty_profile import profile
-from fitting.uncertainty_residuals import judge
+from fitting.trust.intervals import assess
+from fitting.trust.profile import profile
+from fitting.trust.residuals import judge
 
 TIMES = np.linspace(0, 4, 2000)
 WAVE = np.sin(9 * TIMES)

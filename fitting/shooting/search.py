@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 import jax
 import numpy as np
 
-from .solvers.gauss_newton import Tolerance
-from .solvers.horizon import useful_horizon
-from .solvers.identifiability import identify
-from .solvers.jacobians import Linearizer, Point
-from .solvers.likelihood import Likelihood
-from .solvers.noise import rms, robust_sigma, spread, white_noise
-from .solvers.records import Options, Problem, Progress, Solution, Status
-from .solvers.search import Search
-from .solvers.solve import solve, without_offsets
-from .trials import Trial
+from ..solvers.gauss_newton import Tolerance
+from ..solvers.horizon import useful_horizon
+from ..solvers.identifiability import identify
+from ..solvers.jacobians import Linearizer, Point
+from ..solvers.likelihood import Likelihood
+from ..solvers.noise import rms, robust_sigma, spread, white_noise
+from ..solvers.records import Options, Problem, Progress, Solution, Status
+from ..solvers.search import Search
+from ..solvers.solve import solve, without_offsets
+from ..trials import Trial
 
 if TYPE_CHECKING:
-    from .shooting_problem import WindowedLinearizer
+    from .problem import WindowedLinearizer
 
 _STAGE = "multiple shooting"
 _STIFFNESSES = (0.03, 3.0, 300.0, 3e4)
@@ -95,7 +95,7 @@ class WindowedFit:
         return self.plain or solve(self.problem, self.options)
 
     def _attempt(self, samples: Sequence[int], last: bool) -> Solution | None:
-        from .shooting_problem import (
+        from .problem import (
             WindowedLinearizer,
         )  # most fits never need it, nor SciPy's sparse solvers
 
@@ -133,7 +133,7 @@ class WindowedFit:
 
     def _descend(self, windows: WindowedLinearizer, persist: bool) -> tuple[Search, bool]:
         """Unless it must `persist`, it gives up as soon as the windows miss their data."""
-        from .shooting_joins import JoinedLikelihood
+        from .joins import JoinedLikelihood
 
         scaled, residuals = self.start, np.zeros_like(self.start_residuals)
         for stiffness in _STIFFNESSES if windows.joined else _STIFFNESSES[-1:]:

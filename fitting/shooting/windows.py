@@ -13,11 +13,11 @@ from scipy import sparse
 
 from jaxbeam.model import Model, State
 
-from .devices import precise
-from .problem import differences
-from .rigs.rig import Rig
-from .rigs.stepping.rig import SteppingRig
-from .trials import Trial
+from ..devices import precise
+from ..problem import differences
+from ..rigs.rig import Rig
+from ..rigs.stepping.rig import SteppingRig
+from ..trials import Trial
 
 MOST_JOINED_NODES = 12  # free ones; each adds six derivatives to every window
 _STILL = 1e-9  # m; a coordinate that moves less needs no unknown

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .solvers.gauss_newton import Lane, Tolerance
-from .solvers.jacobians import Linearizer, Point
-from .solvers.likelihood import Likelihood, Quadratic
+from ..solvers.gauss_newton import Lane, Tolerance
+from ..solvers.jacobians import Linearizer, Point
+from ..solvers.likelihood import Likelihood, Quadratic
 
 if TYPE_CHECKING:
-    from .solvers.records import Problem, Solution
-    from .uncertainty import Trust
+    from ..solvers.records import Problem, Solution
+    from .intervals import Trust
 
 _STOPS = np.array([0.35, 0.7, 1.0, 1.4, 2.0])  # in half-widths of the interval
 _UNKNOWN_REACH = 1.0  # scaled units, for a parameter with no interval

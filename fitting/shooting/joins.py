@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from .shooting_windows import Shot, Windows
-from .solvers.jacobians import Point
-from .solvers.likelihood import Likelihood, Quadratic, softened_squares, weights_and_bends
+from ..solvers.jacobians import Point
+from ..solvers.likelihood import Likelihood, Quadratic, softened_squares, weights_and_bends
+from .windows import Shot, Windows
 
 _MOST_STEPS = 4  # for one set of values; the next set goes on from there
 _FIRST_SHARES, _AIMING_STIFFNESS = (0.2, 0.5), 1e-4

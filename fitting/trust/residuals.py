@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, linalg, special
 
-from .solvers.noise import rms, robust_sigma, spread, white_noise
-from .solvers.records import Block
+from ..solvers.noise import rms, robust_sigma, spread, white_noise
+from ..solvers.records import Block
 
 _MOST_LAGS = 40
 _BAND = 24  # frequencies on each side, at least, over which the periodogram is averaged

@@ -10,13 +10,13 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
-from .shooting_search import WindowedFit, slipped
-from .solvers.records import Block, Options, Part, Problem, Solution
-from .solvers.solve import solve
-from .trials import Trial
+from ..solvers.records import Block, Options, Part, Problem, Solution
+from ..solvers.solve import solve
+from ..trials import Trial
+from .search import WindowedFit, slipped
 
 if TYPE_CHECKING:
-    from .rigs.stepping.rig import SteppingRig
+    from ..rigs.stepping.rig import SteppingRig
 
 _MANY_SWINGS = 16
 _FEWEST_SAMPLES = 6  # in a window
@@ -55,7 +55,7 @@ def _swing(block: Block) -> float:
 def _stepping_rig(trial: Trial) -> SteppingRig | None:
     if trial.experiment.rig not in ("free", "shaker"):
         return None
-    from .rigs.stepping.rig import SteppingRig
+    from ..rigs.stepping.rig import SteppingRig
 
     return trial.rig if isinstance(trial.rig, SteppingRig) else None
 
@@ -64,7 +64,7 @@ def _suitable_window(trial: Trial, part: Part, useful_horizon: float | None) -> 
     """In seconds; infinite where windows would not help."""
     if (rig := _stepping_rig(trial)) is None:
         return np.inf
-    from .shooting_windows import can_join
+    from .windows import can_join
 
     if not can_join(rig):  # restarts tame derivatives, but they can't bring a slipped run back to its data
         return (useful_horizon or np.inf) / 2

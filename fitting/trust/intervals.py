@@ -9,13 +9,13 @@ from typing import Any, Literal
 import numpy as np
 from scipy import special
 
-from .solvers.identifiability import Inverse, correlation_of, invert, silent_columns, trade_offs
-from .solvers.jacobians import Point
-from .solvers.likelihood import Likelihood, weights_and_bends
-from .solvers.noise import rms
-from .solvers.records import Block, Problem, Solution
-from .solvers.space import Space
-from .uncertainty_residuals import BlockFit, judge, score_covariance
+from ..solvers.identifiability import Inverse, correlation_of, invert, silent_columns, trade_offs
+from ..solvers.jacobians import Point
+from ..solvers.likelihood import Likelihood, weights_and_bends
+from ..solvers.noise import rms
+from ..solvers.records import Block, Problem, Solution
+from ..solvers.space import Space
+from .residuals import BlockFit, judge, score_covariance
 
 Interval = tuple[float, float]
 ParameterStatus = Literal["ok", "at_bound", "not_determined"]

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .problem import build_problem
-from .rigs.stepping.rig import SteppingRig
-from .shooting_joins import Joins
-from .shooting_windows import RestartedRig, Windows, can_join
-from .solvers.jacobians import Linearizer, Point
-from .solvers.likelihood import Likelihood
-from .solvers.records import Problem
-from .trials import Trial
+from ..problem import build_problem
+from ..rigs.stepping.rig import SteppingRig
+from ..solvers.jacobians import Linearizer, Point
+from ..solvers.likelihood import Likelihood
+from ..solvers.records import Problem
+from ..trials import Trial
+from .joins import Joins
+from .windows import RestartedRig, Windows, can_join
 
 _RUNAWAY = 12.0  # growth of a derivative over a window's second half; t³ would give 8
 

@@ -1,0 +1,1 @@
+"""Multiple shooting: fits a long or chaotic run in short windows."""
