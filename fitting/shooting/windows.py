@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 from scipy import sparse
 
-from jaxbeam.model import Model, State
+from jaxbeam.model import Model, State, in_world
 
 from ..devices import precise
 from ..problem import differences
@@ -71,7 +71,7 @@ def _memories(state: State) -> dict[str, Array]:
 
 def _coordinates(state: State) -> Array:
     """All that changes smoothly, as (coordinates, lanes): six for each node, then the beams' memories."""
-    motion = jnp.concatenate([state.position, state.velocity], axis=1)
+    motion = jnp.concatenate(in_world(state)).swapaxes(0, 1)
     return jnp.concatenate([motion.reshape(-1, motion.shape[-1]), *_memories(state).values()])
 
 
