@@ -44,7 +44,7 @@ class Lane:
         """Starts on a new function. Gains below `tolerance` are not worth a step."""
         self._value, self._gradient, self._tolerance = value, gradient, tolerance
         self._box = (self._space.scaled_lower, self._space.scaled_upper)
-        self._values = deque([value], maxlen=_WINDOW + 1)
+        self._values, self._was_pointless = deque([value], maxlen=_WINDOW + 1), False
         self.stalled = not (np.isfinite(value) and np.isfinite(gradient).all())
         if not self.stalled:
             self._choose_direction()
@@ -100,10 +100,11 @@ class Lane:
             direction = -gradient * self._first_step / np.abs(gradient).max()
         longest = np.abs(direction).max()
         self._direction, self._length, self._backtracks = direction, min(1.0, _LONGEST_STEP / longest), 0
-        arrived = (
-            bool(pairs) and -gradient @ direction < self._tolerance / 10 and longest < self._tolerance**0.5
-        )
-        self.stalled = arrived or not self._propose()
+        trifle = self._tolerance / 10
+        pointless = bool(pairs) and -gradient @ direction < trifle and longest < self._tolerance**0.5
+        # The curvature across a narrow valley also shortens the steps along it, until one has been taken.
+        arrived = pointless and (gradient @ gradient < trifle or self._was_pointless)
+        self._was_pointless, self.stalled = pointless, arrived or not self._propose()
 
     def _propose(self) -> bool:
         """Sets a trial point that is downhill, inside the box and stable, if there is one."""

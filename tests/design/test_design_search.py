@@ -79,6 +79,18 @@ def test_every_method_reaches_a_constrained_optimum_from_inside(study_of, method
     assert result.design.constraints["mean of radius"].slopes_at_start == pytest.approx({"x": 1, "y": 1})
 
 
+@pytest.mark.parametrize("seed", range(28, 36))
+def test_the_search_follows_a_curved_limit_to_its_end(study_of, seed):
+    """The steep curvature across a limit makes steps along it look pointless."""
+    angle, radius = np.random.default_rng(seed).uniform([0, 1], [2 * np.pi, 2.8])
+    formulas = DISC | {"height": lambda x, y, *_: 1 + np.cos(angle) * x + np.sin(angle) * y}
+    study = study_of(
+        formulas, [{"sensor": "height", "goal": "max"}], [{"sensor": "radius", "max": radius**2}]
+    )
+    x, y = fitting.optimize(study).values.values()
+    assert np.cos(angle) * x + np.sin(angle) * y == pytest.approx(radius, rel=2e-3)
+
+
 def test_units_and_offsets_do_not_matter_and_an_equality_holds(study_of):
     formulas = {"cost": lambda x, y, *_: 1e-6 * ((x - 2) ** 2 + y**2), "sum": lambda x, y, *_: 1e5 * (x + y)}
     result = fitting.optimize(
