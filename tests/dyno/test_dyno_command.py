@@ -5,6 +5,7 @@ import tomllib
 
 import numpy as np
 import pytest
+from dyno_coverage import coverage
 from made_up_dampers import (
     KEYS,
     ROAD_DAMPER,
@@ -194,8 +195,6 @@ def test_a_log_in_the_output_folder_is_not_overwritten(tmp_path):
 
 
 def test_intervals_hold_the_truth_with_white_and_with_correlated_noise(tmp_path):
-    from benchmarks.dyno_coverage import coverage
-
     for memory, held in coverage(25, tmp_path).items():
         assert 0.88 <= held.mean() <= 0.995, memory
 

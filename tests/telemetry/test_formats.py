@@ -3,6 +3,7 @@ import json
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.io import savemat
@@ -31,9 +32,6 @@ def test_workbook_sheets(tmp_path):
 
 
 def test_open_document_sheet(tmp_path):
-    pytest.importorskip("odf")
-    import pandas as pd
-
     pd.DataFrame({"t": [0, 1], "F [kN]": [1.5, 2]}).to_excel(tmp_path / "a.ods", index=False)
     assert_allclose(read(tmp_path / "a.ods").series(None, "force").values, [1500, 2000])
 
