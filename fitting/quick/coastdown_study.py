@@ -12,13 +12,17 @@ from jaxbeam.errors import InputError
 
 from ..messages import Messages
 from ..models import load_model
+from ..result import Result
 from ..rigs.rig import Series
+from ..solvers.noise import robust_sigma
 from ..study import Experiment, FitOptions, ModelFile, Parameter, Selector, Sensor, Simulation, Study
 from .coastdown_logs import coast_within
 from .logs import Logs, check_above_zero, chosen_loss, spikes
 from .workshop import Workshop, given_files
 
 _STEEPEST = 0.15  # beyond it a bare number is more likely a percentage
+_LEAST_NOISE = 1e-3  # m/s
+_DISAGREEING = 9.0  # chi-square per sample
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,9 @@ def fit_drag(
     residuals = [_off_trend(coast) for coast in coasts[: len(logs.files)]]
     misses = np.concatenate([spikes(one) for one in residuals])
     loss = chosen_loss(loss, misses, np.concatenate(residuals), messages)
+    several = len(residuals) > 1
+    if several:
+        experiments = _counting_alike(experiments, robust_sigma(np.concatenate(residuals)))
     drag = Parameter(name="drag_area", key="drag_area")
     if model is not None:
         selector = _selector(model, triangles)
@@ -84,7 +91,17 @@ def fit_drag(
         fit=fit.model_copy(update={"loss": loss, "starts": 1}),  # the law has one optimum
     )
     workshop = Workshop(out, given_files(experiments, logs.paths, model=model))
-    workshop.run(study, messages, lambda result: (result, {}), **options)
+
+    def conclude(result: Result) -> tuple[Result, dict]:
+        misfits = [run.chi_square or 0.0 for run in result.experiments.values() if run.role == "fit"]
+        if several and max(misfits) > _DISAGREEING:
+            messages.warn(
+                "No one drag and rolling force fits all the runs. Wind and slope are the usual causes, above "
+                "all between opposite directions: give each run its --wind and --grade."
+            )
+        return result, {}
+
+    workshop.run(study, messages, conclude, **options)
 
 
 def read_coasts(
@@ -110,6 +127,15 @@ def read_coasts(
         experiments.append(experiment.model_copy(update={"window": window, "sensors": [sensor]}))
         coasts.append(coast)
     return experiments, coasts
+
+
+def _counting_alike(experiments: list[Experiment], noise: float) -> list[Experiment]:
+    """Weighted by its own misfit, one of two runs that disagree would be matched and the other ignored."""
+    stated = {"noise": float(f"{max(noise, _LEAST_NOISE):.2g}")}
+    return [
+        run.model_copy(update={"sensors": [sensor.model_copy(update=stated) for sensor in run.sensors]})
+        for run in experiments
+    ]
 
 
 def _slope(text: str) -> float:

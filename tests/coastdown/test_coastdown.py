@@ -110,7 +110,20 @@ def test_a_heavy_car_at_a_hundred_hertz_both_ways_in_wind_on_a_slope(tmp_path):
     grades = "--grade", "0.3%", "--grade", -0.003
     result = command("coastdown", *files, "--mass", 1500, *conditions, *grades, out=tmp_path / "result")
     assert drag_and_rolling(result) == pytest.approx([0.72, 190], rel=0.01)
-    assert not any("separate" in warning for warning in result["warnings"])
+    assert result["warnings"] == []
+
+
+def test_runs_both_ways_in_an_unstated_wind_widen_the_intervals_and_name_the_cause(tmp_path):
+    time = np.arange(500) / 5
+    files = [
+        save_coast(tmp_path / f"{seed}.csv", time, coast(time, 35, **CAR, wind=wind), seed=seed)
+        for seed, wind in enumerate([1.5, -1.5])
+    ]
+    result = command("coastdown", *files, "--mass", 1500, out=tmp_path / "out")
+    for name, true in (("drag_area", 0.72), ("rolling_force", 190)):
+        low, high = result["parameters"][name]["interval"]
+        assert low < true < high
+    assert any("--wind and --grade" in warning for warning in result["warnings"])
 
 
 def test_a_narrow_range_of_speeds_is_warned_of(tmp_path):
