@@ -7,7 +7,8 @@ _LIST = "--xla_backend_extra_options"
 _OPTIONS = (
     "xla_cpu_disable_new_fusion_emitters",  # compiles three times faster
     "xla_cpu_disable_loop_unrolling",  # an unrolled loop over lanes is no longer vectorized
-    "xla_cpu_small_while_loop_byte_threshold=65536",  # a small model's whole loop becomes one kernel
+    # A small model's whole loop becomes one kernel. Far above this, XLA fails on loops that it also threads.
+    "xla_cpu_small_while_loop_byte_threshold=65536",
 )
 
 
