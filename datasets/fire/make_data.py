@@ -8,29 +8,28 @@ from scipy.integrate import solve_ivp
 
 HERE = Path(__file__).parent
 TRUE = tomllib.loads((HERE / "truth.toml").read_text())
-# Each array holds the oil, then the hose. They are 1 m apart, and the oil is 0.4 m from the manifold.
-FUEL = np.array([TRUE["oil chemEnergy"], 40.0])
-RATE = np.array([TRUE["oil burnRate"], TRUE["hose burnRate"]])
-CAPACITY = np.array([2.0, TRUE["hose specHeat"]])
-CONDUCTANCE = np.array([0.2 / 0.4, 0.0])
-MANIFOLD, AMBIENT, FLASH_POINT, SMOKE_POINT = 450.0, 20.0, 300.0, 200.0
+# Each array holds the oil, the hose and the manifold, which has no fuel to burn.
+PLACES = np.array([[0, 0.4], [0.6, 1.2], [0, 0]])
+FUEL = np.array([TRUE["oil chemEnergy"], 40.0, 1.0])
+RATE = np.array([TRUE["oil burnRate"], TRUE["hose burnRate"], 0.0])
+CAPACITY = np.array([2.0, TRUE["hose specHeat"], 100.0])
+CONDUCTANCE = np.array([0.2 / 0.4, 0.0, 0.0])  # from the manifold
+AT_REST = np.array([20.0, 20.0, 450.0])  # °C: the air's temperature, or the baseTemp
+FLASH_POINT = 300.0
+RADIATION = 24 * (1 - np.eye(3)) / (1 + np.linalg.norm(PLACES[:, None] - PLACES, axis=2) ** 3)
 
 
 def change(_, state):
-    temperature, fuel = state.reshape(2, 2)
+    temperature, fuel = state.reshape(2, 3)
     alight = (temperature > FLASH_POINT) & (fuel > 0.01 * FUEL)
     intensity = alight * np.minimum(2 * fuel / FUEL, 1) * temperature / 1950 * RATE
-    radiated = (24 * intensity / (1 + 1**3) * (temperature > SMOKE_POINT))[::-1]
-    heat = (
-        100 * intensity + radiated + CONDUCTANCE * (MANIFOLD - temperature) - 0.015 * (temperature - AMBIENT)
-    )
+    conducted = CONDUCTANCE * (temperature[2] - temperature)
+    heat = 100 * intensity + RADIATION @ intensity + conducted - 0.015 * (temperature - AT_REST)
     return np.r_[heat / CAPACITY, -3 * intensity]
 
 
 time = np.arange(181) / 2
-states = solve_ivp(
-    change, (0, time[-1]), np.r_[AMBIENT, AMBIENT, FUEL], t_eval=time, rtol=1e-8, max_step=0.1
-).y
+states = solve_ivp(change, (0, time[-1]), np.r_[AT_REST, FUEL], t_eval=time, rtol=1e-8, max_step=0.1).y
 rows = np.column_stack([time, *states[:2] + np.random.default_rng(1).normal(0, 4, (2, len(time)))])
 np.savetxt(
     HERE / "thermocouples.csv", rows, "%.1f", ",", header="Time [s],Oil [degC],Hose [degC]", comments=""

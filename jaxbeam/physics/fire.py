@@ -106,8 +106,10 @@ class Fire:
         count, apart = len(temperature), position[:, :, None] - position[:, None]
         distance = jnp.sqrt(dot(apart, apart) + 1e-8)
         others = ((layout.objects[:, None] == layout.objects) & ~np.eye(count, dtype=bool))[..., None]
-        hotter = switch(temperature[None] - finite(params.smoke_point)[:, None], self.width)
-        radiated = jnp.where(others, RADIATION * hotter * intensity[None] / (1 + distance**3), 0).sum(axis=1)
+        radiation = RADIATION * intensity[None] / (1 + distance**3)
+        if layout.game_rules:  # only from a source hotter than the receiver's smoke point
+            radiation *= switch(temperature[None] - finite(params.smoke_point)[:, None], self.width)
+        radiated = jnp.where(others, radiation, 0).sum(axis=1)
         source = self._hot(state, intact) if layout.game_rules else layout.has_base[:, None]
         radius = params.conduction_radius[None]
         reached = switch(radius - distance, jnp.minimum(REACH_WIDTH * world.smoothing, radius))

@@ -39,6 +39,7 @@ GROUPS = [
     {"manifold": (0, MANIFOLD), "touching": (0.08, FUEL), "clear": (-0.12, INERT)},
     {"warm": (0, {**FUEL, "baseTemp": 250})},
     {"below smoke": (0, {**FUEL, "baseTemp": 150})},
+    {"torch 4": (0, TORCH), "smokeless": (5, {**INERT, "smokePoint": 3000})},
     {"lone torch": (0, TORCH)},
 ]
 SPARKS = {**INERT, "smokePoint": 1900, "specHeat": 1, "nodeWeight": 1, "selfIgnitionCoef": 0.5}
@@ -181,6 +182,13 @@ def test_radiation_falls_with_distance_and_heats_by_mass_and_specific_heat(burn)
         ("absorbent", 5, 0.4),
     ):
         assert_allclose(received(name, capacity), 24 * 10 / (1 + distance**3), rtol=2e-3)
+
+
+def test_only_in_the_game_a_flame_must_pass_a_nodes_smoke_point_to_warm_it(burns):
+    warmed = burns["documented"].temperature
+    assert_allclose(warmed["smokeless"], warmed["at 5"], **FAINT)
+    assert warmed["smokeless"][-1] > 100
+    assert_allclose(burns["game"].temperature["smokeless"], 20, **FAINT)
 
 
 @pytest.mark.parametrize(("rules", "ignition"), [("documented", 300), ("game", 200)])
