@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, get_args
 
 import tomli_w
-from charset_normalizer import from_bytes
 from pydantic import BaseModel, ValidationError
 
 from jaxbeam.errors import InputError
 
+from .decoding import decode
 from .selectors import spell
 from .source import Place, Source, index_lines
 from .study import Study
@@ -78,10 +78,10 @@ def _read_text(path: Path) -> str:
         raise InputError(f"The study can't be read: {error.strerror}.", path) from None
     if len(data) > MAX_BYTES:
         raise InputError(f"This is too large for a study: the limit is {MAX_BYTES // 10**6} MB.", path)
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    decoded = decode(data)
     if decoded is None:
         raise InputError("This is not a text file. A study is TOML.", path)
-    return re.sub(r"\r+\n?", "\n", str(decoded)).replace("\xa0", " ")
+    return re.sub(r"\r+\n?", "\n", decoded[0]).replace("\xa0", " ")
 
 
 def _syntax_error(complaint: str, text: str, path: Path) -> InputError:

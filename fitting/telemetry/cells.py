@@ -38,6 +38,7 @@ def build_table(path: Path, layout: Layout, body: Body) -> Table:
         unit = layout.units[index] if index < len(layout.units) else ""
         channel = _headed(name or str(index + 1), unit, cells)
         channel.lines = body.lines
+        channel.is_master = channel.name == "Interval" and "|" in name  # RaceCapture's uptime
         if cells.dtype == object:
             _read_cells(path, channel, body)
         table.channels.append(channel)

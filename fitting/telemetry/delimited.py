@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
+from ..decoding import decode
 from . import numerals
 from .cells import Body, build_table
 from .layout import HEAD_ROWS, Layout, Row, find_layout, kind
@@ -28,21 +29,15 @@ _MISSING = sorted({form for word in numerals.MISSING for form in (word, word.upp
 
 def read_head(path: Path) -> tuple[list[str], str]:
     """A text file's first lines, and its encoding."""
-    import charset_normalizer
-
     with path.open("rb") as file:
         data = file.read(_HEAD_BYTES)
     is_cut = len(data) == _HEAD_BYTES
     if is_cut:
         data = data.rstrip(bytes(range(128, 256)))  # not in the middle of a character
-    readings = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
-    text = min(
-        readings, key=lambda reading: reading.encoding == "cp1252", default=None
-    )  # which fits anything
-    if text is None or str(text).rstrip("\0").count("\0") > len(data) // 20:
+    text, encoding = decode(data) or ("", "")
+    if not encoding or text.rstrip("\0").count("\0") > len(data) // 20:
         raise InputError("this is not a text file or a known format. Export the data as CSV", path)
-    lines = io.StringIO(str(text).removeprefix("\ufeff"), newline=None).readlines()
-    encoding = "utf_8_sig" if text.encoding in ("utf_8", "ascii") else text.encoding
+    lines = io.StringIO(text, newline=None).readlines()
     return lines[: -1 if is_cut else None][:HEAD_ROWS], encoding
 
 

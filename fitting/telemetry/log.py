@@ -9,7 +9,7 @@ import numpy as np
 from jaxbeam.errors import InputError
 
 from .lookup import best_for, listing, named, same_values
-from .names import folded, trailing_unit, words
+from .names import folded, is_gauge, trailing_unit, words
 from .stamps import DAY
 from .table import Channel, Table
 from .timing import Series, find_gaps, merge_repeats, spread_repeats
@@ -131,9 +131,14 @@ class Log:
             self.warn(f"'{channel.name}' is read in {given} as asked, but the file says {stated}")
         elif not given and not channel.unit:
             self.note(f"'{channel.name}' is taken as {unit}")
-        if quantity == "pressure" and not found.offset and "gauge" in words(channel.name):
+        if quantity == "pressure" and "gauge" in words(channel.name) and not found.offset:
             return conversion(f"{unit} gauge", quantity) or found
         if quantity == "pressure" and leaves_gauge_open(unit):
+            if is_gauge(channel.name):
+                self.note(
+                    f"'{channel.name}' is taken as gauge; for absolute write '{channel.name} [{unit}a]'"
+                )
+                return conversion(f"{unit} gauge", quantity) or found
             self.note(f"'{channel.name}' is taken as absolute; for gauge write '{channel.name} [{unit}g]'")
         return found
 

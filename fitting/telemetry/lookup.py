@@ -11,6 +11,8 @@ from .names import folded, likeness, names_a_quantity, split_unit, tidy, trailin
 from .table import Channel
 from .units import Quantity, is_unit, quantities_of
 
+_CERTAIN = 100  # above any score that a name can earn
+
 
 def listing(channels: list[Channel]) -> str:
     more = f" and {len(channels) - 20} more" if len(channels) > 20 else ""
@@ -52,6 +54,8 @@ def suitability(channel: Channel, quantity: Quantity) -> int:
 
 
 def _heading_score(channel: Channel, quantity: Quantity) -> int:
+    if channel.is_master:
+        return _CERTAIN if quantity == "time" else 0
     score = likeness((channel.repeats or channel).name, quantity)
     if channel.stamped:
         return 2 * max(score, 1) - (score < 0) if quantity == "time" and _varies(channel) else 0

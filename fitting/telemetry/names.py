@@ -6,6 +6,7 @@ import re
 from .units import Quantity, is_unit, quantities_of
 
 _BRACKETS = re.compile(r"\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\)|\{([^{}]*)\}")
+_BARS = re.compile(r'"?([^|"]+)"?\|\s*"?([^|"]*)"?(?:\|[-+\d.eE ]*)*')  # "name"|"unit"|min|max|rate
 _FORMULA_GUARD = re.compile(r"^'(?='*[=+\-@])")
 
 _WORDS: dict[Quantity, str] = {
@@ -30,6 +31,8 @@ _PREFERRED = {"time": ("time", "elapsed time"), "speed": ("ground speed", "vehic
 _SIDE_ISSUES = re.compile(
     r"\b(lap|sector|split|delta|step|event|gain|loss|accuracy|quality|error|limit|angular|engine|wind)\b"
 )
+_GAUGE = frozenset(("gauge", "gage", "inflation", "pneu", "pneus"))
+_TYRE = ("tyre", "tire", "tpms", "reifen", "neumático")
 _BUMP = frozenset(("bump", "compression", "comp", "compr", "jounce", "druckstufe"))
 _REBOUND = frozenset(("rebound", "reb", "extension", "ext", "tension", "zugstufe"))
 
@@ -50,6 +53,8 @@ def words(name: str) -> list[str]:
 
 def split_unit(text: str) -> tuple[str, str | None]:
     """`Force (N)` as its name and unit. Of several brackets, the last square or known one is the unit."""
+    if (bars := _BARS.fullmatch(text)) and ('|"' in text or text.count("|") > 2 or is_unit(bars[2])):
+        return bars[1].strip(), bars[2].strip() or None
     found = [(match, match[match.lastindex or 0].strip()) for match in _BRACKETS.finditer(text)]
     likely = [(match, unit) for match, unit in found if match[1] is not None or is_unit(unit)]
     last = [(match, unit) for match, unit in found if match.end() == len(text)]
@@ -96,6 +101,13 @@ def likeness(name: str, quantity: Quantity) -> int:
 
 def names_a_quantity(name: str) -> bool:
     return any(likeness(name, quantity) > 0 for quantity in _WORDS)
+
+
+def is_gauge(name: str) -> bool:
+    """Whether a pressure's name says that it is counted from the atmosphere's, as a tyre's always is."""
+    parts = set(words(name))
+    is_gauged = parts & _GAUGE or any(word.startswith(_TYRE) for word in parts)
+    return bool(is_gauged) and not parts & {"abs", "absolute"}
 
 
 def side(name: str) -> int:

@@ -3,6 +3,7 @@
 import datetime
 import difflib
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from . import numerals
 from .cells import Body, build_table
 from .layout import HEAD_ROWS, Layout, find_layout
 from .names import folded
+from .stray_cells import open_closed_up, without_strays
 from .table import MAX_CHANNELS, MAX_SHEET_BYTES, Table
 
 
@@ -21,11 +23,11 @@ def read_workbook(path: Path, sheet: str | int | None) -> Table:
 
     try:
         _check_size(path)
-        with path.open("rb") as file:
+        with open_closed_up(path) as file:
             workbook = CalamineWorkbook.from_filelike(file)
         names = workbook.sheet_names
         for name in names if sheet is None else [_sheet_name(path, names, sheet)]:
-            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows, strays = without_strays(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False))
             if layout := find_layout(
                 [[str(_cell(c)) if c != "" else "" for c in r] for r in rows[:HEAD_ROWS]]
             ):
@@ -35,10 +37,12 @@ def read_workbook(path: Path, sheet: str | int | None) -> Table:
             raise InputError(f"no rows of numbers in {where}. The sheets are {', '.join(names)}", path)
         later = names[names.index(name) + 1 :] if sheet is None else []
         others = [other for other in later if workbook.get_sheet_by_name(other).height]
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"can't read this as a workbook ({error}). Save it as xlsx or CSV", path) from None
     table = build_table(path, layout, _body(path, rows, layout))
     table.sheet, table.sheets = name, names
+    if strays:
+        table.notes.append(f"left out {strays} stray cell(s), far below or beside the table")
     if others:
         table.warnings.append(f"read sheet '{name}'; set `sheet` for another: {', '.join(others)}")
     return table

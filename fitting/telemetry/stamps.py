@@ -20,6 +20,7 @@ _STAMP = re.compile(
 _ISO_CLOCK = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+][\d:]+)?")
 DAY, _HOUR = 86400.0, 3600.0
+_LONGEST_TICK = 5.0  # s; milliseconds in steps of 50 also skip from 59 to 100, by what reads as 10 s
 
 
 def is_stamp(cell: str) -> bool:
@@ -40,17 +41,22 @@ def unpacked(readings: np.ndarray) -> np.ndarray:
     """Seconds from clock times written as the number HHMMSS.ss, as GPS loggers do."""
     hours, rest = np.divmod(readings % 1e6, 10000)
     minutes, seconds = np.divmod(rest, 100)
-    return unwrapped(np.round(_HOUR * hours + 60 * minutes + seconds, 6), DAY)
+    return unwrapped(np.round(_HOUR * hours + 60 * minutes + seconds, 6) % DAY, DAY)
 
 
 def looks_packed(readings: np.ndarray) -> bool:
-    """Whether times skip from 59 to 100, and run evenly once they are read as HHMMSS."""
+    """Whether times skip from 59 to 100, and run evenly once they are read as HHMMSS.
+
+    A logger that rounds its seconds may write 60 for the start of the next minute.
+    """
     readings = readings[np.isfinite(readings)][:100_000]
-    if len(readings) < 3 or readings.min() < 0 or (readings % 100 >= 60).any():
+    if len(readings) < 3 or readings.min() < 0 or (readings % 100 >= 61).any():
         return False
     steps = np.diff(unpacked(readings))
     at_minutes = steps[np.diff(readings // 100) != 0]
-    return bool(len(at_minutes) and at_minutes.min() > 0 and at_minutes.max() <= min(2 * np.median(steps), 5))
+    if not len(at_minutes) or at_minutes.min() < 0:
+        return False
+    return bool(max(np.median(at_minutes), np.median(steps)) <= _LONGEST_TICK)
 
 
 def seconds_of(cells: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ class Channel:
     lines: np.ndarray | None = None  # each row's line in the file
     clock: "Channel | None" = None  # set where the channel has a time column of its own
     stamped: bool = False  # clock times or dates, already in seconds
+    is_master: bool = False  # the format itself says that this is the time
     text: np.ndarray | None = None  # the cells of a column of words
     fault: InputError | None = None  # raised only if the channel is used
     warning: str | None = None  # given only if the channel is used

@@ -1,13 +1,16 @@
 """Racelogic's .vbo logs: sections in brackets, then numbers between spaces."""
 
+import re
 from pathlib import Path
+
+import numpy as np
 
 from jaxbeam.errors import InputError
 
-from .cells import build_table
+from .cells import Body, build_table
 from .delimited import read_body, read_head
 from .layout import Layout
-from .names import trailing_unit
+from .names import split_unit, trailing_unit
 from .stamps import unpacked
 from .table import Table
 
@@ -28,13 +31,54 @@ def read_vbox(path: Path) -> Table:
     if not names or not any(sections.get("data", [])):
         raise InputError("no [column names] or no [data]. Save the file again from VBOX Tools", path)
     skip = [line.strip().lower() for line in lines].index("[data]") + 1
-    body = read_body(path, encoding, " ", [line.split() for line in sections["data"]], skip, len(names))
+    rows = [line.split() for line in sections["data"]]
+    if len(names) != len(next(filter(None, rows))) == len(described):  # a name with a space in it
+        names = described
+    body = read_body(path, encoding, " ", rows, skip, len(names))
+    _check_widths(path, body, len(names))
     units = _units(names, described, sections.get("channel units", []))
+    for index, name in enumerate(names):
+        if name.lstrip("_").lower() == "velocity":
+            units[index] = _speed_unit(name, described) or units[index] or "km/h"
     table = build_table(path, Layout(0, names, units), body)
     for channel in table.channels:
         if channel.name.lower() == "time":
             channel.values, channel.unit, channel.stamped = unpacked(channel.values), "s", True
     return table
+
+
+def _check_widths(path: Path, body: Body, names: int) -> None:
+    """A cell that is missing leaves no trace between spaces, so the rest would take the wrong names."""
+    cells = np.zeros(len(body.lines), int)
+    for number, column in enumerate(body.columns, 1):
+        cells[column == column] = number
+    first = body.columns[0]
+    is_sample = (
+        np.array([not str(cell)[0].isalpha() for cell in first]) if first.dtype == object else cells > 0
+    )
+    # A last column of NaN reads as a short row, so the file's own line decides.
+    suspects = set(body.lines[is_sample & (cells != names)].tolist())
+    if not suspects:
+        return
+    with path.open(encoding="ascii", errors="ignore") as file:
+        for line, text in enumerate(file, 1):
+            if line in suspects and (count := len(text.replace("\0", "").split())) != names:
+                if line == body.lines[-1] and count < names:  # the logger lost power
+                    body.keep(body.lines != line)
+                    return
+                raise InputError(
+                    f"[column names] has {names} names, but this row has {count} cells. "
+                    "Make the names match the cells, or save the file again from VBOX Tools",
+                    path,
+                    line,
+                )
+
+
+def _speed_unit(name: str, described: list[str]) -> str | None:
+    """What [header] says after the speed's name, wherever its line stands."""
+    said = (re.fullmatch(rf"{name}\b\s*(?!\s|quality)(.*)", line, re.IGNORECASE) for line in described)
+    ending = next((match[1] for match in said if match), "")
+    return split_unit(ending)[1] or ending or None
 
 
 def _units(names: list[str], described: list[str], listed: list[str]) -> list[str]:
