@@ -103,10 +103,12 @@ class Sensor(Table):
     wheel: str | None = None
     axis: Axis | None = None
     column: Column | None = None
-    # logged(t) = gain * simulated(t - delay) + offset
+    # logged(t) = gain * (1 + gain_drift * t) * simulated(t - delay) + offset + offset_drift * t
     offset: float | Fit = 0.0
     gain: float | Fit = 1.0
     delay: float | Fit = 0.0
+    gain_drift: float | Fit = 0.0  # for each second since the first sample that is compared, like the next
+    offset_drift: float | Fit = 0.0
     noise: Positive | None = None
     lowpass: Positive | None = None
 
@@ -158,8 +160,9 @@ class Experiment(Table):
     collision_capacity: Annotated[float, Field(gt=0, le=1000)] = 1.0  # scales the lists of near pairs
     table: bool = False  # dyno: each row is a steady speed of its own, and there is no time
     seal_travel: Positive = 1e-4  # dyno: m over which seal_friction turns, unless a parameter fits it
-    mass: Positive | None = None  # coastdown, like the next three; the model's if left out
+    mass: Positive | None = None  # coastdown, like the next four; the model's if left out
     rotating_mass: NotNegative = 0.0  # adds inertia but no weight
+    f1: float = 0.0  # N*s/m, the loss in proportion to speed, unless a parameter fits it
     headwind: float = 0.0  # m/s against the direction of travel
     grade: Annotated[float, Field(ge=-0.5, le=0.5)] = 0.0  # rise over run, uphill positive
     variables: dict[str, float] = {}  # this run's own, such as a load

@@ -36,7 +36,7 @@ _TARGET_KEYS = ("nodes", "beams", "group", "wheel", "axis", "channel")
 _STEPPING_RIGS = ("free", "shaker")
 _RIG_KEYS = {
     **dict.fromkeys(("table", "seal_travel"), "dyno"),
-    **dict.fromkeys(("mass", "rotating_mass", "headwind", "grade"), "coastdown"),
+    **dict.fromkeys(("mass", "rotating_mass", "f1", "headwind", "grade"), "coastdown"),
 }
 
 

@@ -114,10 +114,15 @@ class Trial:
 
     def _reading(self, sensor: Sensor, true: Array, values: Mapping[str, Array | float]) -> Array:
         delayed = sample_at(self.rig.times, true, self.times(sensor), self.setting(sensor, "delay", values))
-        return self.setting(sensor, "gain", values) * delayed + self.setting(sensor, "offset", values)
+        gain, offset = (self.setting(sensor, key, values) for key in ("gain", "offset"))
+        if sensor.gain_drift or sensor.offset_drift:
+            elapsed = (self.times(sensor) - self.times(sensor)[0])[:, None].astype(delayed.dtype)
+            gain = gain * (1 + self.setting(sensor, "gain_drift", values) * elapsed)
+            offset = offset + self.setting(sensor, "offset_drift", values) * elapsed
+        return gain * delayed + offset
 
     def setting(self, sensor: Sensor, key: str, values: Mapping[str, Any]) -> Any:
-        """A sensor's gain, offset or delay, as given or as fitted."""
+        """A sensor's gain, offset, delay or drift, as given or as fitted."""
         given, neutral = getattr(sensor, key), 1.0 if key == "gain" else 0.0
         return values.get(self._own_name(f"{sensor.name} {key}"), neutral) if given == "fit" else given
 
@@ -126,11 +131,13 @@ class Trial:
         if measured is None:
             return []
         size = float(np.std(measured.values)) or float(np.abs(measured.values).max()) or 1.0
-        reach = self.measurements.delay_reach
+        reach, span = self.measurements.delay_reach, float(np.ptp(measured.time)) or 1.0
         candidates = {
             "offset": (unit_of(sensor.kind), 0.0, -np.inf, np.inf, size),
             "gain": ("", 1.0, -_GAIN_RANGE, _GAIN_RANGE, 0.5),
             "delay": ("s", 0.0, -reach, reach, min(reach, 4 / self.measurements.rate)),
+            "gain_drift": ("1/s", 0.0, -np.inf, np.inf, 0.5 / span),
+            "offset_drift": (f"{unit_of(sensor.kind) or 1}/s", 0.0, -np.inf, np.inf, size / span),
         }
         return [
             Unknown(f"{sensor.name} {key}", *facts)

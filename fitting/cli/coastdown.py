@@ -32,6 +32,9 @@ def coastdown(
     rotating_mass: Annotated[
         float, typer.Option(metavar="KG", help="The wheels' inertia as a mass, I/r^2, added to --mass.")
     ] = 0.0,
+    f1: Annotated[
+        str, typer.Option("--f1", metavar="VALUE|fit", help="The loss in proportion to speed, in N·s/m.")
+    ] = "0",
     model: Annotated[
         Path | None,
         typer.Option(metavar="PATH", help="Fit one scale on this vehicle's dragCoef, and write it back."),
@@ -64,7 +67,7 @@ def coastdown(
         raise InputError("--triangles, --config and --common belong to a vehicle. Add --model.")
     fit_drag(
         Logs(files, validate or [], time, rate, window, sheet),
-        Conditions(mass, rotating_mass, air_density, wind or [0.0], grade or ["0"]),
+        Conditions(mass, rotating_mass, air_density, wind or [0.0], grade or ["0"], f1),
         speed=speed,
         model=None if model is None else ModelFile(path=model, config=config, common=common),
         triangles=triangles or [],

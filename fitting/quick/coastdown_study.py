@@ -1,6 +1,7 @@
 """Writes the study behind `jaxbeam coastdown`, and runs it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
@@ -34,6 +35,11 @@ class Conditions:
     air_density: float
     winds: Sequence[float]
     grades: Sequence[str]
+    f1: str = "0"  # N*s/m, or "fit"
+
+    @property
+    def fits_f1(self) -> bool:
+        return self.f1.strip().lower() == "fit"
 
     def for_each(self, count: int) -> list[dict[str, float | None]]:
         """Each file's experiment keys."""
@@ -49,6 +55,7 @@ class Conditions:
                     "Give it once, or once for each."
                 )
         shared = {"mass": self.mass, "rotating_mass": self.rotating_mass, "air_density": self.air_density}
+        shared["f1"] = 0.0 if self.fits_f1 else _speed_loss(self.f1)
         winds, grades = self.winds, [_slope(text) for text in self.grades]
         return [
             {**shared, "headwind": winds[index % len(winds)], "grade": grades[index % len(grades)]}
@@ -83,11 +90,12 @@ def fit_drag(
     if model is not None:
         selector = _selector(model, triangles)
         drag = Parameter(name="dragCoef scale", key="dragCoef", triangles=selector, scale=True)
+    losses = ["rolling_force", *["f1"] * conditions.fits_f1]
     study = Study(
         model=model,
         simulation=simulation,
         experiment=experiments,
-        parameter=[drag, Parameter(name="rolling_force", key="rolling_force")],
+        parameter=[drag, *(Parameter(name=key, key=key) for key in losses)],
         fit=fit.model_copy(update={"loss": loss, "starts": 1}),  # the law has one optimum
     )
     workshop = Workshop(out, given_files(experiments, logs.paths, model=model))
@@ -149,6 +157,13 @@ def _slope(text: str) -> float:
         fix = "" if percent else f" It is rise over run: for {number} percent, write {number}%."
         raise InputError(f"--grade {text} is a slope of {100 * slope:g}%, too steep for a coast-down.{fix}")
     return slope
+
+
+def _speed_loss(text: str) -> float:
+    with suppress(ValueError):
+        if isfinite(loss := float(text.replace(",", "."))):
+            return loss
+    raise InputError(f'--f1 is a number in N·s/m, or fit, not "{text}".')
 
 
 def _off_trend(coast: Series) -> np.ndarray:

@@ -1,9 +1,9 @@
 """The coast-down: a vehicle of frozen shape, slowed by air, rolling loss and the grade.
 
-    (mass + rotating_mass) dv/dt = -rho/2 CdA u |u| - rolling_force - mass g sin(slope),   u = v + headwind
+    (mass + rotating_mass) dv/dt = -rho/2 CdA u |u| - f1 v - rolling_force - mass g sin(slope)
 
-Its wheels and suspension are not stepped: their ripple would swamp the gradient, and their rolling loss is
-the mesh's and not the tyre's.
+where u = v + headwind. Its wheels and suspension are not stepped: their ripple would swamp the gradient,
+and their rolling loss is the mesh's and not the tyre's.
 """
 
 from collections.abc import Mapping
@@ -89,6 +89,8 @@ class CoastdownRig(Rig):
         self.constants = (
             Unknown("rolling_force", "N", rolling, 0.0, np.inf, rolling),
             Unknown("drag_area", "m^2", area, 0.0, np.inf, area),
+            # Published road-load curves have f1 of either sign.
+            Unknown("f1", "N*s/m", experiment.f1, -np.inf, np.inf, rolling / max(speed, 1.0)),
         )
 
     def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
@@ -98,11 +100,12 @@ class CoastdownRig(Rig):
         inertia = mass + experiment.rotating_mass
         by_air = 0.5 * experiment.air_density * self._drag_area(values) / inertia
         steady = (values.get("rolling_force", 0.0) + mass * self._climb) / inertia
+        by_speed = values.get("f1", experiment.f1) / inertia
         step = float(self.times[-1]) / self._steps
 
         def slope(speed: Array) -> Array:
             air = speed + experiment.headwind
-            return -by_air * air * jnp.abs(air) - steady
+            return -by_air * air * jnp.abs(air) - by_speed * speed - steady
 
         def advance(speed: Array, _: None) -> tuple[Array, Array]:
             first = slope(speed)
@@ -121,7 +124,15 @@ class CoastdownRig(Rig):
         return {sensor.name: jnp.where(speed < 0, 0.0, speed) for sensor in experiment.sensors}
 
     def derived(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:
-        return {"drag_area": (self._compiled_area(dict(values)), "m^2")}
+        """With the road load in still air, f0 + f1 v + f2 v^2."""
+        experiment, area = self._setup.experiment, self._compiled_area(dict(values))
+        zero: Any = np.zeros(np.shape(area))
+        return {
+            "drag_area": (area, "m^2"),
+            "f0": (zero + np.asarray(values.get("rolling_force", 0.0)), "N"),
+            "f1": (zero + np.asarray(values.get("f1", experiment.f1)), "N*s/m"),
+            "f2": (zero + 0.5 * experiment.air_density * np.asarray(area), "N*s^2/m^2"),
+        }
 
     @cached_property
     def _compiled_area(self) -> Any:
@@ -182,7 +193,8 @@ class CoastdownRig(Rig):
         impulse = np.cumsum(pressure * np.gradient(logged.time))
         basis = np.stack([np.ones(len(speed)), -impulse, -logged.time], 1)[moving]
         inertia = mass + experiment.rotating_mass
-        start, area, rolling = np.linalg.lstsq(basis, speed[moving])[0] * [1, inertia, inertia]
+        lost = experiment.f1 / inertia * np.cumsum(speed * np.gradient(logged.time))
+        start, area, rolling = np.linalg.lstsq(basis, (speed + lost)[moving])[0] * [1, inertia, inertia]
         rolling -= mass * self._climb
         if area <= 0 or rolling <= 0:  # too narrow a range of speeds, so they share the loss
             total = max(area * pressure[moving].mean() + rolling, 0.01 * usual)

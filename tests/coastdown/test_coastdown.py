@@ -206,3 +206,20 @@ def test_bad_input_names_its_cause(change, arguments, words, tmp_path):
 def test_an_incomplete_experiment_is_refused(keys, words):
     with pytest.raises(InputError, match=words):
         rig(**keys)
+
+
+@pytest.mark.parametrize("f1", ["4", "fit"])
+def test_a_loss_in_proportion_to_speed_is_given_or_fitted(tmp_path, f1):
+    time = np.arange(1200) / 10
+    speed = solve_ivp(
+        lambda _, v: -(140 + 4 * v + 0.45 * v**2) / 1400, (0, 120), [38], t_eval=time, rtol=1e-9
+    )
+    log = save_coast(tmp_path / "run.csv", time, speed.y[0], noise=0.005)
+    derived = command("coastdown", log, "--mass", 1400, "--f1", f1, out=tmp_path / "out")["derived"]
+    assert [derived[name]["value"] for name in ("f0", "f1", "f2")] == pytest.approx([140, 4, 0.45], rel=0.02)
+
+
+@pytest.mark.parametrize("text", ["fast", "nan", ""])
+def test_f1_is_a_number_or_fit(text):
+    with pytest.raises(InputError, match="--f1 is a number"):
+        Conditions(1500, 0.0, 1.225, [0.0], ["0"], text).for_each(1)
