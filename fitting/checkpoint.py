@@ -8,8 +8,9 @@ from typing import Any
 from jaxbeam.errors import InputError
 
 from .devices import is_writer
-from .messages import Messages
-from .output import CHECKPOINT, OutputFolder
+from .messages import Messages, logger
+from .output import OutputFolder
+from .ownership import CHECKPOINT
 
 FORMAT = 1
 _INTERVAL = 2.0  # s between saves
@@ -21,8 +22,11 @@ class Checkpoint:
     def __init__(self, folder: OutputFolder | None, names: Sequence[str], hashes: Mapping[str, str]) -> None:
         self._folder = folder
         self._identity = {"format": FORMAT, "unknowns": list(names), "inputs": sorted(hashes.values())}
+        if folder is not None:
+            folder.fit = self._identity
         self._unsaved: dict[str, Any] | None = None
         self._due = 0.0
+        self._warned = False
 
     def load(self, messages: Messages) -> dict[str, Any] | None:
         if self._folder is None:
@@ -50,5 +54,10 @@ class Checkpoint:
 
     def flush(self) -> None:
         if self._folder is not None and self._unsaved is not None and is_writer():
-            self._folder.save(CHECKPOINT, json.dumps({**self._identity, "state": self._unsaved}))
+            try:
+                self._folder.save_checkpoint(self._unsaved)
+            except InputError as error:
+                if not self._warned:
+                    logger.warning("The fit goes on, but its checkpoint can't be saved. %s", error)
+                self._warned = True
         self._unsaved, self._due = None, time.monotonic() + _INTERVAL

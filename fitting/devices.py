@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -17,9 +18,15 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.tuning import tune_cpu
 
+from .messages import logger
+
+if TYPE_CHECKING:
+    from .study import Study
+
 _AXIS = "workers"
 _HOST_SETTINGS = ("JAXBEAM_COORDINATOR", "JAXBEAM_PROCESSES", "JAXBEAM_PROCESS_ID")
 _PATIENCE = 20  # s without a sign of life before a process counts as lost
+_JOINING = 300  # s for all the processes to start
 _MOST_CPU_DEVICES = 16  # each repeats the simulation for its own columns, so more gain little
 _PLATFORMS = ("cpu", "gpu", "cuda", "tpu")
 
@@ -44,10 +51,20 @@ def prepare(device: str | None = None) -> None:
         if platform is None:
             raise
         jax.config.update("jax_platforms", None)
-        raise InputError(
-            f'JAX finds no {device} here. Run pip install ".[{platform}]" in a clone, or use --device cpu.'
-        ) from error
+        remedy = f'Run pip install ".[{platform}]" in a clone'
+        if platform == "cuda" and sys.platform == "win32":
+            remedy = "It has no GPU build for Windows itself. Install jaxbeam inside WSL2"
+        raise InputError(f"JAX finds no {device} here. {remedy}, or use --device cpu.") from error
     from_all_hosts(np.zeros(1))  # connects the hosts now, before their compile times draw them apart
+
+
+def with_precision(study: Study) -> Study:
+    """A study that names no precision runs in float32 on a TPU, whose FFT takes no complex128."""
+    if "precision" in study.simulation.model_fields_set or jax.default_backend() != "tpu":
+        return study
+    return study.model_copy(
+        update={"simulation": study.simulation.model_copy(update={"precision": "float32"})}
+    )
 
 
 def _cores() -> int:
@@ -57,6 +74,8 @@ def _cores() -> int:
 def _join_hosts() -> None:
     coordinator, count, index = (os.environ.get(name, "") for name in _HOST_SETTINGS)
     settings: dict[str, Any]
+    if count == "1" and not coordinator:
+        return
     if coordinator or count or index:
         host, _, port = coordinator.rpartition(":")
         if not (host and port.isdigit() and count.isdigit() and index.isdigit() and int(index) < int(count)):
@@ -71,13 +90,33 @@ def _join_hosts() -> None:
             "process_id": int(index),
             "cluster_detection_method": "deactivate",
         }
-    elif int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
-        settings = {"cluster_detection_method": "slurm"}
+    elif (tasks := int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
+        settings = {"cluster_detection_method": "slurm", "num_processes": tasks, **_own_gpus()}
+        if not jax.distributed.is_initialized():
+            logger.info(
+                "Waiting up to %d s for all %d tasks of this Slurm step to start jaxbeam. "
+                "To run alone, set JAXBEAM_PROCESSES=1.",
+                _JOINING,
+                tasks,
+            )
     else:
         return
     if not jax.distributed.is_initialized():
         jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
-        jax.distributed.initialize(heartbeat_timeout_seconds=_PATIENCE, **settings)
+        jax.distributed.initialize(
+            initialization_timeout=_JOINING, heartbeat_timeout_seconds=_PATIENCE, **settings
+        )
+
+
+def _own_gpus() -> dict[str, list[int]]:
+    """JAX gives a host's task n its GPU n, but a task that Slurm has bound sees only its own, from 0."""
+    visible = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
+    each = os.environ.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2]  # such as "1" or "h100:1"
+    own = int(each) if each.isdecimal() else 1
+    bound = len(visible) == own if visible else each.isdecimal()
+    return (
+        {"local_device_ids": list(range(own))} if bound and "JAX_LOCAL_DEVICE_IDS" not in os.environ else {}
+    )
 
 
 def is_writer() -> bool:

@@ -68,6 +68,7 @@ def fit_study(
     profile: bool = False,
 ) -> Result:
     """`fit` without the final writing: `folder` only receives checkpoints."""
+    study = devices.with_precision(study)
     messages = Messages()
     with jax.enable_x64(study.simulation.precision == "float64"):
         parameters, trials = prepare(study, messages)

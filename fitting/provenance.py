@@ -1,7 +1,9 @@
 """What a result was made from: the files, by hash, and the versions."""
 
 import hashlib
+import json
 import platform
+from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -35,13 +37,19 @@ def provenance(study: Study, device: str) -> dict[str, Any]:
     return {
         "versions": {**packages, "python": platform.python_version()},
         "seed": study.fit.seed,
-        "inputs": {relative_path(path, folder).as_posix(): _sha256(path) for path in input_paths(study)},
+        "inputs": {relative_path(path, folder).as_posix(): sha256(path) for path in input_paths(study)},
         "device": device,
         "precision": study.simulation.precision,
     }
 
 
-def _sha256(path: Path) -> str:
+def run_hash(study: Study, command: str, inputs: Mapping[str, str]) -> str:
+    """Of the command, its settings and what it read. Files count by their contents, not their paths."""
+    settings = json.dumps([command, study.model_dump(), sorted(inputs.values())], default=lambda _: None)
+    return hashlib.sha256(settings.encode()).hexdigest()
+
+
+def sha256(path: Path) -> str:
     """For a folder, the hash of the names and hashes of the model files in it."""
     if not path.is_dir():
         with path.open("rb") as file:
@@ -49,7 +57,7 @@ def _sha256(path: Path) -> str:
     files = sorted(
         file for file in path.rglob("*") if file.suffix.lower() in _MODEL_SUFFIXES and file.is_file()
     )
-    listing = "".join(f"{_sha256(file)}  {file.relative_to(path).as_posix()}\n" for file in files)
+    listing = "".join(f"{sha256(file)}  {file.relative_to(path).as_posix()}\n" for file in files)
     return hashlib.sha256(listing.encode(errors="surrogateescape")).hexdigest()
 
 

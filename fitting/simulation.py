@@ -22,8 +22,8 @@ def simulate(study: Study | str | Path, *, out: str | Path | None = None, vtk: b
     Where there is data, the run's own "fit" offsets and initial state are fitted and the error is reported.
     Nothing is written unless `out` names a folder; `vtk` adds files for ParaView there.
     """
-    study = open_study(study)
-    folder = None if out is None else OutputFolder(out, study, writes_model=False)
+    study = devices.with_precision(open_study(study))
+    folder = None if out is None else OutputFolder(out, study, "simulate", vtk=vtk)
     messages = Messages()
     options = Options(loss=study.fit.loss, seed=study.fit.seed)
     with jax.enable_x64(study.simulation.precision == "float64"):
@@ -38,4 +38,4 @@ def simulate(study: Study | str | Path, *, out: str | Path | None = None, vtk: b
             notes=messages.notes,
             provenance=provenance(study, devices.describe()),
         )
-    return result if folder is None else folder.write(result, vtk=vtk)
+    return result if folder is None else folder.write(result)

@@ -16,6 +16,7 @@ from .init import init
 from .inspect import inspect
 from .interrupts import persistent_ctrl_c
 from .optimize import optimize
+from .repeats import EachFlagOnce
 from .simulate import simulate
 
 _INTERRUPTED = 130  # the status that typer gives to Ctrl-C
@@ -38,7 +39,7 @@ COMMANDS = (
     init,
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command(cls=EachFlagOnce)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -2,18 +2,23 @@
 
 import logging
 import os
+import re
+import warnings
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
 from ..messages import logger
+from ..study import Study
 
 _CACHE_BYTES = 1_000_000_000
 _WORTH_CACHING = 0.1  # s of compiling
+_UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]+)'"
 
 
-def start_backend(device: str | None, precision: str) -> None:
+def start_backend(device: str | None, study: Study) -> None:
     """Chooses the devices, turns on the compilation cache and says where the run is."""
     import jax
 
@@ -27,10 +32,27 @@ def start_backend(device: str | None, precision: str) -> None:
             _trim(folder)
             jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", _WORTH_CACHING)
+    if cache := jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        _clear_when_damaged(Path(cache))
     stdout.quiet = not devices.is_writer()
     if stdout.quiet:
         logger.setLevel(logging.ERROR)
-    logger.info("Running on %s in %s", devices.describe(), precision)
+    logger.info("Running on %s in %s", devices.describe(), devices.with_precision(study).simulation.precision)
+
+
+def _clear_when_damaged(folder: Path) -> None:
+    """JAX warns of an entry that it can't read, and never replaces it. Deleted, it is written afresh."""
+    show = warnings.showwarning
+
+    def clear_or_show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if not (found := re.match(_UNREADABLE, str(message))):
+            return show(message, *details, **more)
+        for entry in folder.glob(f"{found[1]}-*-cache"):  # the warning names only the function
+            with suppress(OSError):
+                entry.unlink()
+
+    warnings.filterwarnings("always", _UNREADABLE)
+    warnings.showwarning = clear_or_show  # type: ignore[assignment]
 
 
 def _trim(folder: Path) -> None:

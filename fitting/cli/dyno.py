@@ -57,7 +57,7 @@ def dyno(
         Channels(displacement, velocity, force, positive, lowpass),
         hysteresis=hysteresis,
         loss=loss,
-        simulation=Simulation(precision=precision or "float64"),
+        simulation=Simulation(precision=precision) if precision else Simulation(),
         fit=FitOptions(method=method or "auto"),
         out=out,
         device=device,

@@ -51,7 +51,7 @@ def run_design(
     from .backend import start_backend
     from .terminal import progress_bar
 
-    start_backend(device, study.simulation.precision)
+    start_backend(device, study)
 
     from ..design.optimize_study import optimize as optimize_study
 

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from ..output import Content
+    from jaxbeam.staging import Content
+
+    from ..output import OutputFolder
     from ..result import Result
     from ..study import Study
 
@@ -25,14 +27,14 @@ def open_with(study: Study | Path, precision: str | None = None, method: str | N
     from ..study_file import open_study
 
     study = open_study(study)
-    simulation = study.simulation.model_copy(update={"precision": precision or study.simulation.precision})
+    simulation = study.simulation.model_copy(update={"precision": precision} if precision else {})
     options = study.fit.model_copy(update={"method": method or study.fit.method})
     return study.model_copy(update={"simulation": simulation, "fit": options})
 
 
 def run_fit(
     study: Study | Path,
-    out: Path | None,
+    out: OutputFolder | Path | None,
     *,
     name: str | None = None,
     device: str | None = None,
@@ -52,8 +54,14 @@ def run_fit(
     from .backend import start_backend
     from .terminal import progress_bar
 
-    folder = OutputFolder(output_path(out, name or title_of(study)), study)
-    start_backend(device, study.simulation.precision)
+    folder = (
+        out
+        if isinstance(out, OutputFolder)
+        else OutputFolder(output_path(out, name or title_of(study)), study)
+    )
+    start_backend(device, study)
+    if files:
+        folder.draft(files)
 
     from ..fit_study import fit_study
     from ..solvers.records import Options
@@ -79,7 +87,7 @@ def run_simulation(
     from .backend import start_backend
     from .terminal import progress_bar
 
-    start_backend(device, study.simulation.precision)
+    start_backend(device, study)
 
     from ..simulation import simulate
 

@@ -53,8 +53,8 @@ def optimize(
     `resume` starts from the best design of the stopped run in `out`. Ctrl-C returns the best design so far.
     `result.design` holds the objectives, the constraints and the front.
     """
-    study = open_study(study)
-    folder = None if out is None else OutputFolder(out, study)
+    study = devices.with_precision(open_study(study))
+    folder = None if out is None else OutputFolder(out, study, "optimize")
     if point is not None and not 1 <= point <= (study.optimize.front or point):
         raise InputError(f"There is no point {point} on the front. Its points are counted from 1.")
     options = Options(

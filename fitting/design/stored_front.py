@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..output import RESULT, OutputFolder
+from ..output import OutputFolder
+from ..ownership import RESULT
 from ..study import Study
 
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from jaxbeam.errors import InputError
+from jaxbeam.staging import Content
 
 from ..fit_study import fit as fit_quietly
 from ..messages import Messages, logger
-from ..output import Content, file_stems
+from ..output import file_stems
 from ..parameters import as_written
 from ..result import Result
 from ..rigs.dyno import HYSTERESIS
@@ -30,6 +31,7 @@ _SIDES = (
 )
 _KEYS = tuple(side[index] for index in range(3) for side in _SIDES)
 _FILE = "damper.jbeam"
+_PLAIN_STUDY, _FULLER_MODEL = "plain.toml", f"fuller-model/{_FILE}"
 _MODEL = """\
 {{
 "damper": {{
@@ -89,7 +91,8 @@ def fit_damper(
     plain = study_of(curve, "start")
     if hysteresis:
         study = study_of(fuller_curve(fitted, robust=loss != "squares"), "start-fuller")
-        workshop.run(study, messages, partial(_with_plain_curve, workshop, plain), **options)
+        further = (_PLAIN_STUDY, _FULLER_MODEL)
+        workshop.run(study, messages, partial(_with_plain_curve, workshop, plain), further, **options)
     else:
         workshop.run(plain, messages, lambda result: (_with_row(result, result), {}), **options)
 
@@ -189,8 +192,8 @@ def _with_plain_curve(workshop: Workshop, study: Study, fuller: Result) -> tuple
     if plain.status != "converged":
         result = replace(result, status=plain.status)
     files: dict[str, Content] = {
-        f"fuller-model/{_FILE}": fuller.model.read(_FILE),
-        "plain.toml": workshop.text(
+        _FULLER_MODEL: fuller.model.read(_FILE),
+        _PLAIN_STUDY: workshop.text(
             with_fitted_constants(study, plain), "The plain curve, which is in model/."
         ),
     }

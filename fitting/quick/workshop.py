@@ -1,47 +1,77 @@
 """The output folder of a quick command, which also holds the study that it wrote."""
 
-from collections.abc import Callable, Mapping
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jaxbeam.staging import Content, write_file
+
 from ..cli.running import output_path, run_fit
 from ..messages import Messages
-from ..output import Content, OutputFolder
+from ..output import OutputFolder
+from ..ownership import STUDY, STUDY_HEADING
 from ..parameters import as_written
-from ..provenance import provenance
+from ..provenance import input_paths, provenance
 from ..result import Result
 from ..study import Experiment, Study
-from ..study_file import study_to_toml
+from ..study_file import relative_path, study_to_toml
 
-STUDY = "study.toml"
 Conclusion = Callable[[Result], tuple[Result, Mapping[str, Content]]]
 
 
 class Workshop:
+    """The files that the study reads wait in a temporary folder, so that an earlier result stays whole."""
+
     def __init__(self, out: Path | None, given: Study) -> None:
         """`given` names the user's own files, which nothing may overwrite."""
         self.path = output_path(out, given.experiments[0].name)
-        self._given, self._folder = given, OutputFolder(self.path, given)
+        self._given = given
+        self._files: dict[str, Content] = {}
+        self._scratch = Path(tempfile.mkdtemp(prefix="jaxbeam-"))
+        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
 
     def save(self, name: str, content: Content) -> Path:
-        self._folder.save(name, content)
-        return self.path / name
+        """Adds a file to the result. Returns where to read it until then."""
+        path, self._files[name] = self._scratch / name, content
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_file(path, content)
+        return path
 
     def text(self, study: Study, heading: str) -> str:
-        return f"# {heading}\n{study_to_toml(study, self.path)}"
+        model = study.model and study.model.model_copy(update={"path": self._final(study.model.path)})
+        runs = [
+            run.model_copy(update={"data": run.data and self._final(run.data)}) for run in study.experiments
+        ]
+        placed = study.model_copy(update={"model": model, "experiments": runs})
+        return f"# {heading}\n{study_to_toml(placed, self.path)}"
 
-    def run(self, study: Study, messages: Messages, conclude: Conclusion, **options: Any) -> None:
-        """Fits the study and leaves it in the folder. `conclude` gives the result and any further files."""
-        heading = f"Edit this, then run: jaxbeam fit {STUDY}"
-        self.save(STUDY, self.text(study, heading))
-        files: dict[str, Content] = {}
+    def run(
+        self,
+        study: Study,
+        messages: Messages,
+        conclude: Conclusion,
+        further: Iterable[str] = (),
+        **options: Any,
+    ) -> None:
+        """Fits the study and leaves it in the folder. `conclude` gives the result and the `further` files."""
+        files = {**self._files, STUDY: self.text(study, STUDY_HEADING)}
+        command = study.experiments[0].rig
+        folder = OutputFolder(
+            self.path, study, command, further=[*files, *further], given=input_paths(self._given)
+        )
 
         def amend(result: Result) -> Result:
-            self.save(STUDY, self.text(with_fitted_constants(study, result), heading))
-            result, further = conclude(result)
-            files.update(further)
-            inputs = provenance(self._given, "")["inputs"] | result.provenance["inputs"]
+            files[STUDY] = self.text(with_fitted_constants(study, result), STUDY_HEADING)
+            result, concluding = conclude(result)
+            files.update(concluding)
+            final = {_listed(path): _listed(self._final(path)) for path in input_paths(study)}
+            inputs = provenance(self._given, "")["inputs"] | {
+                final.get(name, name): digest for name, digest in result.provenance["inputs"].items()
+            }
             return replace(
                 result,
                 notes=list(dict.fromkeys([*messages.notes, *result.notes])),
@@ -49,7 +79,15 @@ class Workshop:
                 provenance={**result.provenance, "inputs": inputs},
             )
 
-        run_fit(study, self.path, amend=amend, files=files, **options)
+        run_fit(study, folder, amend=amend, files=files, **options)
+
+    def _final(self, path: Path) -> Path:
+        return self.path / path.relative_to(self._scratch) if path.is_relative_to(self._scratch) else path
+
+
+def _listed(path: Path) -> str:
+    """As the `inputs` of result.json spell it."""
+    return relative_path(path, Path()).as_posix()
 
 
 def given_files(experiments: list[Experiment], paths: list[Path], **tables: Any) -> Study:

@@ -1,18 +1,25 @@
 """A mod with some files rewritten. The rest stay where they are until they are copied."""
 
 import difflib
+import filecmp
+import os
 import re
 import shutil
+import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby, islice
+from functools import partial
+from itertools import count, groupby, islice
 from pathlib import Path
 from typing import IO
 
 from ..errors import InputError
+from ..staging import staging
 from .files import File
 from .syntax import Source, printable
+
+_NO_LINE_END = "\n\\ No newline at end of file\n"
 
 
 @dataclass(frozen=True)
@@ -20,10 +27,15 @@ class WrittenModel:
     """Names are relative paths. `path` and `config` are what to load from the folder it is written to."""
 
     files: Mapping[str, File | bytes]  # bytes for those that changed or are new
-    diff: str
+    patch: str  # a unified diff with the files' own line ends, and stray bytes as surrogates
     path: str
     config: str | None
     inputs: frozenset[Path]
+
+    @property
+    def diff(self) -> str:
+        """The patch as text to show."""
+        return re.sub(r"\r\n?", "\n", printable(self.patch).replace(_NO_LINE_END, "\n"))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -40,15 +52,35 @@ class WrittenModel:
             return stream.read()
 
     def write_to(self, folder: str | Path) -> None:
-        targets = {name: Path(folder) / name for name in self.files}
-        self._refuse_inputs(list(targets.values()))
-        for name, target in targets.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with target.open("wb") as stream:
-                self._copy(name, stream)
+        """Writes all the files or none. One that is in the way is kept, as NAME.earlier-1."""
+        self._write(Path(folder), {name: partial(self._write_file, name) for name in self.files})
 
     def write_zip(self, path: str | Path) -> None:
-        self._refuse_inputs([Path(path)])
+        self._write(Path(path).parent, {Path(path).name: self._write_archive})
+
+    def _write(self, folder: Path, writers: Mapping[str, Callable[[Path], None]]) -> None:
+        self._refuse_inputs([folder / name for name in writers])
+        with staging(folder) as stage:
+            moves, kept = [], []
+            for name, writer in writers.items():
+                new, target = stage.add(writer), folder / name
+                if target.is_dir():
+                    raise InputError("This is a folder, so a file can't take its name.", target)
+                if not target.exists():
+                    moves.append((new, target))
+                elif not filecmp.cmp(new, target, shallow=False):
+                    names = (Path(f"{target}.earlier-{number}") for number in count(1))
+                    kept.append((target, next(path for path in names if not os.path.lexists(path))))
+                    moves.append((new, target))
+            stage.commit([*kept, *moves])
+        for target, aside in kept:
+            warnings.warn(f"The file that was at {target} is now {aside}.", stacklevel=3)
+
+    def _write_file(self, name: str, path: Path) -> None:
+        with path.open("wb") as stream:
+            self._copy(name, stream)
+
+    def _write_archive(self, path: Path) -> None:
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
             for name in self.files:
                 with archive.open(name, "w") as stream:
@@ -70,13 +102,11 @@ class WrittenModel:
 def unified_diff(name: str, before: Source | None, after: Source) -> str:
     old, new = _lines(before) if before else [], _lines(after)
     # difflib takes quadratic time on many scattered changes, and edits to rows keep every line in place.
-    hunks = (
-        _hunks(old, new)
-        if len(old) == len(new)
-        else islice(difflib.unified_diff(old, new, n=1, lineterm=""), 2, None)
-    )
-    header = (f"--- a/{name}" if before else "--- /dev/null", f"+++ b/{name}")
-    return "".join(line + "\n" for line in (*header, *hunks))
+    hunks = _hunks(old, new) if len(old) == len(new) else islice(difflib.unified_diff(old, new, n=1), 2, None)
+    end = "\t\n" if " " in name else "\n"  # without the tab, patch ends a name at its first space
+    header = (f"--- a/{name}{end}" if before else "--- /dev/null\n", f"+++ b/{name}{end}")
+    lines = (line if line.endswith("\n") else line + _NO_LINE_END for line in hunks)
+    return "".join((*header, *lines))
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
@@ -85,7 +115,7 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     for shown, group in groupby(range(len(old)), lambda line: any(changed[max(line - 1, 0) : line + 2])):
         if shown:
             lines = list(group)
-            yield f"@@ -{lines[0] + 1},{len(lines)} +{lines[0] + 1},{len(lines)} @@"
+            yield f"@@ -{lines[0] + 1},{len(lines)} +{lines[0] + 1},{len(lines)} @@\n"
             for differs, numbers in groupby(lines, changed.__getitem__):
                 run = list(numbers)
                 yield from (("-" if differs else " ") + old[line] for line in run)
@@ -93,4 +123,5 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
 
 
 def _lines(source: Source) -> list[str]:
-    return re.split(r"\r\n?|\n", printable(source.text).removesuffix("\n").removesuffix("\r"))
+    """As patch counts them: each ends at a line feed, and keeps it."""
+    return re.findall(r"[^\n]*\n|[^\n]+", source.text)

@@ -94,7 +94,7 @@ def test_scale_keys_are_undone(car):
 def test_the_diff_is_a_unified_diff(changed):
     old = [f"row {line}" for line in range(10)]
     new = [text + "!" * (line in changed) for line, text in enumerate(old)]
-    before, after = (Source("\r\n".join(lines).encode(), "x") for lines in (old, new))
+    before, after = (Source("".join(f"{line}\r\n" for line in lines).encode(), "x") for lines in (old, new))
     expected = difflib.unified_diff(old, new, "a/x", "b/x", n=1, lineterm="")
     assert unified_diff("x", before, after).splitlines() == list(expected)
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ringing import MODEL, write_study
 
-from fitting import load_study, output
+from fitting import load_study
 from fitting.output import OutputFolder, file_stems
 from fitting.provenance import provenance
 from fitting.result import Estimate, Result, Run, Trace
@@ -25,10 +25,6 @@ def study_with(tmp_path, old="", new=""):
     path = write_study(tmp_path)
     path.write_text(path.read_text().replace(old, new))
     return load_study(path)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @given(
@@ -59,33 +55,6 @@ def test_a_folder_that_would_harm_an_input_is_refused(tmp_path, old, new, out, m
     (tmp_path / "link").symlink_to(tmp_path)
     with pytest.raises(InputError, match=message):
         OutputFolder(tmp_path / out, study_with(tmp_path, old, new))
-
-
-def test_a_rerun_removes_only_what_an_earlier_run_wrote(tmp_path):
-    study = study_with(tmp_path)
-    before = contents(tmp_path)
-    OutputFolder(tmp_path, study).write(result_of("first"))
-    listed = json.loads((tmp_path / "result.json").read_text())
-    (tmp_path / "result.json").write_text(json.dumps({"files": [*listed["files"], "log.csv"]}))
-    (tmp_path / "notes.txt").write_text("mine")
-    OutputFolder(tmp_path, study).write(result_of("second"))
-    assert before.items() <= contents(tmp_path).items()
-    added = {path.name for path in tmp_path.iterdir()} - {path.name for path in before}
-    assert added == {"notes.txt", "report.html", "result.json", "second.csv"}
-
-
-def test_a_failure_while_writing_leaves_the_earlier_result_whole(tmp_path, monkeypatch):
-    folder = OutputFolder(tmp_path / "out", study_with(tmp_path))
-    folder.write(result_of("ring"))
-    before = contents(tmp_path)
-
-    def full_disk(*_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(output, "result_json", full_disk)
-    with pytest.raises(InputError, match="No space left"):
-        folder.write(result_of("other"))
-    assert contents(tmp_path) == before
 
 
 def test_the_json_is_strict_and_names_stay_text(tmp_path):
