@@ -1,7 +1,7 @@
 """A study's objectives and constraints, and the runs that each is measured on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import jax
@@ -15,6 +15,7 @@ from ..measurements import unit_of
 from ..study import Constraint, Experiment, Objective, Sensor, Study
 from ..trials import Trial
 from .measures import measure, soft_peak
+from .peaks import read_at_every_step
 
 _ACCELERATIONS = ("acceleration", "accelerometer")
 
@@ -46,15 +47,20 @@ class Criterion:
             return experiment.name in self.experiments
         return self.sensors <= {sensor.name for sensor in experiment.sensors}
 
-    def of(self, trial: Trial, signals: Mapping[str, Array], softness: Array) -> tuple[Array, Array]:
-        """Its smooth stand-in and its exact value in one run, each (lanes,)."""
+    def of(
+        self, trial: Trial, read: Callable[[Trial], Mapping[str, Array]], softness: Array
+    ) -> tuple[Array, Array]:
+        """Its smooth stand-in and its exact value in one run, each (lanes,). `read` samples that run."""
         sensors = {sensor.name: sensor for sensor in trial.experiment.sensors}
         if self.table.function is not None:
-            value = self._of_function(trial, signals, sensors)
+            value = self._of_function(trial, read(trial), sensors)
             return value, value
-        name = self.table.sensor or ""
-        value = measure(self.table.measure or "", trial.times(sensors[name]), signals[name])
-        return soft_peak(signals[name], softness) if self.table.measure == "peak" else value, value
+        sensor, kind = sensors[self.table.sensor or ""], self.table.measure or ""
+        if kind == "peak":
+            trial = read_at_every_step(trial, sensor)
+        signal = read(trial)[sensor.name]
+        value = measure(kind, trial.times(sensor), signal)
+        return soft_peak(signal, softness) if kind == "peak" else value, value
 
     def over(self, values: np.ndarray) -> float:
         """One figure for its values in several runs."""

@@ -19,6 +19,7 @@ from ..solvers.space import Space
 from ..study import Experiment, Input, Signal, Terrain
 from ..trials import Trial
 from .criteria import Criterion
+from .peaks import keeping_every_step
 
 _MOST_LANES = 256  # in one pass, which bounds the memory of a gradient
 _OTHER_SEED = 1_000_003
@@ -33,6 +34,11 @@ class Scenario:
 
 def scenarios_of(trials: Sequence[Trial], criteria: Sequence[Criterion]) -> list[Scenario]:
     """The study's experiments, then each one that was optimized on a random road again, on another."""
+    peaks = [one for one in criteria if one.table.measure == "peak"]
+    trials = [
+        keeping_every_step(trial) if any(one.applies_to(trial.experiment) for one in peaks) else trial
+        for trial in trials
+    ]
     scenarios = [Scenario(one, one.experiment.name, one.experiment.role == "validate") for one in trials]
     for trial in trials:
         optimized_on = any(trial.experiment.name in criterion.experiments for criterion in criteria)
@@ -83,12 +89,21 @@ class Batch:
 
     def run(self, design: Array, member: Array, softness: Array) -> tuple[Array, Array, dict[str, Array]]:
         """The smooth and the exact value of each criterion, (criteria, lanes), and the signals."""
-        values = dict(zip(self._space.names, design, strict=True))
-        signals = self.trial.signals(values | {SCENARIO: member})
-        signals = {name: jnp.broadcast_to(one, (len(one), len(member))) for name, one in signals.items()}
+        values = dict(zip(self._space.names, design, strict=True)) | {SCENARIO: member}
+        true = self.trial.rig.simulate(self.trial.rig_lanes(values))
+
+        def read(trial: Trial) -> dict[str, Array]:
+            logged = trial.logged(true, values)
+            signals = {one.name: trial.filtered(one, logged[one.name]) for one in trial.experiment.sensors}
+            return {name: jnp.broadcast_to(one, (len(one), len(member))) for name, one in signals.items()}
+
         unused = (jnp.zeros_like(softness),) * 2
-        pairs = [one.of(self.trial, signals, softness) if one else unused for one in self._criteria]
-        return jnp.stack([soft for soft, _ in pairs]), jnp.stack([exact for _, exact in pairs]), signals
+        pairs = [one.of(self.trial, read, softness) if one else unused for one in self._criteria]
+        return (
+            jnp.stack([soft for soft, _ in pairs]),
+            jnp.stack([exact for _, exact in pairs]),
+            read(self.trial),
+        )
 
     def _pull_back(self, design: Array, member: Array, softness: Array, weights: Array) -> Array:
         return jax.grad(lambda point: jnp.sum(weights * self.run(point, member, softness)[0]))(design)

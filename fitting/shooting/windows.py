@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.tree_util import keystr
 from scipy import sparse
 
 from jaxbeam.model import Model, State, in_world
@@ -21,7 +22,8 @@ from ..trials import Trial
 
 MOST_JOINED_NODES = 12  # free ones; each adds six derivatives to every window
 _STILL = 1e-9  # m; a coordinate that moves less needs no unknown
-_BEAM_MEMORIES = ("filtered_rate", "plastic_set", "hydro_ratio")
+# The fields of a state that are the nodes' motion, or counts and switches. Any other is a memory to join.
+_NOT_MEMORIES = {"steps_taken", "frame", "relative_position", "relative_velocity", "intact", "candidates"}
 
 
 def can_join(rig: SteppingRig) -> bool:
@@ -44,7 +46,7 @@ class RestartedRig(Rig):
     def begin(self, values: Mapping[str, Array]) -> tuple[Model, State]:
         rig, lanes = self.whole, max((len(value) for value in values.values()), default=1)
         model = rig.bind(values)[0]
-        return model, rig.start.state(model, values, rig.drives, None, lanes)
+        return model, rig.start.state(model, values, rig.drives_of(model), None, lanes)
 
     def in_turn(self, values: Mapping[str, Array]) -> tuple[State, Array]:
         """Each window's last state and its signals, with the windows as the first axis."""
@@ -66,11 +68,16 @@ class RestartedRig(Rig):
 
 
 def _memories(state: State) -> dict[str, Array]:
-    return {name: value for name in _BEAM_MEMORIES if (value := getattr(state.beams, name)) is not None}
+    """What the laws remember, such as a plastic set, each (rows, lanes), by its path in the state."""
+    return {
+        keystr(path): value
+        for path, value in jax.tree.leaves_with_path(state)
+        if _NOT_MEMORIES.isdisjoint(field.name for field in path)
+    }
 
 
 def _coordinates(state: State) -> Array:
-    """All that changes smoothly, as (coordinates, lanes): six for each node, then the beams' memories."""
+    """All that changes smoothly, as (coordinates, lanes): six for each node, then the memories."""
     motion = jnp.concatenate(in_world(state)).swapaxes(0, 1)
     return jnp.concatenate([motion.reshape(-1, motion.shape[-1]), *_memories(state).values()])
 
@@ -78,13 +85,12 @@ def _coordinates(state: State) -> Array:
 def _moved(state: State, change: Array) -> State:
     memories, (_, nodes, lanes) = _memories(state), state.relative_position.shape
     motion, *rest = jnp.split(change, np.cumsum([6 * nodes, *map(len, memories.values())])[:-1])
-    beams = {name: value + more for (name, value), more in zip(memories.items(), rest, strict=True)}
+    moved = {name: value + more for (name, value), more in zip(memories.items(), rest, strict=True)}
     position, velocity = motion.reshape(nodes, 2, 3, lanes).transpose(1, 2, 0, 3)
     return replace(
-        state,
+        jax.tree.map_with_path(lambda path, value: moved.get(keystr(path), value), state),
         relative_position=state.relative_position + position,
         relative_velocity=state.relative_velocity + velocity,
-        beams=replace(state.beams, **beams),
     )
 
 

@@ -119,4 +119,5 @@ def test_an_infeasible_study_on_a_logged_road_exits_1_and_names_the_constraint(t
     assert result["status"] == "infeasible" and result["parameters"]["damping"]["status"] == "at_bound"
     assert '"beamDamp": 2000' in (tmp_path / "out/model/model.jbeam").read_text()
     travel = np.loadtxt(tmp_path / "out/kerb.csv", delimiter=",", skiprows=1)[:, 2]
-    assert result["constraints"]["peak of travel"]["value"] == pytest.approx(np.abs(travel).max())
+    peak = result["constraints"]["peak of travel"]["value"]
+    assert np.abs(travel).max() <= peak < 1.001 * np.abs(travel).max()  # it may lie between two samples

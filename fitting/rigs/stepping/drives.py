@@ -1,6 +1,6 @@
 """An experiment's inputs, as a table with a row for each step."""
 
-from dataclasses import field
+from dataclasses import field, replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -24,12 +24,20 @@ class Drives:
     """Each map gives what one unit of an input does to the nodes or controls; None if no input does."""
 
     table: Array  # (steps + 2, inputs, scenarios), from one step before the start
-    force: Array | None  # (inputs, nodes, 3)
+    force: Array | None  # (inputs, nodes, 3), and lanes once it is shared by fitted masses
     motion: Array | None  # (inputs, nodes, 3)
     post: Array | None  # (inputs, nodes)
     control: Array | None  # (inputs, channels)
     kinds: tuple[str, ...] = field(metadata={"static": True})
     step: float = field(metadata={"static": True})
+
+    def shared_by(self, mass: Array) -> "Drives":
+        """With each total force shared by these masses, which a fit may have changed."""
+        if self.force is None:
+            return self
+        shares = (self.force != 0)[..., None] * mass.reshape(len(mass), 1, -1)
+        total = shares.sum(axis=(1, 2), keepdims=True)
+        return replace(self, force=shares / jnp.where(total > 0, total, 1))
 
     def row(self, number: Array | int, scenario: Array | None) -> Array:
         """(inputs, lanes) at the start of a step. `number` is one for all lanes, or one for each."""
@@ -45,8 +53,9 @@ class Drives:
         now, after = self.row(number, scenario), self.row(number + moving, scenario)
 
         def spread(kind: str, values: Array) -> Array | None:
+            maps = getattr(self, kind)
             terms = [
-                getattr(self, kind)[i][..., None] * values[i]
+                (maps[i] if maps.ndim == 4 else maps[i][..., None]) * values[i]
                 for i, own in enumerate(self.kinds)
                 if own == kind
             ]

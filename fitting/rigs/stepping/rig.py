@@ -21,10 +21,10 @@ from jaxbeam.stability import stability
 from jaxbeam.stepper import Loads, Stepper
 
 from ..rig import Review, Rig, Setup
-from .drives import build_drives
+from .drives import Drives, build_drives
 from .instruments import NEEDS, Instant, build_instrument
 from .review import review_run
-from .start import Start
+from .start import Start, entangled
 from .surroundings import heading, settings_of, stated_velocity
 
 SCENARIO = "(scenario)"  # the value that tells a shared rig which run each lane is
@@ -43,24 +43,6 @@ def _stride(setup: Setup) -> int:
             if np.abs(clocks / stride - np.round(clocks / stride)).max() < 1e-3:
                 return stride
     return int(np.clip(period / OVERSAMPLING, 1, LONGEST_STRIDE))
-
-
-def _entangled(state: State, values: Mapping[str, Array]) -> State:
-    """The same state, but formally dependent on the values wherever it soon will be.
-
-    JAX traces a loop's body again each time a derivative reaches one more part of its state, and nested loops
-    multiply that.
-    """
-    if not values:
-        return state
-    nothing = 0 * jnp.stack(jnp.broadcast_arrays(*values.values())).sum(axis=0).astype(state.frame.dtype)
-    moving = state.relative_position, state.relative_velocity, state.torsion_set
-    memory = state.beams.filtered_rate, state.beams.plastic_set
-    (position, velocity, twist), (rate, stretch) = jax.tree.map(lambda x: x + nothing, (moving, memory))
-    beams = replace(state.beams, filtered_rate=rate, plastic_set=stretch)
-    return replace(
-        state, relative_position=position, relative_velocity=velocity, torsion_set=twist, beams=beams
-    )
 
 
 class SteppingRig(Rig):
@@ -106,10 +88,15 @@ class SteppingRig(Rig):
         )
         return Model(self.assembly.structure, params), scenario
 
+    def drives_of(self, model: Model) -> Drives:
+        if self.assembly.varying.nodes.mass:
+            return self.drives.shared_by(model.params.nodes.mass)
+        return self.drives
+
     def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
         model, scenario = self.bind(values)
         lanes = max((len(value) for value in values.values()), default=1)
-        state = _entangled(self.start.state(model, values, self.drives, scenario, lanes), values)
+        state = entangled(self.start.state(model, values, self.drives_of(model), scenario, lanes), values)
         signals = self.record(model, state, len(self.times), scenario=scenario, horizon=horizon)[1]
         return {name: signals[:, number] for number, name in enumerate(self.instruments)}
 
@@ -126,7 +113,7 @@ class SteppingRig(Rig):
 
         The state that is returned is the one after whole blocks of samples.
         """
-        stepper, lanes = Stepper(model), state.frame.shape[-1]
+        stepper, drives, lanes = Stepper(model), self.drives_of(model), state.frame.shape[-1]
         wanted = {NEEDS[sensor.kind] for sensor in self.setup.experiment.sensors if sensor.kind in NEEDS}
         blank = jnp.zeros((self.block, len(self.instruments), lanes), state.frame.dtype)
         shapes = {
@@ -142,7 +129,7 @@ class SteppingRig(Rig):
             carry: tuple[State, dict], number: Array, offset: Array
         ) -> tuple[tuple[State, dict], None]:
             after, loads = stepper.advance(
-                carry[0], self.drives.at((first + number) * self.stride + offset, scenario)
+                carry[0], drives.at((first + number) * self.stride + offset, scenario)
             )
             return (
                 after,
@@ -216,11 +203,10 @@ class SteppingRig(Rig):
     def review(self, values: Mapping[str, float]) -> Review:
         lanes = self._lanes(values)
         model = self._model_at(lanes)
-        state = self.start.state_on_host(model, lanes, self.drives)
+        drives = self.drives_of(model)
+        state = self.start.state_on_host(model, lanes, drives)
         steps = round(self.times[-1] / self.drives.step)
-        seen = review_run(
-            self.vehicle, model, state, self.drives, steps, self.start.held, set(self.setup.start)
-        )
+        seen = review_run(self.vehicle, model, state, drives, steps, self.start.held, set(self.setup.start))
         about = [
             f'Experiment "{self.setup.experiment.name}": {text}'
             for text in (*self.start.warnings, *seen.warnings)

@@ -13,8 +13,7 @@ from jaxbeam.build import Assembly, Settings
 from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.model import Inputs, Model, State
 from jaxbeam.physics.geometry import cross, dot, norm, transposed, upwards
-from jaxbeam.rollouts import repeat
-from jaxbeam.statics import STILL_MOVING, Rest, come_to_rest, halted, lowered, run_steps, without_creep
+from jaxbeam.statics import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps
 from jaxbeam.stepper import Loads, Stepper
 
 from ...selectors import select
@@ -22,9 +21,6 @@ from ..rig import Setup, Unknown
 from .drives import Drives
 from .surroundings import placed_positions
 
-# Below critical damping, a change in ride height dies away as fast for any spring down to 0.36 of the
-# first guess, and 0.1% of it is left. Critical damping would leave 5% for a spring half as stiff.
-RESETTLING, RESETTLING_DAMPING = 12.0, 0.6  # radians of the slowest sway, and its damping ratio
 SLOW_REACH = 5.0  # m/s, how far a fitted starting speed may plausibly be from its first guess
 
 
@@ -59,6 +55,24 @@ def _placed_state(model: Model, drives: Drives, scenario: Array | None, on_groun
     return stepper.initial_state(position, jnp.zeros_like(position))
 
 
+def entangled(state: State, values: Mapping[str, Array]) -> State:
+    """The same state, but formally dependent on the values wherever it soon will be.
+
+    JAX traces a loop's body again each time a derivative reaches one more part of its state, and nested loops
+    multiply that.
+    """
+    if not values:
+        return state
+    nothing = 0 * jnp.stack(jnp.broadcast_arrays(*values.values())).sum(axis=0).astype(state.frame.dtype)
+    moving = state.relative_position, state.relative_velocity, state.torsion_set
+    memory = state.beams.filtered_rate, state.beams.plastic_set
+    (position, velocity, twist), (rate, stretch) = jax.tree.map(lambda x: x + nothing, (moving, memory))
+    beams = replace(state.beams, filtered_rate=rate, plastic_set=stretch)
+    return replace(
+        state, relative_position=position, relative_velocity=velocity, torsion_set=twist, beams=beams
+    )
+
+
 def _moves_the_rest(assembly: Assembly) -> bool:
     """Whether a free variable can change the pose at rest. Dampers, drag and fire can't."""
     varying = assembly.varying
@@ -85,7 +99,7 @@ class Start:
             else np.asarray(drives.motion).sum(axis=0) > 0
         )
         self._movable = ~structure.fixed[:, None] & ~self.held
-        self._moves_the_rest, self._placed = _moves_the_rest(assembly), model.params.nodes.position
+        self._moves_the_rest, self._on_ground = _moves_the_rest(assembly), settings.gravity > 0
         self._shifts = self._read_shifts(setup, vehicle)
         self.unknowns = tuple(size for *_, size in self._shifts if isinstance(size, Unknown))
         held_up = structure.fixed.any() or self.held[:, 2].any() or settings.water_level is not None
@@ -150,12 +164,14 @@ class Start:
         self, model: Model, values: Mapping[str, Array], drives: Drives, scenario: Array | None, lanes: int
     ) -> State:
         stepper = Stepper(model)
-        state = fresh = stepper.widened(_placed_state(model, drives, scenario, on_ground=False), lanes)
-        if self.rest is not None:
-            state = replace(stepper.widened(self.rest.state, lanes), fire=fresh.fire)
-            if self._moves_the_rest or scenario is not None:
-                held = _held_inputs(self._while_settling(drives), scenario)
-                state = halted(self._resettled(model, state, held), fresh)
+        settles_again = self.rest is not None and (self._moves_the_rest or scenario is not None)
+        placed = _placed_state(model, drives, scenario, on_ground=settles_again and self._on_ground)
+        state = stepper.widened(placed, lanes)
+        if settles_again:
+            held = _held_inputs(self._while_settling(drives), scenario)
+            state = rested(model, entangled(state, values), held, self._step)
+        elif self.rest is not None:
+            state = replace(stepper.widened(self.rest.state, lanes), fire=state.fire)
         return self.launched(state, values, drives, scenario)
 
     def state_on_host(self, model: Model, values: Mapping[str, Array], drives: Drives) -> State:
@@ -178,24 +194,13 @@ class Start:
         def run(calm: Model, state: State, count: int, viscosity: float) -> tuple[State, Loads]:
             return run_driven(calm, state, drives, 0, count, viscosity)
 
-        placed = _placed_state(model, drives, None, on_ground=float(model.params.world.gravity) > 0)
+        placed = _placed_state(model, drives, None, on_ground=self._on_ground)
         return come_to_rest(model, placed, run, self.held)
-
-    def _resettled(self, model: Model, state: State, inputs: Inputs) -> State:
-        """Settles again from the first guess's rest, inside the derivative, so that ride height has one."""
-        assert self.rest is not None
-        calm, step = Stepper(without_creep(model)), self._step
-        viscosity = min(2 * RESETTLING_DAMPING * self.rest.sway, 0.5 / step)
-        inputs = replace(inputs, viscosity=jnp.asarray(viscosity, state.frame.dtype))
-        moved = calm.placed - self._placed.T[..., None]
-        state = replace(state, relative_position=state.relative_position + moved)
-        advance = jax.checkpoint(lambda now, _: (calm.advance(now, inputs)[0], None), prevent_cse=False)
-        return repeat(advance, state, 100 * int(np.ceil(RESETTLING / self.rest.sway / step / 100)))[0]
 
     @property
     def resettling(self) -> float:
-        """Seconds that a run spends on settling again."""
-        return RESETTLING / self.rest.sway if self.rest is not None and self._moves_the_rest else 0.0
+        """Roughly the seconds that each run spends on settling with its own values."""
+        return self.rest.seconds if self.rest is not None and self._moves_the_rest else 0.0
 
     def launched(
         self, state: State, values: Mapping[str, Array], drives: Drives, scenario: Array | None
