@@ -17,5 +17,10 @@ class Messages:
                 self.warnings.append(text)
                 logger.warning("%s", text)
 
+    def warn_first(self, *texts: str) -> None:
+        """For a cause that explains the other warnings."""
+        self.warn(*texts)
+        self.warnings.sort(key=lambda text: text not in texts)
+
     def note(self, *texts: str) -> None:
         self.notes.extend(text for text in dict.fromkeys(texts) if text not in self.notes)

@@ -17,6 +17,7 @@ from .models import load_model, load_objects, pass_on_warnings
 from .rigs.rig import Unknown
 from .selectors import label
 from .solvers.space import Dimension
+from .step_limit import StepLimit
 from .study import Parameter, Study
 from .study_checks import MAX_PARAMETERS, SECTIONS
 from .targets import Free, for_constant, for_rows, for_variable
@@ -78,6 +79,22 @@ class Parameters:
             if any(one.name in taken and one.name != one.alias for one in found):
                 with self._about(index):
                     raise InputError("the rig has a value of that name. Choose another.")
+
+    def start_stable(self) -> StepLimit:
+        """Moves the starts that make the model unstable, and says so ahead of any other warning."""
+        # The model is written with its own variables, which no experiment need use.
+        scenes = [self.vehicle(index) for index in range(len(self._study.experiments))]
+        if () not in self._scenes:
+            scenes.append(self._with_variables({}))
+        distinct = {id(scene): scene for scene in scenes if scene is not None}
+        limit = StepLimit(list(distinct.values()), self.free)
+        moved = limit.stable_start()
+        self._messages.warn_first(*limit.start_warnings(moved))
+        if moved:
+            for found in self._free.values():
+                found[:] = [replace(one, start=moved.get(one.name, one.start)) for one in found]
+            self._scenes.clear()
+        return limit
 
     def vehicle(self, experiment: int) -> Vehicle | None:
         """That experiment's scene, with each fitted value a variable at its start."""

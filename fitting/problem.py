@@ -73,6 +73,6 @@ def _stability(trials: Sequence[Trial], space: Space) -> Callable[[np.ndarray], 
 
     def worst(values: np.ndarray) -> float:
         named = space.by_name(values)
-        return max(trial.rig.stability(trial.rig_values(named)) for trial in distinct)
+        return max(trial.stability(named) for trial in distinct)
 
     return worst

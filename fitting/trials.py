@@ -18,6 +18,7 @@ from .parameters import Parameters
 from .resampling import lowpass, sample_at
 from .result import Trace
 from .rigs.rig import Review, Rig, Setup, Unknown
+from .step_limit import StepLimit
 from .study import Experiment, Sensor, Study
 
 Value = TypeVar("Value")
@@ -34,6 +35,7 @@ class Trial:
     sources: Mapping[
         str, tuple[str, float]
     ]  # for each name that the rig is given, its parameter and a factor
+    limit: StepLimit | None = None  # one for the whole study, if it has values to find
 
     @property
     def experiment(self) -> Experiment:
@@ -91,6 +93,11 @@ class Trial:
 
     def filtered(self, sensor: Sensor, signal: Value) -> Value:
         return lowpass(self.times(sensor), sensor.lowpass)(signal) if sensor.lowpass else signal
+
+    def stability(self, values: Mapping[str, float]) -> float:
+        """The larger of the whole model's stability number at the game's step and this run's own."""
+        whole = 0.0 if self.limit is None else self.limit.number(values)
+        return max(whole, self.rig.stability(self.rig_values(values)))
 
     def review(self, values: Mapping[str, float]) -> Review:
         return self.rig.review(self.rig_values(values))
@@ -153,6 +160,7 @@ def prepare(study: Study, messages: Messages, constants_only: bool = False) -> t
     """Reads the model and the logs and builds the rigs. Bad input is refused here, before any simulation."""
     measurements = [read_measurements(study, index, messages) for index in range(len(study.experiments))]
     parameters = Parameters(study, messages, constants_only)
+    limit = None if constants_only else parameters.start_stable()
 
     def trial(index: int) -> Trial:
         experiment, data = study.experiments[index], measurements[index]
@@ -171,7 +179,7 @@ def prepare(study: Study, messages: Messages, constants_only: bool = False) -> t
         )
         sources = {name: (one.name, factor) for name, (one, factor) in given.items()}
         with study.source.at("experiment", index, about=f'Experiment "{experiment.name}"'):
-            return Trial(setup, rigs.build_rig(setup), data, sources)
+            return Trial(setup, rigs.build_rig(setup), data, sources, limit)
 
     indices = range(len(study.experiments))
     if parameters.needs_constants:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -125,13 +126,15 @@ def _levels(formulas: Iterable[float], free: Collection[str]) -> list[list[float
     return [groups[key] for key in sorted(groups)]
 
 
-def evaluator(formulas: Sequence[float], free: Collection[str]) -> Callable[[Mapping[str, Array]], Array]:
+def evaluator(
+    formulas: Sequence[float], free: Collection[str], numpy: Any = None
+) -> Callable[[Mapping[str, Any]], Array]:
     """Turns recipes into one JAX function from the `free` variables, each (lanes,), to (formulas, lanes).
 
     Like operations at one depth run as one array operation, so a whole car's recipes compile quickly.
+    With NumPy as `numpy`, it runs on the host.
     """
-    import jax.numpy as jnp
-
+    jnp = numpy or import_module("jax.numpy")
     levels = _levels(formulas, free)
     slot = {id(value): index for index, value in enumerate(value for level in levels for value in level)}
 

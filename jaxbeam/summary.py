@@ -17,8 +17,9 @@ class Summary:
     centre_of_gravity: tuple[float, float, float]
     corner_weights: dict[str, float]  # kg on each wheel, for a rigid body on equal springs
     drag_area: float
-    stability: float
+    stability: float  # of the vehicle as written
     critical_node: str
+    capped_stability: float | None  # as it is simulated, where only the damper cap makes it stable
     warnings: tuple[str, ...]
 
 
@@ -39,6 +40,12 @@ def summarize(vehicle: Vehicle) -> Summary:
         balance = np.vstack([np.full(len(patches), 1e3), (patches - centre)[:, :2].T])
         loads = np.linalg.lstsq(balance, [1e3 * mass.sum(), 0, 0], rcond=1e-5)[0]
         corners = {wheel.name: float(load) for wheel, load in zip(vehicle.wheels, loads, strict=True)}
-    limit = stability(model)
+    limit = simulated = stability(model)
+    if assembly.warnings:  # the cap always warns
+        with jax.enable_x64(True):
+            limit = stability(assemble(vehicle, cap_dampers=False).on_host({}))
+    capped = simulated.number if simulated.number < 1 <= limit.number else None
     x, y, z = centre.tolist()
-    return Summary(float(mass.sum()), (x, y, z), corners, area, limit.number, limit.node, assembly.warnings)
+    return Summary(
+        float(mass.sum()), (x, y, z), corners, area, limit.number, limit.node, capped, assembly.warnings
+    )

@@ -32,7 +32,11 @@ def model_facts(path: Path, config: str | None, common: Path | None) -> dict[str
         "centre_of_gravity": list(summary.centre_of_gravity),
         "corner_weights": summary.corner_weights,
         "drag_area": summary.drag_area,
-        "stability": {"number": summary.stability, "node": summary.critical_node},
+        "stability": {
+            "number": summary.stability,
+            "node": summary.critical_node,
+            "with_dampers_capped": summary.capped_stability,
+        },
         "dampers": [_damper_facts(vehicle, dampers) for dampers in find_dampers(vehicle)],
         "variables": {
             name: {
@@ -73,6 +77,8 @@ def _damper_facts(vehicle: Vehicle, dampers: Dampers) -> dict[str, Any]:
 def show_model(facts: dict[str, Any]) -> None:
     stability = facts["stability"]
     verdict = "below 1, so stable" if stability["number"] < 1 else "UNSTABLE, as it is not below 1"
+    if (capped := stability["with_dampers_capped"]) is not None:
+        verdict += f". It is simulated at {capped:.3f}, with the dampers capped that the warnings name"
     corners = ", ".join(f"{wheel} {mass:,.1f} kg" for wheel, mass in facts["corner_weights"].items())
     overview = {
         "Counts": ", ".join(f"{facts[key]:,} {key}" for key in ("nodes", "beams", "triangles")),

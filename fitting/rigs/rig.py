@@ -84,7 +84,7 @@ class Rig:
         raise NotImplementedError
 
     def stability(self, values: Mapping[str, float]) -> float:
-        """The stability number at the game's step; below 1 is stable."""
+        """This run's stability number, if its step is longer than the game's; below 1 is stable."""
         return 0.0
 
     def derived(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:

@@ -12,10 +12,11 @@ if TYPE_CHECKING:
     from .space import Space
 
 _BISECTIONS = 12
+_NO_WORSE = 1.01  # leaves room for values that have a slight part in an unstable start's mode
 
 
 class Guard:
-    """Judges scaled points. It allows everything if there is no stability number or the start is unstable."""
+    """Judges scaled points. From a start that is unstable, it allows what is no worse."""
 
     def __init__(self, space: Space, stability: Callable[[np.ndarray], float] | None) -> None:
         self._space, self._stability = space, stability
@@ -28,7 +29,10 @@ class Guard:
         return self._known.get(key, 0.0)
 
     def allows(self, scaled: np.ndarray) -> bool:
-        return self._number(scaled) < 1 or not self._number(self._space.scaled_start) < 1
+        if (number := self._number(scaled)) < 1:
+            return True
+        start = self._number(self._space.scaled_start)
+        return not start < 1 and not number > _NO_WORSE * start
 
     def last_allowed(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """The furthest stable point on the line from a stable one towards an unstable one."""

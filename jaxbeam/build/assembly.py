@@ -76,6 +76,17 @@ class Assembly:
                 )
         return Model(self.structure, jax.tree.unflatten(self._tree, leaves))
 
+    def on_host(self, values: Mapping[str, float]) -> Model:
+        """The model at one set of values, in NumPy arrays with no lanes. Nothing is compiled."""
+        leaves = list(self._values)
+        if self._formulas:
+            given = {name: np.array([value], float) for name, value in values.items()}
+            results = evaluator(self._formulas, self._free, np)(given)[:, 0]
+            for number, slots in self._slots.items():
+                leaves[number] = leaves[number].copy()
+                leaves[number].flat[slots], results = results[: len(slots)], results[len(slots) :]
+        return Model(self.structure, jax.tree.unflatten(self._tree, leaves))
+
 
 def _check_nodes(reader: Reader) -> None:
     for row, mass, position in zip(reader.vehicle.nodes, reader.mass, reader.placed, strict=True):
@@ -100,6 +111,7 @@ def assemble(
     settings: Settings | None = None,
     free: Collection[str] = (),
     dtype: DTypeLike | None = None,
+    cap_dampers: bool = True,
 ) -> Assembly:
     """`free` names the variables that `Assembly.bind` will set. The precision follows JAX's unless given."""
     settings = settings or Settings()
@@ -107,7 +119,7 @@ def assemble(
         raise InputError("the model has no nodes. Give the vehicle's folder, or a part with a nodes section.")
     reader = Reader(vehicle, free)
     _check_nodes(reader)
-    beam_layout, beams, beam_edges = build_beams(reader, settings.step)
+    beam_layout, beams, beam_edges = build_beams(reader, settings.step, cap_dampers)
     beam_rows = [vehicle.beams[number] for number in beam_layout.order]
     torsion_channels, torsion_bars, torsion_edges = build_torsion_bars(reader)
     slide_layout, slide_nodes, slide_edges = build_slides(reader)

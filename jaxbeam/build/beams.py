@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..jbeam.vehicle import Row
 from ..keys import applies, beam_type
 from ..physics.beams import FAMILIES, BeamLayout, BeamParams, ExpansionParams, PressuredParams
-from ..physics.bounded import BoundedParams
+from ..physics.bounded import FRICTION_SPLIT, BoundedParams
 from ..physics.damage import YieldParams
 from ..physics.hydros import HydroParams
 from .columns import Reader, column, place
@@ -26,6 +26,7 @@ _FAMILY = {
 }
 # Damping times step over reduced mass: above the first a damper overshoots without end, whatever its spring.
 UNSTABLE_DAMPING, CAPPED_DAMPING = 2.0, 0.5
+_SPLITS = {"beamDamp": "beamDampVelocitySplit", "beamDampRebound": "beamDampVelocitySplitRebound"}
 
 
 def beam_name(row: Row) -> str:
@@ -64,8 +65,7 @@ def _capped(reader: Reader, row: Row, step: float) -> Row:
         else 0
     )
     per_damping = step * per_mass * (float(angle / (2 + angle)) if 0 < angle < inf else 1)
-    splits = {"beamDamp": "beamDampVelocitySplit", "beamDampRebound": "beamDampVelocitySplitRebound"}
-    keys = [*splits, "beamDampFast", "beamDampReboundFast"] if beam_type(row) == "BOUNDED" else ["beamDamp"]
+    keys = [*_SPLITS, "beamDampFast", "beamDampReboundFast"] if beam_type(row) == "BOUNDED" else ["beamDamp"]
     changes = {}
     for key in keys:
         damping = reader.value("beams", row, key)
@@ -78,14 +78,18 @@ def _capped(reader: Reader, row: Row, step: float) -> Row:
         f"{place(row)}beam {beam_name(row)}: {key} {reader.value('beams', row, key):g} is unstable between "
         f"nodes this light, so it is simulated as {changes[key]:.4g}. Lower it, or set dampCutoffHz."
     )
-    for key in changes.keys() & splits if len(keys) > 1 else ():
+    for key in changes.keys() & _SPLITS if len(keys) > 1 else ():
         # A steep slow slope is dry friction: a wider split keeps its force.
         wider = reader.value("beams", row, key) / changes[key]
         changes |= {
-            split: reader.value("beams", row, split) for split in splits.values() if split not in changes
+            split: reader.value("beams", row, split) for split in _SPLITS.values() if split not in changes
         }
-        changes[splits[key]] = reader.value("beams", row, splits[key]) * wider
+        changes[_SPLITS[key]] = reader.value("beams", row, _SPLITS[key]) * wider
     return replace(row, values={**row.values, **changes})
+
+
+def _is_dry_friction(reader: Reader, row: Row) -> bool:
+    return all(reader.value("beams", row, split) <= FRICTION_SPLIT for split in _SPLITS.values())
 
 
 def _hydros(reader: Reader, rows: Sequence[Row]) -> HydroParams:
@@ -140,7 +144,7 @@ def _expansion(reader: Reader, rows: Sequence[Row]) -> ExpansionParams:
     return ExpansionParams(read("springExpansion"), read("dampExpansion"), read("transitionZone"))
 
 
-def build_beams(reader: Reader, step: float) -> tuple[BeamLayout, BeamParams, np.ndarray]:
+def build_beams(reader: Reader, step: float, cap: bool) -> tuple[BeamLayout, BeamParams, np.ndarray]:
     """The layout, the parameters, and the nodes of the beams' edges."""
     beams = reader.vehicle.beams
     for row in beams:
@@ -151,9 +155,14 @@ def build_beams(reader: Reader, step: float) -> tuple[BeamLayout, BeamParams, np
                 )
     families = [FAMILIES.index(_family(reader, row)) for row in beams]
     order = tuple(np.argsort(families, kind="stable").tolist())
-    rows = [_capped(reader, beams[number], step) for number in order]
+    rows = [_capped(reader, beams[number], step) if cap else beams[number] for number in order]
     counts = tuple(families.count(number) for number in range(len(FAMILIES)))
-    layout = BeamLayout(counts, order, ())
+    widened = tuple(
+        index
+        for index, (row, number) in enumerate(zip(rows, order, strict=True))
+        if row is not beams[number] and _is_dry_friction(reader, beams[number])
+    )
+    layout = BeamLayout(counts, order, (), widened)
     of = {family: rows[layout.rows(family)] for family in FAMILIES}
     layout = replace(
         layout, hydro_channels=tuple(reader.channel(row.values.get("inputSource")) for row in of["hydro"])

@@ -70,6 +70,7 @@ class BeamLayout:
     counts: tuple[int, ...]  # by family
     order: tuple[int, ...]  # each row's position among the vehicle's beams
     hydro_channels: tuple[int, ...]
+    widened_friction: tuple[int, ...] = ()  # rows of dry friction whose split the damper cap has widened
 
     def rows(self, first: str, last: str | None = None) -> slice:
         ends = [0, *accumulate(self.counts)]

@@ -11,6 +11,7 @@ REST_WIDTH = 2e-4  # m/s on each side of zero speed
 KNEE_WIDTH = 0.01  # of the split speed, since real splits span three decades
 BOUND_WIDTH = 1e-4  # m at each end of the bound zone
 NARROWEST_ZONE = 1e-6  # m
+FRICTION_SPLIT = 1e-3  # m/s; a slow slope that ends by here stands for dry friction
 
 
 @record

@@ -1,12 +1,18 @@
 """The stability number, the damper cap, the divergence message, and settling."""
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from specimens import FIXED, GRAVITY, STEP, box, in_space, law, on_earth, parts, run, upright
 
 import jaxbeam
-from jaxbeam.stability import stability
+from jaxbeam.divergence import CHATTER, Watchdog
+from jaxbeam.jbeam.loading import vehicle_from_parts
+from jaxbeam.stability import remedies, stability
+from jaxbeam.statics import run_steps
+from jaxbeam.stepper import Stepper
+from jaxbeam.summary import summarize
 
 ELASTIC = {"beamDeform": "FLT_MAX"}
 
@@ -112,3 +118,72 @@ def test_divergence_in_a_bump_stop_is_told_from_a_model_too_stiff_as_placed():
 def test_values_that_cannot_be_stepped_are_refused(nodes, beams, message):
     with pytest.raises(jaxbeam.InputError, match=message):
         in_space(parts(nodes=nodes, beams=beams))
+
+
+@pytest.mark.filterwarnings("ignore:.*is unstable between")
+@pytest.mark.parametrize(("slope", "fast"), [(4e5, 0), (4e5, 100), (3000, 100)])
+def test_dry_friction_counts_only_with_its_fast_slope(slope, fast):
+    keys = {"beamDampVelocitySplit": 1e-4, "beamDampFast": fast, "beamDampReboundFast": fast}
+    model = pair(1.2e7, slope, beamType="|BOUNDED", **keys)
+    assert stability(model).number == pytest.approx(stability(pair(1.2e7, fast)).number)
+    assert np.abs(run(model, 0.5, velocity={"light": (0, 0, 0.01)}).velocity).max() < 1
+
+
+def test_a_steep_slope_up_to_a_real_split_counts_in_full():
+    keys = {"beamDampVelocitySplit": 0.01, "beamDampFast": 100, "beamDampReboundFast": 100}
+    model = pair(1e6, 3000, beamType="|BOUNDED", **keys)
+    assert stability(model).number == pytest.approx(stability(pair(1e6, 3000)).number)
+
+
+def propped(preload, height):
+    """1 kg on a strut from a fixed node, beside a support that just touches and is too stiff to bear on."""
+    nodes = [["base", 0, 0, 5, FIXED], ["bob", 0, 0, 5 + height, {"nodeWeight": 1}]]
+    strut = {"beamSpring": 1e5, "beamDamp": 100, "beamPrecompression": preload, **ELASTIC}
+    support = {"beamType": "|SUPPORT", "beamSpring": 2e7, "beamDamp": 0, **ELASTIC}
+    return in_space(
+        parts(nodes=nodes, beams=[["base", "bob", strut], ["base", "bob", support]]), gravity=GRAVITY
+    )
+
+
+@pytest.mark.parametrize(
+    ("preload", "height", "bears"), [(1.01, 1, False), (1, -1, False), (1, 1, True), (0.99, -1, True)]
+)
+def test_a_support_counts_only_if_it_bears_at_rest(preload, height, bears):
+    expected = (STEP**2 * (1e5 + 2e7 * bears) + 2 * STEP * 100) / 4
+    assert stability(propped(preload, height)).number == pytest.approx(expected)
+
+
+def test_a_jolt_is_not_taken_for_chatter():
+    """The number is above 1 for the two springs in line, but the preload soon sets them at an angle."""
+    nodes = [["a", -1, 0, 0, FIXED], ["b", 1, 0, 0, FIXED], ["bob", 0, 0, 1e-3, {"nodeWeight": 1}]]
+    keys = {"beamSpring": 8e6, "beamDamp": 100, "beamPrecompression": 1.1, **ELASTIC}
+    model = in_space(parts(nodes=nodes, beams=[["a", "bob", keys], ["b", "bob", keys]]))
+    assert stability(model).number > 1
+
+    def stretch(state, done, count):
+        return jax.jit(lambda now, more: run_steps(model, now, more, lambda _: jaxbeam.Inputs()))(
+            state, count
+        )
+
+    state, watchdog = Stepper(model).widened(jaxbeam.initial_state(model)), Watchdog(model)
+    state, loads = watchdog.run(stretch, state, 0.0, 4)
+    assert STEP * np.abs(loads.acceleration).max() > CHATTER
+    state, _ = watchdog.run(stretch, state, 4 * STEP, 2000)
+    assert_allclose(np.abs(state.position[2, 2]), np.sqrt(1.1**2 - 1), rtol=1e-3)
+
+
+def test_each_remedy_is_just_enough():
+    found = remedies(pair(4e6, 3000), dampers=[0])
+    assert list(found.node_weights) == ["light"]
+    least = 1 / (4 / (STEP**2 * 4e6 + 2 * STEP * 3000) - 1 / 4)
+    assert least < found.node_weights["light"] < 1.15 * least
+    assert stability(pair(4e6, 3000, dampCutoffHz=found.cutoff)).number < 1
+    assert stability(pair(4e6, 3000, dampCutoffHz=1.15 * found.cutoff)).number > 1
+    assert remedies(pair(2e7, 100), dampers=[0]).cutoff is None
+
+
+def test_a_summary_judges_the_vehicle_as_written():
+    nodes = [["hook", 0, 0, 1, FIXED], ["bob", 0, 0, 0, {"nodeWeight": 1}]]
+    beams = [["hook", "bob", {"beamSpring": 0, "beamDamp": 6000}]]
+    summary = summarize(vehicle_from_parts(parts(nodes=nodes, beams=beams)))
+    assert (summary.stability, summary.capped_stability) == pytest.approx((1.5, 0.25))
