@@ -34,6 +34,11 @@ if TYPE_CHECKING:
     import optax
 
 _MOST_DOUBTS = 12  # warnings about single parameters; the tables have them all
+_STOPPED_EARLY = (
+    "The optimizer stopped early, before it had converged, so no value is final and the misfit says nothing "
+    "of the model. Try other starting values, more starts or, with Optax, more iterations or another "
+    "learning rate."
+)
 
 
 def fit(
@@ -152,7 +157,7 @@ def _conclude(
     try:
         if status != "interrupted":
             _finish_runs(study, trials, solved, names, runs, messages)
-            _add_profiles(solved, names if profile else (), profiles)
+            _add_profiles(solved, names if profile and status == "converged" else (), profiles)
     except KeyboardInterrupt:
         status = "interrupted"
     reasons = _reasons(fitted, [runs[trial.experiment.name].review for trial in fitted])
@@ -162,12 +167,14 @@ def _conclude(
     }
     if solution.status != "interrupted":
         messages.warn(*solution.warnings, *solved.trust.warnings, *_doubts(estimates, solved))
+    if status == "not_converged":
+        messages.warn(_STOPPED_EARLY)
     if status == "interrupted":
         messages.warn(
             "The fit was stopped early, so these are only the best values so far. --resume continues it."
         )
     derived = derived_estimates(fitted, solved.values, solved)
-    if status != "interrupted":
+    if status == "converged":
         messages.warn(*separation_warnings([trial.setup for trial in fitted], derived))
     model = _written(parameters, solved.values, messages)
     return Result(
@@ -199,7 +206,7 @@ def _doubts(estimates: Mapping[str, Estimate], solved: Solved) -> list[str]:
     doubts = [
         f'"{name}" {verdicts[estimate.status]}: {estimate.reason.rstrip(".")}.'
         for name, estimate in estimates.items()
-        if estimate.status != "ok"
+        if estimate.status in verdicts
     ]
     doubts += [
         f'"{first}" and "{second}" trade off (correlation {correlation:+.3f}): each offsets the other.'
@@ -224,13 +231,14 @@ def _finish_runs(
     """Reviews the fitted runs and adds the others, one at a time so that Ctrl-C keeps what is done."""
     held = {name: solved.values[name] for name in names}
     options = Options(loss=study.fit.loss, seed=study.fit.seed)
+    finished = solved.solution.status == "converged"
     for trial in trials:
         name = trial.experiment.name
         if name in runs:
-            runs[name] = reviewed_run(trial, runs[name], solved.values, messages)
+            runs[name] = reviewed_run(trial, runs[name], solved.values, messages, finished)
         else:
             try:
-                runs[name] = held_run(trial, held, options, messages)
+                runs[name] = held_run(trial, held, options, messages, finished)
             except SimulationError as error:
                 messages.warn(f"{error} It is left out of the results.")
 

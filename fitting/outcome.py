@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import jax
 import numpy as np
 from jax import Array
 
@@ -13,6 +14,8 @@ from .measurements import unit_of
 from .messages import Messages
 from .problem import build_problem
 from .result import Estimate, Run, Trace
+from .rigs.dyno import DynoRig
+from .rigs.dyno_speeds import few_speeds, flatten, steady_speeds
 from .rigs.rig import Review
 from .solvers.records import Options, Problem, Solution
 from .solvers.solve import solve
@@ -27,6 +30,7 @@ class Solved:
     problem: Problem
     solution: Solution
     trust: Trust
+    few_speeds: str = ""  # set if dyno runs hold too few speeds to tell some values apart
 
     @property
     def values(self) -> dict[str, float]:
@@ -36,6 +40,8 @@ class Solved:
         """`reason` is a rig's own account of why the data can't determine this value."""
         index = self.problem.space.names.index(name)
         dimension, status = self.problem.space.dimensions[index], self.trust.status[name]
+        if self.few_speeds and self.trust.spread and self.trust.spread.inverse.tangled[index]:
+            reason = self.few_speeds
         return Estimate(
             float(self.solution.values[index]),
             unit,
@@ -62,7 +68,32 @@ def solve_trials(
         for trial in trials:
             review(trial, start)  # raises an error that has the time, the node and the cause
         raise
-    return Solved(problem, solution, assess(problem, solution))
+    try:
+        return _assessed(trials, problem, solution, held)
+    except KeyboardInterrupt:
+        if jax.process_count() > 1:  # the other hosts would wait for this one's next evaluation
+            raise
+        stopped = replace(solution, status="interrupted", jacobian=None)
+        return Solved(problem, stopped, assess(problem, stopped))
+
+
+def _assessed(
+    trials: Sequence[Trial], problem: Problem, solution: Solution, held: Mapping[str, float]
+) -> Solved:
+    """A dyno run at a few steady speeds counts only for what it shows at those."""
+    informative, speeds = None, []
+    for trial in trials:
+        if solution.jacobian is None or not isinstance(trial.rig, DynoRig) or trial.experiment.table:
+            continue
+        axes = review(trial, {**held, **problem.space.by_name(solution.values)}).axes
+        for index, block in enumerate(problem.blocks):
+            if block.experiment == trial.experiment.name and block.sensor in axes:
+                rate = np.interp(block.times, trial.rig.times, axes[block.sensor]["velocity"][0])
+                if len(steady := steady_speeds(rate)):
+                    informative = solution.jacobian.copy() if informative is None else informative
+                    flatten(problem.split(informative)[index], rate, steady)
+                    speeds += steady.tolist()
+    return Solved(problem, solution, assess(problem, solution, informative), few_speeds(speeds))
 
 
 def review(trial: Trial, values: Mapping[str, float]) -> Review:
@@ -102,22 +133,33 @@ def compared_run(trial: Trial, solved: Solved, with_before: bool) -> Run:
     return Run(trial.experiment.role, trial.experiment.rig, traces, chi_square, unknowns)
 
 
-def held_run(trial: Trial, values: Mapping[str, float], options: Options, messages: Messages) -> Run:
-    """Runs a trial with the study's parameters held, fitting only its own offsets and initial state."""
+def held_run(
+    trial: Trial, values: Mapping[str, float], options: Options, messages: Messages, finished: bool = True
+) -> Run:
+    """Runs a trial with the study's parameters held, fitting only its own offsets and initial state.
+
+    Unless the search for the parameters `finished`, nothing can be judged with them.
+    """
     run = Run(trial.experiment.role, trial.experiment.rig, {})
     if trial.measurements.measured:
         solved = solve_trials([trial], build_problem([trial], (), values), options, values)
         if solved.solution.status == "interrupted":
             raise KeyboardInterrupt
+        if not finished:
+            stopped = replace(solved.solution, status="not_converged")
+            solved = Solved(solved.problem, stopped, assess(solved.problem, stopped))
         messages.warn(*solved.solution.warnings, *solved.trust.warnings)
         run, values = compared_run(trial, solved, with_before=False), {**values, **solved.values}
-    return reviewed_run(trial, run, values, messages)
+    return reviewed_run(trial, run, values, messages, finished)
 
 
-def reviewed_run(trial: Trial, run: Run, values: Mapping[str, float], messages: Messages) -> Run:
+def reviewed_run(
+    trial: Trial, run: Run, values: Mapping[str, float], messages: Messages, finished: bool = True
+) -> Run:
     """Adds the rig's review and the sensors that have no data."""
     seen = review(trial, values)
-    messages.warn(*seen.warnings)
+    if finished or not isinstance(trial.rig, DynoRig):  # a dyno's warnings explain the misfit
+        messages.warn(*seen.warnings)
     names = [sensor.name for sensor in trial.experiment.sensors]
     traces = run.traces if len(run.traces) == len(names) else trial.record(values) | run.traces
     if not all(np.isfinite(trace.after).all() for trace in traces.values()):
@@ -147,11 +189,11 @@ def derived_estimates(
             if name in estimates and np.isclose(value, estimates[name].value, rtol=1e-9, atol=0):
                 continue
             estimate = Estimate(value, unit)
-            if solved is not None and solved.solution.jacobian is not None:
-                interval = solved.trust.derived_interval(
-                    partial(figure, trial, name, solved.problem.space.names)
-                )
-                estimate = Estimate(value, unit, interval, "ok" if interval else "not_determined")
+            if solved is not None:
+                verdict = solved.trust.derived(partial(figure, trial, name, solved.problem.space.names))
+                estimate = Estimate(value, unit, verdict.interval, verdict.status, reason=verdict.reason)
+                if name in solved.values and estimate.same_as(own := solved.estimate(name, unit)):
+                    estimate = replace(own, start=None, bounds=None)
             estimates[f"{name} ({trial.experiment.name})" if name in estimates else name] = estimate
     return estimates
 

@@ -20,16 +20,19 @@ Status = Literal["converged", "not_converged", "interrupted", "infeasible", "sim
 
 @dataclass(frozen=True)
 class Estimate:
-    """One fitted number. The interval is 95%, and None where the data doesn't give one."""
+    """One fitted number. The interval is 95%: None where the data gives none, infinite at an open end."""
 
     value: float
     unit: str = ""
     interval: Interval | None = None
-    status: Literal["ok", "at_bound", "not_determined"] = "ok"
+    status: Literal["ok", "at_bound", "not_determined", "unfinished"] = "ok"
     start: float | None = None  # None for a derived figure
     bounds: Interval | None = None
     reason: str = ""  # why the status is not "ok"
     target: str = ""  # what it sets, such as "beamDamp of 2 beams"
+
+    def same_as(self, other: Estimate | None) -> bool:
+        return other is not None and bool(np.isclose(self.value, other.value, rtol=1e-6, atol=0))
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,13 @@ class Trace:
         default_factory=dict
     )  # further x-axes, each with its unit
 
+    @property
+    def explained(self) -> float | None:
+        """The share of the measured variance that the fit explains; below 0 if the mean would do better."""
+        if self.measured is None or self.rms is None or not (variance := float(np.nanvar(self.measured))):
+            return None
+        return 1 - self.rms**2 / variance
+
 
 @dataclass(frozen=True)
 class Run:
@@ -66,6 +76,10 @@ class Run:
     @property
     def rms(self) -> dict[str, float]:
         return {name: trace.rms for name, trace in self.traces.items() if trace.rms is not None}
+
+    @property
+    def explained(self) -> dict[str, float | None]:
+        return {name: self.traces[name].explained for name in self.rms}
 
 
 @dataclass(frozen=True)
@@ -106,3 +120,8 @@ class Result:
     def values(self) -> dict[str, float]:
         """Each parameter's final value, by name."""
         return {name: estimate.value for name, estimate in self.parameters.items()}
+
+    @property
+    def further_figures(self) -> dict[str, Estimate]:
+        """The derived figures, less those that are parameters themselves."""
+        return {name: one for name, one in self.derived.items() if not one.same_as(self.parameters.get(name))}

@@ -64,6 +64,7 @@ def _run(run: Run) -> dict[str, Any]:
         "role": run.role,
         "rms": run.rms,
         "chi_square": run.chi_square,
+        "explained": run.explained,
         "rms_before": {name: trace.rms_before for name, trace in compared.items()},
         "noise": {name: trace.noise for name, trace in compared.items()},
         "samples": {name: len(trace.time) for name, trace in compared.items()},

@@ -7,7 +7,7 @@ import numpy as np
 from ..design.tables import design_tables, front_table
 from ..messages import logger
 from ..report.blocks import Badge
-from ..report.numbers import digits_for, printed_unit, readable, span
+from ..report.numbers import digits_for, limits, percent, printed_unit, readable
 from ..result import Estimate, Result
 from .terminal import show, show_table
 
@@ -29,7 +29,7 @@ def show_result(result: Result, truth: Mapping[str, float]) -> None:
         for name, estimate in run.unknowns.items()
     }
     _show_estimates("Parameter", result.parameters, truth)
-    _show_estimates("Derived", result.derived, truth)
+    _show_estimates("Derived", result.further_figures, truth)
     _show_estimates("Each run's own", unknowns, truth)
     _show_design(result)
     _show_errors(result)
@@ -58,7 +58,7 @@ def _show_estimates(heading: str, estimates: Mapping[str, Estimate], truth: Mapp
                 _optional(estimate.start),
                 readable(estimate.value, digits),
                 printed_unit(estimate.unit),
-                span(estimate.interval, digits) or "",
+                limits(estimate.interval, digits) or "",
                 _optional(true, digits),
                 f"{estimate.value / true - 1:+.1%}" if true else "",
                 f"{status}: {estimate.reason}" if status and estimate.reason else status,
@@ -94,6 +94,7 @@ def _show_errors(result: Result) -> None:
             *(_optional(value) for value in (trace.rms_before, trace.rms, trace.noise)),
             printed_unit(trace.unit),
             _optional(trace.chi_square, 3),
+            percent(trace.explained),
         ]
         for name, run in result.experiments.items()
         for sensor, trace in run.traces.items()
@@ -102,9 +103,8 @@ def _show_errors(result: Result) -> None:
     if rows:
         show()
         numbers = ["RMS before", "RMS error", "Noise"]
-        show_table(
-            ["Experiment", "Role", "Sensor", *numbers, "Unit", "χ²/sample"], rows, [*numbers, "χ²/sample"]
-        )
+        shares = ["χ²/sample", "Explained"]
+        show_table(["Experiment", "Role", "Sensor", *numbers, "Unit", *shares], rows, [*numbers, *shares])
 
 
 def _show_recorded(result: Result) -> None:

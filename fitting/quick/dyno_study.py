@@ -32,6 +32,11 @@ _SIDES = (
 _KEYS = tuple(side[index] for index in range(3) for side in _SIDES)
 _FILE = "damper.jbeam"
 _PLAIN_STUDY, _FULLER_MODEL = "plain.toml", f"fuller-model/{_FILE}"
+_CAVEATS = {
+    "unfinished": "Unfinished, as the search stopped early",
+    "not_determined": "Not determined by the data",
+    "at_bound": "At a bound",
+}
 _MODEL = """\
 {{
 "damper": {{
@@ -161,10 +166,19 @@ def _model_text(values: Mapping[str, float], runs: Sequence[DynoRun]) -> str:
     return _MODEL.format(node=MOVING_NODE, length=length, row=row)
 
 
+def _caveats(result: Result) -> str:
+    """Names the row's values that are not ok, since the row travels without the table."""
+    named = {
+        caveat: ", ".join(key for key in _KEYS if result.parameters[key].status == status)
+        for status, caveat in _CAVEATS.items()
+    }
+    return "".join(f"{caveat}: {keys}. " for caveat, keys in named.items() if keys)
+
+
 def _with_row(result: Result, plain: Result, remark: str = "") -> Result:
     """The model is the command's own, so a diff of it would say nothing that the row doesn't."""
     row = _row('"NODE1", "NODE2"', plain.values)
-    heading = f"// {remark}Paste into beams, with your own nodes. The game has no gas force."
+    heading = f"// {_caveats(plain)}{remark}Paste into beams, with your own nodes. The game has no gas force."
     return replace(result, paste=f"{heading}\n{row}", diff="", model=plain.model)
 
 

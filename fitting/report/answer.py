@@ -7,7 +7,7 @@ from typing import Any
 from ..result import Estimate, Result
 from .blocks import Badge, Block, Code, Note, Section, Table
 from .experiments import display_unit
-from .numbers import digits_for, printed_unit, readable, span
+from .numbers import digits_for, limits, percent, printed_unit, readable, span
 
 MAX_DIFF_LINES = 4000
 
@@ -22,6 +22,7 @@ _STATUSES = {
     "ok": Badge("ok", "good"),
     "at_bound": Badge("at bound", "warning"),
     "not_determined": Badge("not determined", "bad"),
+    "unfinished": Badge("unfinished", "bad"),
 }
 _TITLES = {"fit": "Fit", "optimize": "Design study", "simulate": "Simulation"}
 
@@ -38,8 +39,8 @@ def answer_section(result: Result) -> Section:
     blocks: list[Block] = [Note(warning, "warning") for warning in result.warnings]
     if result.parameters:
         blocks.append(estimates_table(result.parameters))
-    if result.derived:
-        blocks.append(estimates_table(result.derived, "Derived"))
+    if result.further_figures:
+        blocks.append(estimates_table(result.further_figures, "Derived"))
     if result.paste:
         blocks.append(Code("JBeam to paste", result.paste))
     blocks += _agreement(result)
@@ -61,7 +62,7 @@ def estimates_table(estimates: Mapping[str, Estimate], heading: str = "Parameter
                 name,
                 readable(estimate.value, digits),
                 printed_unit(estimate.unit),
-                span(estimate.interval, digits),
+                limits(estimate.interval, digits),
                 _relative_width(estimate),
                 _STATUSES[estimate.status],
                 estimate.start,
@@ -73,10 +74,10 @@ def estimates_table(estimates: Mapping[str, Estimate], heading: str = "Parameter
 
 
 def _relative_width(estimate: Estimate) -> str | None:
-    if estimate.interval is None or estimate.value == 0:
+    if estimate.interval is None or estimate.value == 0 or estimate.status == "not_determined":
         return None
-    percent = 50 * (estimate.interval[1] - estimate.interval[0]) / abs(estimate.value)
-    return f"{readable(percent, 2)}%" if percent < 100 else "over 100%"
+    half = 50 * (estimate.interval[1] - estimate.interval[0]) / abs(estimate.value)
+    return f"{readable(half, 2)}%" if half < 100 else "over 100%"
 
 
 def _filled_columns(header: list[str], rows: list[list[Any]], **options: Any) -> Table:
@@ -92,8 +93,10 @@ def _agreement(result: Result) -> list[Block]:
             if trace.measured is not None:
                 unit, factor = display_unit(trace.unit, trace.measured)
                 errors = [e if e is None else e * factor for e in (trace.rms_before, trace.rms, trace.noise)]
-                rows.append([name, run.role, sensor, *errors, printed_unit(unit), trace.chi_square])
-    return [_filled_columns(header, rows, title="Agreement with the data", lead="RMS error")] if rows else []
+                shares = [trace.chi_square, percent(trace.explained)]
+                rows.append([name, run.role, sensor, *errors, printed_unit(unit), *shares])
+    options = {"title": "Agreement with the data", "lead": "RMS error", "numeric": {"Explained"}}
+    return [_filled_columns([*header, "Explained"], rows, **options)] if rows else []
 
 
 def _ranges(result: Result) -> list[Block]:

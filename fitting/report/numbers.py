@@ -29,6 +29,18 @@ def span(interval: tuple[float, float] | None, digits: int = 4) -> str | None:
     return None if interval is None else " to ".join(readable(end, digits) for end in interval)
 
 
+def limits(interval: tuple[float, float] | None, digits: int = 4) -> str | None:
+    """As `span`, for an interval that may be open at one end."""
+    if interval is None or math.isinf(interval[0]) == math.isinf(interval[1]):
+        return span(interval, digits)
+    low, high = (readable(end, digits) for end in interval)
+    return f"at least {low}" if math.isinf(interval[1]) else f"at most {high}"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{readable(100 * share)}%"
+
+
 def printed_unit(unit: str) -> str:
     return unit.replace("*", "·").replace("^2", "²").replace("^3", "³").replace("degC", "°C")
 

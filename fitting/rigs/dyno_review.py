@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .dyno_speeds import as_driven
+
 _BUMP = ("beamDamp", "beamDampFast", "beamDampVelocitySplit")
 _REBOUND = ("beamDampRebound", "beamDampReboundFast", "beamDampVelocitySplitRebound")
 _PAST_BOUND = (
@@ -36,7 +38,8 @@ class Stroke:
     def idle_keys(self) -> dict[str, str]:
         """The keys that this motion never brings into play, with the reason."""
         idle: dict[str, str] = {}
-        for side, keys, speeds in (("bump", _BUMP, -self.rate), ("rebound", _REBOUND, self.rate)):
+        rate = as_driven(self.rate)
+        for side, keys, speeds in (("bump", _BUMP, -rate), ("rebound", _REBOUND, rate)):
             split, top = self.values[keys[2]], float(speeds.max())
             if top <= 0:
                 idle |= {key: f"the damper never moves in {side}, so {key} has no effect" for key in keys}

@@ -15,7 +15,7 @@ from ..solvers.identifiability import identify
 from ..solvers.jacobians import Linearizer, Point
 from ..solvers.likelihood import Likelihood
 from ..solvers.noise import rms, robust_sigma, spread, white_noise
-from ..solvers.records import Options, Problem, Progress, Solution, Status
+from ..solvers.records import WINDOWS, Options, Problem, Progress, Solution, Status
 from ..solvers.search import Search
 from ..solvers.solve import solve, without_offsets
 from ..trials import Trial
@@ -23,7 +23,6 @@ from ..trials import Trial
 if TYPE_CHECKING:
     from .problem import WindowedLinearizer
 
-_STAGE = "multiple shooting"
 _STIFFNESSES = (0.03, 3.0, 300.0, 3e4)
 _ROUGH, _FINE = Tolerance(0.5, 1e-3), Tolerance(0.01, 1e-6)
 _MOST_STEPS = 40
@@ -138,7 +137,7 @@ class WindowedFit:
         scaled, residuals = self.start, np.zeros_like(self.start_residuals)
         for stiffness in _STIFFNESSES if windows.joined else _STIFFNESSES[-1:]:
             problem = _with_stated_noise(self.problem, residuals) if windows.joined else self.problem
-            search = self._search(problem, windows, _STAGE)
+            search = self._search(problem, windows, WINDOWS)
             search.likelihood = JoinedLikelihood(problem, self.options.loss)
             if stiffness == _STIFFNESSES[0]:
                 windows.aim(search.likelihood, scaled)
@@ -215,7 +214,7 @@ class WindowedFit:
             start_residuals=self.start_residuals,
             jacobian=None if status == "interrupted" else point.columns.T,
             loss=self.options.loss,
-            method=_STAGE if search.linearizer is not self.whole else f"{_STAGE} + gauss-newton",
+            method=WINDOWS if search.linearizer is not self.whole else f"{WINDOWS} + gauss-newton",
             history=list(self.history),
             held_by_stability=tuple(np.array(self.space.names)[search.limited].tolist()),
             linearizer=search.linearizer,

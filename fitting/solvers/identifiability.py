@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from .records import Problem
 
 _TRADE_OFF = 0.95  # correlation
+_CLEAR_PART = 0.01  # of a direction
+_LEAST_PART = 1e-3  # a value that moves by less than this while others move by a whole scaled unit stays put
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,37 @@ class Inverse:
     blind: np.ndarray  # (parameters, directions) orthonormal in units of `norms`: combinations with no effect
     norms: np.ndarray
 
-    @property
+    @cached_property
+    def valley(self) -> np.ndarray:
+        """The same combinations, orthonormal in scaled coordinates."""
+        return np.linalg.qr(self.blind / self.norms[:, None])[0]
+
+    @cached_property
     def tangled(self) -> np.ndarray:
-        """The parameters whose effect others can cancel exactly."""
-        return np.linalg.norm(self.blind, axis=1) > 0.01
+        """The parameters that have a part in a combination with no effect.
+
+        One with a weak effect, as a light damper's is beside its spring's, has a small part by effect though
+        it moves as far as the others. It counts if that part is well above what rounding could leave.
+        """
+        part = np.linalg.norm(self.blind, axis=1)
+        rounding = np.sqrt(_least_strength() * np.maximum(np.diag(self.matrix), 0.0)) * self.norms
+        moves = np.linalg.norm(self.valley, axis=1) > _LEAST_PART
+        return (part > _CLEAR_PART) | (moves & (part > 10 * rounding) & ~self.silent)
+
+    def sees(self, slopes: np.ndarray) -> bool:
+        """Whether a figure with these slopes stays put wherever the data is blind, as a ratio may."""
+        unit, valley = slopes / self.norms, self.valley * self.tangled[:, None]
+        return not (
+            slopes[self.silent].any()
+            or np.linalg.norm(unit @ self.blind) > _CLEAR_PART * np.linalg.norm(unit)
+            or np.linalg.norm(slopes @ valley) > _CLEAR_PART * np.linalg.norm(slopes)
+        )
 
     def reasons(self, names: tuple[str, ...]) -> dict[str, str]:
         found = {names[i]: "it has no effect on any sensor" for i in np.flatnonzero(self.silent)}
-        links = np.abs(self.blind @ self.blind.T)
+        links = np.abs(self.valley @ self.valley.T) * self.tangled
         for i in np.flatnonzero(self.tangled):
-            others = [names[j] for j in np.flatnonzero(links[i] > 0.01 * links[i, i]) if j != i]
+            others = [names[j] for j in np.flatnonzero(links[i] > _CLEAR_PART * links[i, i]) if j != i]
             found[names[i]] = (
                 f"a change in it can be cancelled exactly by {', '.join(others) or 'the others'}"
             )
@@ -53,11 +77,16 @@ def silent_columns(problem: Problem, jacobian: np.ndarray) -> np.ndarray:
     return (effect < rounding) & np.array([one.prior is None for one in problem.space.dimensions], bool)
 
 
+def _least_strength() -> float:
+    """The least eigenvalue of a curvature with a unit diagonal that is more than rounding."""
+    return max(1e-12, (300 * float(jnp.finfo(jnp.result_type(float)).eps)) ** 2)
+
+
 def invert(curvature: np.ndarray, silent: np.ndarray) -> Inverse:
     norms = np.where(silent, 1.0, np.sqrt(np.maximum(np.diag(curvature), np.finfo(float).tiny)))
     unit = np.where(silent | silent[:, None], np.eye(len(norms)), curvature / np.outer(norms, norms))
     strengths, directions = np.linalg.eigh(unit)
-    seen = strengths > max(1e-12, (300 * float(jnp.finfo(jnp.result_type(float)).eps)) ** 2)
+    seen = strengths > _least_strength()
     matrix = (directions[:, seen] / strengths[seen]) @ directions[:, seen].T / np.outer(norms, norms)
     return Inverse(np.where(silent | silent[:, None], 0.0, matrix), silent, directions[:, ~seen], norms)
 

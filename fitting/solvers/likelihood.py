@@ -83,6 +83,9 @@ class Likelihood:
         self.noises = np.array([white_noise(block) for block in self.blocks])
         self.knees = _KNEES[loss] * self.spreads
         self.tether = self.space.scaled_start
+        self._held = {
+            index: self.noises[index] ** 2 for index, one in enumerate(self.blocks) if one.noise is not None
+        }
         sizes = np.array([len(block.times) for block in self.blocks])
         self._firsts = np.cumsum(sizes) - sizes
         self._clocks = [
@@ -123,8 +126,8 @@ class Likelihood:
 
     def _term(self, index: int, count: Any, total: Any, xp: ModuleType = np) -> tuple[Any, Any]:
         """A block's share of the objective and the variance that weighs it, from its sum of squares."""
-        if self.blocks[index].noise is not None:
-            variance = float(self.noises[index]) ** 2
+        if index in self._held:
+            variance = float(self._held[index])
             return total / variance / 2, variance
         variance = total / xp.maximum(count, 1) + float(self._floors[index])
         return count / 2 * xp.log(variance / float(self.noises[index]) ** 2), variance
@@ -133,6 +136,11 @@ class Likelihood:
         """What a block's squares are divided by."""
         total = softened_squares(self.loss, residuals, self.knees[index]).sum()
         return float(self._term(index, len(residuals), total)[1])
+
+    def hold_weights(self, point: Point) -> None:
+        """Takes each block's variance at a point as stated, which makes the objective half a chi-square."""
+        for index, rows in self.rows(point.horizon):
+            self._held[index] = self.variance(index, point.residuals[rows])
 
     def prior(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each prior's residual in sigmas, and its slope by scaled coordinate."""

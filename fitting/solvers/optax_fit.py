@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _ITERATIONS = 2000
 _ROUND = 60
 _REVERSE_FROM = 24  # parameters; with fewer, the compiled Jacobian gives gradients about as cheaply
+_MOST_REVERSE_LANES = 64  # at once, since reverse mode stores the run of each
 
 
 class OptaxFit:
@@ -28,13 +29,15 @@ class OptaxFit:
         self, frame: Frame, starts: list[Quadratic], horizon: float, iterations: int
     ) -> list[Quadratic]:
         search, best = self.search, list(starts)
+        forward = len(self.space) < _REVERSE_FROM
+        if not forward and len(starts) > _MOST_REVERSE_LANES:
+            return self._in_batches(frame, starts, horizon, iterations)
 
         def evaluate(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             found = search.evaluate(scaled, horizon)
             best[:] = [min(pair, key=lambda one: one.value) for pair in zip(best, found, strict=True)]
             return np.array([one.value for one in found]), np.stack([one.gradient for one in found], -1)
 
-        forward = len(self.space) < _REVERSE_FROM
         reached = self.descent.round(
             frame,
             search.likelihood.arguments(horizon, len(starts)),
@@ -45,6 +48,17 @@ class OptaxFit:
         if not forward:
             evaluate(reached.scaled)
         return best
+
+    def _in_batches(
+        self, frame: Frame, starts: list[Quadratic], horizon: float, iterations: int
+    ) -> list[Quadratic]:
+        """The last batch is filled with repeats, so that all run one compiled program."""
+        best: list[Quadratic] = []
+        for first in range(0, len(starts), _MOST_REVERSE_LANES):
+            lanes = np.minimum(first + np.arange(_MOST_REVERSE_LANES), len(starts) - 1)
+            batch = Frame(frame.origin[:, lanes], frame.axes[..., lanes], frame.gain[lanes])
+            best += self._round(batch, [starts[lane] for lane in lanes], horizon, iterations)
+        return best[: len(starts)]
 
     def explore(self, starts: list[Quadratic], horizon: float, iterations: int) -> list[Quadratic]:
         """One round in the plain scaled coordinates, whose even steps stride over small kinks."""

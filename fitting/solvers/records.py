@@ -19,6 +19,8 @@ Residuals = Callable[[Sequence["Array"], "Array"], "Array"]
 Method = Literal["auto", "adam", "lbfgs", "gauss-newton"]
 Status = Literal["converged", "not_converged", "interrupted"]
 
+WINDOWS = "multiple shooting"  # the method of a fit that ends in windows
+
 
 @dataclass(frozen=True)
 class Block:
@@ -72,7 +74,10 @@ class Problem:
 
 @dataclass(frozen=True)
 class Progress:
-    """Sent after each iteration. `checkpoint` is plain JSON; pass it back as `Options.resume`."""
+    """Sent after each iteration, and during one over many starts.
+
+    `checkpoint` is plain JSON; pass it back as `Options.resume`.
+    """
 
     stage: str
     loss: float  # for a fit, the RMS residual as a share of the signals' spread
@@ -116,3 +121,7 @@ class Solution:
     useful_horizon: float | None = None  # s; set if the Jacobian blows up beyond it
     held_by_stability: tuple[str, ...] = ()  # dimensions whose better values would be unstable
     linearizer: Linearizer | None = field(default=None, repr=False)  # already compiled, for profiles
+
+    @property
+    def in_windows(self) -> bool:
+        return self.method == WINDOWS

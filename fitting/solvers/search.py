@@ -9,7 +9,7 @@ import numpy as np
 
 from .gauss_newton import Lane, Tolerance
 from .identifiability import identify
-from .jacobians import Linearizer, Point
+from .jacobians import Linearizer, Point, jacobian_seconds
 from .likelihood import Likelihood, Quadratic
 from .records import Progress
 from .stability import Guard
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _SAME_PLACE = 0.02  # scaled units
 _SETTLED_KNEES = 0.02
+_NEWS_SECONDS = 2.0  # of planned work between reports within one pass over many starts
+_FEWEST_FOR_NEWS = 16  # starts
 
 
 def places(quadratics: Sequence[Quadratic]) -> np.ndarray:
@@ -27,10 +29,14 @@ def places(quadratics: Sequence[Quadratic]) -> np.ndarray:
 
 def distinct(quadratics: Sequence[Quadratic], count: int) -> list[Quadratic]:
     """The best few that lie apart, best first. Those that diverged are dropped unless all did."""
-    kept: list[Quadratic] = []
-    for one in sorted(quadratics, key=lambda one: one.value):
-        apart = all(np.abs(one.scaled - other.scaled).max() > _SAME_PLACE for other in kept)
-        if not kept or (apart and np.isfinite(one.value) and len(kept) < count):
+    ranked = sorted(quadratics, key=lambda one: one.value)
+    kept = ranked[:1]
+    taken = np.array([one.scaled for one in ranked])  # its first rows become those of the kept
+    for one in ranked[1:]:
+        if len(kept) >= count or not np.isfinite(one.value):
+            break
+        if np.abs(taken[: len(kept)] - one.scaled).max(1).min() > _SAME_PLACE:
+            taken[len(kept)] = one.scaled
             kept.append(one)
     return kept
 
@@ -44,6 +50,7 @@ class Search:
         self.history: list[tuple[str, float]] = []
         self.explored = False  # only the last descent remains
         self.limited = np.zeros(len(problem.space), bool)  # held back by the stability limit
+        self._news_every = int(np.clip(_NEWS_SECONDS / jacobian_seconds(problem), _FEWEST_FOR_NEWS, 512))
         self._leaders: dict[float, tuple[Point, Quadratic]] = {}  # the best at each horizon
 
     def leader(self, horizon: float = np.inf) -> tuple[Point, Quadratic]:
@@ -74,15 +81,19 @@ class Search:
             quadratics.append(self.likelihood(point := next(points)))
             if horizon not in self._leaders or quadratics[-1].value < self._leaders[horizon][1].value:
                 self._leaders[horizon] = point, quadratics[-1]
+            if len(quadratics) % self._news_every == 0 and len(quadratics) < len(fresh):
+                self._tell(f"start {len(quadratics):,} of {len(fresh):,}", horizon, scaled)
         return quadratics
 
     def report(self, method: str, horizon: float, lanes: np.ndarray) -> None:
         stage = method if horizon == np.inf else f"{method}, first {horizon:.3g} s"
+        if np.isfinite(misfit := self._leaders[horizon][1].misfit):
+            self.history.append((stage, float(misfit)))
+            self._tell(stage, horizon, lanes)
+
+    def _tell(self, stage: str, horizon: float, lanes: np.ndarray) -> None:
         best = self._leaders[horizon][1]
-        if not np.isfinite(best.misfit):
-            return
-        self.history.append((stage, float(best.misfit)))
-        if self.options.on_progress:
+        if self.options.on_progress and np.isfinite(best.misfit):
             values = self.space.to_values(best.scaled)
             checkpoint = {
                 "values": self.space.by_name(values),

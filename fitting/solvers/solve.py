@@ -13,12 +13,13 @@ from jaxbeam.errors import SimulationError
 
 from .gauss_newton import Tolerance
 from .horizon import duration, growing_horizons, useful_horizon
-from .identifiability import identify, silent_columns
+from .identifiability import identify
 from .jacobians import Point, jacobian_seconds
 from .noise import rms, robust_sigma
 from .records import Options, Problem, Solution, Status
 from .search import Search, distinct, places
 from .space import Space
+from .unseen import other_starts, return_idle_values, slide_home, without_effect
 
 if TYPE_CHECKING:
     from .likelihood import Quadratic
@@ -28,11 +29,14 @@ if TYPE_CHECKING:
 _EXPLORING_SECONDS = 4.0
 _CHECKING_SECONDS = 2.0  # for further starts after a single one has come close
 _RESCUE_SECONDS = 30.0  # for a second, wider search when the first ends far from the data
+_WAKING_SECONDS = 0.5  # for other starts of values that have no effect
 _JACOBIANS_PER_START = 50
 _MOST_STARTS = 16
 _DEAR = 0.25  # s for a Jacobian, from which each one counts
 _SHORT_LOG = 5.0  # s; a dear simulation this short is first fitted whole
 _AT_NOISE = 1.1  # residual over noise, below which no other minimum can be much better
+_NEGLIGIBLE = 1e-3  # residual over signal
+_CLEAR_GAIN = 7.0  # in log-likelihood; more than the best of many starts gains from noise alone
 _CLOSE = 0.25  # residual over signal, below which no cycle has slipped
 
 
@@ -105,8 +109,10 @@ class _Fit:
         # Only the residuals are needed later, and a long log's Jacobian is large.
         self.first = replace(self.first, columns=np.empty(0))
         try:
-            converged = not len(self.space) or self._search()
-            self._return_idle_values()
+            converged = not len(self.space) or (self._search() and self._wake_idle_values())
+            if len(self.space) and converged:
+                slide_home(search, self.first.scaled)
+            return_idle_values(search, self.first.scaled)
         except KeyboardInterrupt:
             if jax.process_count() > 1:  # the other hosts would wait for this one's next evaluation
                 raise
@@ -224,20 +230,27 @@ class _Fit:
             return self.optax.finish(max(gain, 0.005))
         return search.finish(Tolerance(gain, 1e-5 if self.dear else 1e-7), 30 if self.dear else 200)
 
-    def _return_idle_values(self) -> None:
-        """Puts values that have no effect back at their start, since the user's model will receive them."""
+    def _wake_idle_values(self) -> bool:
+        """While the misfit is large, tries values with no effect elsewhere. Returns whether it converged.
+
+        No slope leads such a value anywhere, as with a stall angle that starts beyond every angle logged.
+        """
         search = self.search
-        point, best = search.leader()
-        idle = np.flatnonzero(
-            silent_columns(self.problem, point.columns.T) & (point.scaled != self.first.scaled)
-        )
-        for chosen in [idle, *idle[:, None]] if len(idle) > 1 else idle[:, None]:
-            scaled = point.scaled.copy()
-            scaled[chosen] = self.first.scaled[chosen]
-            if (scaled != point.scaled).any() and search.guard.allows(scaled):
-                trial = search.linearizer.at(scaled)
-                if search.likelihood(trial).value < best.value + 0.01:
-                    point, best = trial, search.lead_with(trial)
+        descend = self.optax.descend if self.by_optax else search.descend
+        for _ in range(len(self.space)):
+            if self._within(_NEGLIGIBLE) or not (idle := without_effect(search)).any():
+                break
+            point, best = search.leader()
+            count = max(2, int(_WAKING_SECONDS / self.seconds))
+            tried = search.evaluate(other_starts(self.space, point.scaled, idle, count))
+            woken = [one for one in tried if best.excess < abs(one.value - best.value) < np.inf]
+            lanes = descend(distinct(woken, max(1, count // 30)), np.inf, 16, 0.5) if woken else []
+            if best.value - search.leader()[1].value < _CLEAR_GAIN * best.excess * best.redundancy:
+                search.lead_with(point)
+                break
+            if not self._finish([*lanes, best]):
+                return False
+        return True
 
     def _solution(self, status: Status) -> Solution:
         point, best = self.search.leader()

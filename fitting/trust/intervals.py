@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -15,12 +15,26 @@ from ..solvers.likelihood import Likelihood, weights_and_bends
 from ..solvers.noise import rms
 from ..solvers.records import Block, Problem, Solution
 from ..solvers.space import Space
+from .ends import WIDEST, End, EndCheck
 from .residuals import BlockFit, judge, score_covariance
 
 Interval = tuple[float, float]
-ParameterStatus = Literal["ok", "at_bound", "not_determined"]
+ParameterStatus = Literal["ok", "at_bound", "not_determined", "unfinished"]
 
-_WIDEST_FACTOR = 10.0  # either way; a wider interval says nothing
+_NO_GRADIENT = "its gradient is not finite"
+_LOST = "its effect is lost in the noise or can be made up by other parameters"
+_WIDEST_FACTOR = float(np.exp(WIDEST))
+
+
+class Verdict(NamedTuple):
+    """An end that nothing limits is infinite."""
+
+    status: ParameterStatus
+    interval: Interval | None
+    reason: str = ""  # why the status is not "ok"
+
+
+_UNFINISHED = Verdict("unfinished", None, "the search stopped early")
 
 
 @dataclass(frozen=True)
@@ -50,24 +64,47 @@ class Trust:
     blocks: list[BlockFit]  # in the problem's order
     warnings: list[str]
     spread: Spread | None = None
+    unlimited: frozenset[int] = frozenset()  # values whose interval the model's runs did not bear out
 
-    def derived_interval(self, function: Callable[[Sequence[Any]], Any]) -> Interval | None:
-        """The interval of a figure that `function` computes from a list of (lanes,) values."""
+    def derived(self, function: Callable[[Sequence[Any]], Any]) -> Verdict:
+        """Judges a figure that `function` computes from a list of (lanes,) values."""
+        if "unfinished" in self.status.values():
+            return _UNFINISHED
         if self.spread is None or not len(self.spread.space):
-            return None
-        space, inverse, count = self.spread.space, self.spread.inverse, len(self.spread.space)
+            return Verdict("not_determined", None, _NO_GRADIENT) if self.status else Verdict("ok", None)
+        spread, space, count = self.spread, self.spread.space, len(self.spread.space)
+
+        def figures(moves: np.ndarray) -> np.ndarray:
+            """Always as many lanes, so that a compiled function is compiled once."""
+            scaled = space.clip(spread.scaled[:, None] + moves[:, np.arange(2 * count + 1) % moves.shape[1]])
+            return np.broadcast_to(np.asarray(function(list(space.to_values(scaled))), float), 2 * count + 1)
+
         moves = 1e-2 * np.concatenate([np.eye(count), -np.eye(count), np.zeros((count, 1))], 1)
-        scaled = space.clip(self.spread.scaled[:, None] + moves)
-        figures = np.broadcast_to(np.asarray(function(list(space.to_values(scaled))), float), 2 * count + 1)
-        widths = np.maximum(np.diag(scaled[:, :count] - scaled[:, count:-1]), 1e-300)
-        slopes = (figures[:count] - figures[count:-1]) / widths
+        near, steps = figures(moves), space.clip(spread.scaled[:, None] + moves)
+        widths = np.maximum(np.diag(steps[:, :count] - steps[:, count:-1]), 1e-300)
+        slopes, value = (near[:count] - near[count:-1]) / widths, float(near[-1])
+        used = np.flatnonzero(slopes)
+        if len(used) == 1:  # the same quantity in other units, so it has the same ends
+            name, axis = space.names[used[0]], np.eye(count)[used[0]]
+            if (interval := self.intervals[name]) is None:
+                return Verdict(self.status[name], None, f"it follows {name}")
+            ends = np.where(np.isfinite(interval), interval, space.to_values(spread.scaled)[used[0]])
+            offsets = space.to_scaled(np.outer(np.ones(count), ends))[used[0]] - spread.scaled[used[0]]
+            mapped = figures(np.outer(axis, offsets))[:2]
+            low, high = np.sort(
+                np.where(np.isfinite(interval), mapped, np.sign(slopes[used[0]]) * np.array(interval))
+            )
+            reason = f"it follows {name}" if name in self.reasons else ""
+            return Verdict(self.status[name], (float(low), float(high)), reason)
         # A figure may be known though its ingredients are not, as a ratio is when both can scale together.
-        unit = slopes / inverse.norms
-        if slopes[inverse.silent].any() or np.linalg.norm(unit @ inverse.blind) > 1e-2 * np.linalg.norm(unit):
-            return None
-        quantile = self.spread.quantiles[slopes != 0].max(initial=0.0)
-        reach = quantile * np.sqrt(max(slopes @ self.spread.covariance @ slopes, 0.0))
-        return (float(figures[-1] - reach), float(figures[-1] + reach)) if np.isfinite(reach) else None
+        reach = spread.quantiles[used].max(initial=0.0) * np.sqrt(max(slopes @ spread.covariance @ slopes, 0))
+        if not spread.inverse.sees(slopes) or not np.isfinite(reach) or self.unlimited.intersection(used):
+            return Verdict("not_determined", None, "the data doesn't set the values that it follows")
+        low, high = figures(np.outer(np.sign(slopes), [-2 * WIDEST, 2 * WIDEST]))[:2]
+        interval = float(np.fmax(value - reach, low)), float(np.fmin(value + reach, high))
+        if len(used) and (value - reach < low or high < value + reach):
+            return Verdict("at_bound", interval, "the data allows the bounds of the values that it follows")
+        return Verdict("ok", interval)
 
 
 def _spread(problem: Problem, solution: Solution, jacobian: np.ndarray) -> Spread:
@@ -106,23 +143,87 @@ def _spread(problem: Problem, solution: Solution, jacobian: np.ndarray) -> Sprea
     return Spread(problem.space, point.scaled, inverse, covariance, quantiles)
 
 
-def _verdict(spread: Spread, index: int, value: float, held: bool) -> tuple[ParameterStatus, str]:
-    space, one, reach = spread.space, spread.space.dimensions[index], spread.reach[index]
+def _widest(spread: Spread, index: int) -> float:
+    """The scaled distance to an end beyond which an interval says nothing."""
+    if spread.space.logarithmic[index]:
+        return WIDEST
+    return _WIDEST_FACTOR * max(1.0, abs(spread.scaled[index]))
+
+
+def _reach(spread: Spread, index: int) -> float:
+    """The curvature's guess at the scaled distance to each end."""
+    space, reach = spread.space, float(spread.reach[index])
+    # Zero has no logarithm: from beside it the effect grows in step with the value, and so does the interval.
+    beside_zero = space.shift[index] > 0 and spread.scaled[index] - space.scaled_lower[index] < 0.1 * reach
+    return float(np.log1p(reach)) if beside_zero else reach
+
+
+def _between(spread: Spread, index: int, below: float, above: float) -> Interval:
+    low, value, high = spread.space.to_values(spread.scaled[:, None] + np.array([-below, 0.0, above]))[index]
+    return float(min(low, value)), float(max(high, value))
+
+
+def _from_curvature(spread: Spread, index: int, held: bool) -> Verdict:
+    space, one, reach = spread.space, spread.space.dimensions[index], _reach(spread, index)
     below = spread.scaled[index] - space.scaled_lower[index]
     above = space.scaled_upper[index] - spread.scaled[index]
+    interval = _between(spread, index, reach, reach)
     if reach >= max(below, above):
-        return "not_determined", "the data allows any value between its bounds"
+        return Verdict("not_determined", None, "the data allows any value between its bounds")
     if held:
-        return "at_bound", "a better fit lies beyond the stability limit of the time step"
+        return Verdict("at_bound", interval, "a better fit lies beyond the stability limit of the time step")
     if min(below, above) <= min(1e-4, 0.05 * reach):
         side, bound = ("lower", one.lower) if below < above else ("upper", one.upper)
-        return "at_bound", f"it ended on its {side} bound, {bound:g}"
-    widest = (
-        np.log(_WIDEST_FACTOR) if space.logarithmic[index] else _WIDEST_FACTOR * max(1, abs(value) / one.unit)
-    )
-    if reach > widest:
-        return "not_determined", "its effect is lost in the noise or can be made up by other parameters"
-    return "ok", ""
+        return Verdict("at_bound", interval, f"it ended on its {side} bound, {bound:g}")
+    if reach > _widest(spread, index):
+        return Verdict("not_determined", None, _LOST)
+    return Verdict("ok", interval)
+
+
+def _from_runs(spread: Spread, index: int, claim: Verdict, below: End, above: End) -> Verdict:
+    """What is left of the curvature's verdict once the model has been run on both sides."""
+    one, (low, high) = spread.space.dimensions[index], _between(spread, index, below.distance, above.distance)
+    cause = f"{claim.reason}; " if claim.status == "not_determined" else ""
+    if above.kind == "open" and below.kind == "rises":
+        return Verdict("not_determined", (low, np.inf), f"{cause}the data gives only a lower limit")
+    if below.kind == "open" and above.kind == "rises":
+        return Verdict("not_determined", (one.lower, high), f"{cause}the data gives only an upper limit")
+    if claim.status == "not_determined":
+        return claim
+    if "open" in (below.kind, above.kind) or "rises" not in (below.kind, above.kind):
+        return Verdict("not_determined", None, "the error doesn't rise on either side of it")
+    if claim.status == "at_bound":
+        return claim._replace(interval=(low, high))
+    if max(below.distance, above.distance) > _widest(spread, index):
+        return Verdict("not_determined", None, _LOST)
+    if "bound" in (below.kind, above.kind):
+        side, bound = ("lower", one.lower) if below.kind == "bound" else ("upper", one.upper)
+        return Verdict("at_bound", (low, high), f"the data allows its {side} bound, {bound:g}")
+    return Verdict("ok", (low, high))
+
+
+def _checked(
+    problem: Problem, solution: Solution, spread: Spread, claims: list[Verdict], optimum: Point
+) -> list[Verdict]:
+    """Windows have rows and unknowns of their own, so a fit that ends in them keeps the curvature's word."""
+    if solution.linearizer is None or solution.in_windows:
+        return claims
+    check, space = EndCheck(problem, solution, spread, optimum, solution.linearizer), problem.space
+    # A sensor's offset acts linearly, and the model can't be run beyond the stability limit.
+    rising = {
+        index: _reach(spread, index)
+        for index, claim in enumerate(claims)
+        if claim.interval
+        and spread.reach[index] > 0
+        and space.names[index] not in solution.held_by_stability
+        and not (space.cheap[index] and np.ptp(optimum.columns[index][optimum.columns[index] != 0]) == 0)
+    }
+    unknown = [i for i, claim in enumerate(claims) if not claim.interval and not spread.inverse.tangled[i]]
+    found = check.ends(rising) | check.limits(unknown)
+    return [
+        _from_runs(spread, index, claim, *found[index]) if index in found else claim
+        for index, claim in enumerate(claims)
+    ]
 
 
 def _model_warning(block: Block, fit: BlockFit) -> str:
@@ -134,31 +235,44 @@ def _model_warning(block: Block, fit: BlockFit) -> str:
     return text if block.noise else f"{text} If the logger filters this channel, state its noise."
 
 
-def assess(problem: Problem, solution: Solution) -> Trust:
-    """Intervals, statuses and chi-square from the fit's last Jacobian, with no further simulation."""
-    space, names = problem.space, problem.space.names
+def assess(problem: Problem, solution: Solution, informative: np.ndarray | None = None) -> Trust:
+    """Intervals from the fit's last Jacobian, checked by running the model at their ends, and chi-square.
+
+    `informative` is the Jacobian without what a rig knows to be artefacts. It judges what the data can see.
+    """
+    names = problem.space.names
     pieces = zip(problem.blocks, problem.split(solution.residuals), strict=True)
     blocks = [judge(block, residuals, solution.loss) for block, residuals in pieces]
-    warnings = [
-        _model_warning(*pair) for pair in zip(problem.blocks, blocks, strict=True) if pair[1].model_limited
-    ]
-    intervals: dict[str, Interval | None] = dict.fromkeys(names)
-    status: dict[str, ParameterStatus] = dict.fromkeys(names, "not_determined")
-    if solution.jacobian is None or not names:
-        cause = (
-            "the fit was interrupted" if solution.status == "interrupted" else "its gradient is not finite"
-        )
-        unknown = np.full((len(names), len(names)), np.nan)
-        return Trust(intervals, status, dict.fromkeys(names, cause), [], unknown, blocks, warnings)
-    spread = _spread(problem, solution, solution.jacobian)
-    reasons = spread.inverse.reasons(names)
-    ends = space.to_values(spread.scaled[:, None] + np.outer(spread.reach, [-1, 1]))
-    for index, (name, value) in enumerate(zip(names, solution.values, strict=True)):
-        if name not in reasons:
-            status[name], reasons[name] = _verdict(spread, index, value, name in solution.held_by_stability)
-        if status[name] != "not_determined":
-            intervals[name] = float(min(ends[index, 0], value)), float(max(ends[index, 1], value))
-    correlation = correlation_of(spread.covariance, np.array([intervals[name] is None for name in names]))
-    pairs = trade_offs(names, spread.inverse, spread.covariance)
-    reasons = {name: reason for name, reason in reasons.items() if reason}
-    return Trust(intervals, status, reasons, pairs, correlation, blocks, warnings, spread)
+    finished = solution.status == "converged"
+    limited = [pair for pair in zip(problem.blocks, blocks, strict=True) if pair[1].model_limited]
+    warnings = [_model_warning(*pair) for pair in limited] if finished else []
+    spread, pairs, unlimited = None, [], frozenset[int]()
+    correlation = np.full((len(names), len(names)), np.nan)
+    verdicts = [Verdict("not_determined", None, _NO_GRADIENT) if finished else _UNFINISHED] * len(names)
+    if finished and names and solution.jacobian is not None:
+        spread = _spread(problem, solution, solution.jacobian if informative is None else informative)
+        unseen = spread.inverse.reasons(names)
+        claims = [
+            Verdict("not_determined", None, unseen[name])
+            if name in unseen
+            else _from_curvature(spread, index, name in solution.held_by_stability)
+            for index, name in enumerate(names)
+        ]
+        optimum = Point(spread.scaled, np.inf, solution.residuals, solution.jacobian.T)
+        verdicts = _checked(problem, solution, spread, claims, optimum)
+        unknown = np.array([verdict.status == "not_determined" for verdict in verdicts])
+        unlimited = frozenset(i for i, claim in enumerate(claims) if claim.interval and unknown[i])
+        correlation = correlation_of(spread.covariance, unknown)
+        pairs = trade_offs(names, spread.inverse, spread.covariance)
+    by_name = dict(zip(names, verdicts, strict=True))
+    return Trust(
+        {name: verdict.interval for name, verdict in by_name.items()},
+        {name: verdict.status for name, verdict in by_name.items()},
+        {name: verdict.reason for name, verdict in by_name.items() if verdict.reason},
+        pairs,
+        correlation,
+        blocks,
+        warnings,
+        spread,
+        unlimited,
+    )

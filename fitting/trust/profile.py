@@ -9,6 +9,7 @@ import numpy as np
 from ..solvers.gauss_newton import Lane, Tolerance
 from ..solvers.jacobians import Linearizer, Point
 from ..solvers.likelihood import Likelihood, Quadratic
+from .ends import AT_95_PERCENT
 
 if TYPE_CHECKING:
     from ..solvers.records import Problem, Solution
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 _STOPS = np.array([0.35, 0.7, 1.0, 1.4, 2.0])  # in half-widths of the interval
 _UNKNOWN_REACH = 1.0  # scaled units, for a parameter with no interval
-_AT_95_PERCENT = 3.841
 
 
 def _refit(likelihood: Likelihood, linearizer: Linearizer, start: np.ndarray, held: int) -> Quadratic:
@@ -44,9 +44,9 @@ def profile(problem: Problem, solution: Solution, trust: Trust, name: str) -> tu
     likelihood.rescale(point)
     best = likelihood(point)
     reach, weight, valley = _UNKNOWN_REACH, 1 / best.excess, np.eye(len(space))[index]
-    if trust.intervals[name] and spread.reach[index] > 0:
+    if trust.status[name] in ("ok", "at_bound") and spread.reach[index] > 0:
         reach, plain = spread.reach[index], spread.inverse.matrix[index]
-        weight, valley = _AT_95_PERCENT * plain[index] / reach**2, plain / plain[index]
+        weight, valley = AT_95_PERCENT * plain[index] / reach**2, plain / plain[index]
     found = {best.scaled[index]: 0.0}
     for side in (-1, 1):
         here = best

@@ -52,6 +52,7 @@ def coverage(noise, fits, count=2000, loss="squares"):
         point = search.leader()[0]
         values = problem.space.to_values(point.scaled)
         solution = Solution("converged", values, point.residuals, point.residuals, point.columns.T, loss)
+        solution = replace(solution, linearizer=search.linearizer)
         low, high = np.array(list(assess(problem, solution).intervals.values())).T
         held.append((low <= TRUTH) & (high >= TRUTH))
     return np.mean(held, 0)

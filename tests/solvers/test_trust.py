@@ -58,9 +58,9 @@ def test_what_the_data_cannot_tell_is_named_before_and_after():
     assert [name for name, interval in trust.intervals.items() if interval] == ["rate"]
     assert "no effect" in trust.reasons["idle"] and "by b" in trust.reasons["a"]
     assert solution.values[3] == 1.0 and np.isnan(trust.correlation[0]).all()
-    low, high = trust.derived_interval(lambda values: values[0] * values[1])
+    low, high = trust.derived(lambda values: values[0] * values[1]).interval
     assert 2.95 < low < 3.0 < high < 3.05
-    assert trust.derived_interval(lambda values: values[0] / values[1]) is None
+    assert trust.derived(lambda values: values[0] / values[1]).status == "not_determined"
 
 
 def test_an_effect_far_below_the_noise_is_not_determined():
