@@ -173,21 +173,9 @@ class SteppingRig(Rig):
         return jax.jit(model_at)
 
     def stability(self, values: Mapping[str, float]) -> float:
-        if self._fixed_stability is not None:
-            return self._fixed_stability
-        return self._stability_of(self._model_at(self._lanes(values)))
-
-    def _stability_of(self, model: Model) -> float:
-        return stability(model, max(GAME_STEP, self.drives.step), self.start.held).number
-
-    @cached_property
-    def _fixed_stability(self) -> float | None:
-        """The number, where no free value can change it. It costs as much as a small model's gradient."""
-        varying = self.assembly.varying
-        beams = replace(varying.beams, yielding=None, strength=None)
-        if any(jax.tree.leaves((varying.nodes, beams, varying.torsion_bars, varying.slide_nodes))):
-            return None
-        return self._stability_of(self.assembly.model)
+        if self.drives.step <= GAME_STEP:
+            return 0.0
+        return stability(self.assembly.on_host(values), held=self.start.held).number
 
     def derived(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:
         """The drag area, if a fitted value changes it. Unlike dragCoef it needs no plate coefficient."""
