@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variable, variables_of
-from jaxbeam.jbeam.changes import Change, rows_of, with_changes
+from jaxbeam.jbeam.changes import Change, remembering, rows_of, with_changes
 from jaxbeam.jbeam.variables import with_dollars
 from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.jbeam.write_back import WrittenModel, check_writable, write_back
@@ -35,10 +35,11 @@ class Parameters:
 
     def __init__(self, study: Study, messages: Messages, constants_only: bool = False) -> None:
         self._study, self._messages = study, messages
-        self._model = None if study.model is None else load_model(study, study.model, {}, "model")
+        self._whole = not constants_only
+        self._model = study.model and load_model(study, study.model, {}, "model", whole=self._whole)
         if self._model:
             pass_on_warnings(self._model, messages)
-        self._objects = load_objects(study, messages)
+        self._objects = load_objects(study, messages, self._whole)
         self._scenes: dict[tuple[tuple[str, float], ...], Vehicle | None] = {}
         self._free: dict[int, list[Free]] = {}  # by the parameter's position in the study
         for index, parameter in enumerate(study.parameters):
@@ -122,7 +123,7 @@ class Parameters:
 
         changes = [replace(row, value=number(one, row.value)) for one in self.free for row in one.rows]
         variables = {name: number(one, one.factor) for name, one in self._variables().items()}
-        return write_back(self._model, changes, variables)
+        return write_back(self._model, changes, variables, self._messages.warn)
 
     def _resolve(self, parameter: Parameter, messages: Messages) -> list[Free]:
         if self._model is None:
@@ -148,10 +149,13 @@ class Parameters:
         }
         vehicle = self._model
         if overrides or own:
-            vehicle = load_model(self._study, self._study.model, overrides | dict(own), "model")
+            vehicle = load_model(
+                self._study, self._study.model, overrides | dict(own), "model", whole=self._whole
+            )
+            vehicle = remembering(vehicle, self._model)
             self._messages.warn(*(text for text in vehicle.warnings if text not in self._model.warnings))
         changes = [change for index in self._free for change in self._changes(index, vehicle)]
-        return with_changes(vehicle, changes) if changes else vehicle
+        return remembering(with_changes(vehicle, changes), self._model) if changes else vehicle
 
     def _changes(self, index: int, vehicle: Vehicle) -> Iterator[Change]:
         """Another set of variables can give other present values to scale, and can switch rows on or off."""

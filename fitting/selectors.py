@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import permutations
 from typing import Any
@@ -21,8 +22,11 @@ _TYPE_KEYS = {"beams": "beamType", "triangles": "triangleType"}
 
 
 def select(vehicle: Vehicle, section: str, selector: Selector) -> list[int]:
-    """Rising indices into `vehicle.nodes`, `.beams`, `.triangles`, `.wheels` or `.torsion_bars`."""
-    rows = rows_of(vehicle, section)
+    """Rising indices into `vehicle.nodes`, `.beams`, `.triangles`, `.wheels` or `.torsion_bars`.
+
+    Rows are matched by their values in the user's model, whatever a start or a run's variables make of them.
+    """
+    rows = [replace(row, values=row.original) if row.original else row for row in rows_of(vehicle, section)]
     if not rows:
         raise InputError(f"{section} = {spell(selector)} matches nothing: the model has no {section}.")
     if isinstance(selector, Mapping):

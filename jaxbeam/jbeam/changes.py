@@ -1,7 +1,7 @@
 """New values for rows of a loaded vehicle."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from .vehicle import Row, Vehicle
 from .wheels import build_wheel
 
 Section = Literal["nodes", "beams", "triangles", "wheels", "torsion_bars"]
+SECTIONS = ("nodes", "beams", "triangles", "torsion_bars", "slide_nodes", "thrusters")
 _GENERATED = ("nodes", "beams", "triangles")
 
 
@@ -60,6 +61,29 @@ def with_changes(vehicle: Vehicle, changes: Iterable[Change]) -> Vehicle:
         update(section)
     changed: dict[str, Any] = {section: tuple(items) for section, items in rows.items()}
     return replace(vehicle, wheels=tuple(wheels), **changed)
+
+
+def remembering(vehicle: Vehicle, original: Vehicle) -> Vehicle:
+    """`vehicle`, with each row's `original` values. Other variables may have added or removed rows."""
+
+    def marked(section: str) -> tuple[Row, ...]:
+        known = {identity: row.values for identity, row in _identified(rows_of(original, section))}
+        return tuple(
+            row if known.get(identity, row.values) is row.values else replace(row, original=known[identity])
+            for identity, row in _identified(rows_of(vehicle, section))
+        )
+
+    tables: dict[str, Any] = {section: marked(section) for section in SECTIONS}
+    wheels = (replace(wheel, row=row) for wheel, row in zip(vehicle.wheels, marked("wheels"), strict=True))
+    return replace(vehicle, wheels=tuple(wheels), **tables)
+
+
+def _identified(rows: Sequence[Row]) -> Iterator[tuple[object, Row]]:
+    seen = Counter[object]()
+    for row in rows:
+        likeness = (row.part, row.line, row.wheel, *map(row.values.get, ("id", "id1", "id2", "id3", "id4")))
+        seen[likeness] += 1
+        yield (likeness, seen[likeness]), row
 
 
 def _replace_generated(rows: list[Row], wheel_row: Row, name: str, generated: list[Row]) -> None:

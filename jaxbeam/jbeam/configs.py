@@ -46,9 +46,13 @@ def _paths(tree: Mapping[str, Any], path: str) -> dict[str, Any]:
     return choices
 
 
+def configs_in(mod: Mod) -> list[str]:
+    return [name for name in mod.files if name.startswith(mod.folder) and name.lower().endswith(".pc")]
+
+
 def find_config(mod: Mod, config: str | None, notes: Notes) -> str | None:
     """The name in the mod of the config asked for, or else of the one that info.json makes the default."""
-    present = [name for name in mod.files if name.startswith(mod.folder) and name.lower().endswith(".pc")]
+    present = configs_in(mod)
     short = [name.removeprefix(mod.folder) for name in present]
     if config is None:
         default = _default_config(mod, notes)
@@ -88,6 +92,8 @@ def _default_config(mod: Mod, notes: Notes) -> str | None:
         root = mod.root(info)
     except InputError as error:
         notes.warn(f"{error.message} The file is skipped.", Place(str(error.file), error.line))
+        if configs_in(mod) and "default_pc" in mod.legible_text(info):
+            notes.lose("its default config", error)
         return None
     if not isinstance(name := root.get("default_pc"), str) or not name:
         return None

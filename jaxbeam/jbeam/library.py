@@ -1,11 +1,18 @@
 """The parts that a vehicle can choose from."""
 
+import re
 from collections.abc import Iterable
+from functools import cached_property
+from pathlib import PurePosixPath
 
 from ..errors import InputError
 from .mod import Mod
 from .notes import Notes
 from .syntax import Object, Place, place
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(\*/|\Z)", re.DOTALL)
+# A name before a brace. One of its quotes, or its colon, may be the very fault.
+_DEFINED = re.compile(r"""(?<![\w.+-])([\w.+-]+)["']?\s*+[:=]?\s*+(?:\{|"(?:slotType|information)")""")
 
 
 class Library:
@@ -16,6 +23,9 @@ class Library:
         self.own: dict[str, Object] = {}
         self.broken: dict[str, InputError] = {}
         self._common: dict[str, Object | None] = {}
+        self._unread: dict[
+            str, set[str]
+        ] = {}  # by file, the names that may be parts in text that was not read
         for name in mod.own if mod else ():
             self.add(self._parts_in(name))
 
@@ -34,7 +44,43 @@ class Library:
             self.notes.spend("part names", 1)
             parts = (self._parts_in(file).get(name) for file in self._common_files_with(name))
             self._common[name] = next((part for part in parts if isinstance(part, Object)), None)
+            self._note_loss(name)
         return self.own[name] if name in self.own else self._common[name]
+
+    def _note_loss(self, name: str) -> None:
+        """For a part that the vehicle asks for and its own files don't supply."""
+        missing = self._common[name] is None
+        for file, error in (self._cut_short | self.broken).items():
+            # A file that is empty or was cut off has only its own name to show what it held.
+            stem = PurePosixPath(file).stem
+            named_after = missing and file in self.broken and f"{name}_".startswith(f"{stem}_")
+            if named_after or name in self._unread_names(file):
+                self.notes.lose(f'the part "{name}"', error)
+
+    @cached_property
+    def _cut_short(self) -> dict[str, InputError]:
+        """The vehicle's files that go on after the brace that closes them."""
+        errors = {}
+        for file in self.mod.own if self.mod else ():
+            if self.mod and file not in self.broken and self._unread_names(file):
+                message = "A closing brace too many ends the file here, and the rest is not read."
+                errors[file] = InputError(message, *self.mod.source(file).place(self._end_of_parts(file)))
+        return errors
+
+    def _unread_names(self, file: str) -> set[str]:
+        if self.mod and file not in self._unread:
+            broken = file in self.broken
+            text = (
+                self.mod.legible_text(file)
+                if broken
+                else self.mod.source(file).text[self._end_of_parts(file) :]
+            )
+            # In a broken file, a comment that never ends may be the fault.
+            self._unread[file] = set(_DEFINED.findall(text if broken else _COMMENT.sub("", text)))
+        return self._unread[file]
+
+    def _end_of_parts(self, file: str) -> int:
+        return max((end for _, end in self._parts_in(file).spans.values()), default=0)
 
     def _common_files_with(self, name: str) -> Iterable[str]:
         if (mod := self.mod) is None:

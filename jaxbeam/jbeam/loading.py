@@ -33,6 +33,7 @@ class Loaded:
     overrides: Mapping[str, float]
     declarations: Mapping[str, Entry]
     part_files: frozenset[str | None]
+    losses: tuple[InputError, ...]  # faults in files that cost the vehicle a part or its config
 
 
 def load_vehicle(
@@ -98,5 +99,7 @@ def _load(
         parts=tuple(fitted.name for fitted in parts),
         ignored=tuple(notes.ignored),
         warnings=notes.warnings,
-        source=Loaded(mod, config_name, overrides, variables.declarations, files) if mod else None,
+        source=Loaded(mod, config_name, overrides, variables.declarations, files, tuple(notes.losses))
+        if mod
+        else None,
     )

@@ -39,6 +39,14 @@ class Mod:
             self.sources[name] = self.file(name).source()
         return self.sources[name]
 
+    def legible_text(self, name: str) -> str:
+        """What can be made out in a broken file. Without its zeros, UTF-16 shows its names."""
+        try:
+            with self.file(name).open() as stream:
+                return stream.read(limits.FILE_BYTES).replace(b"\0", b"").decode(errors="replace")
+        except (InputError, OSError):
+            return ""
+
     def root(self, name: str) -> Object:
         source = self.source(name)
         if source not in self._roots:

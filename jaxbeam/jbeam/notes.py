@@ -25,6 +25,12 @@ class Notes:
         self._times: Counter[str] = Counter()
         self._spent: Counter[str] = Counter()
         self.ignored: dict[str, None] = {}
+        self.losses: list[InputError] = []
+
+    def lose(self, what: str, error: InputError) -> None:
+        """Records that a fault in a file has cost the vehicle something."""
+        message = f"{error.message} Fix this first: because of it, the vehicle has lost {what}."
+        self.losses.append(InputError(message, error.file, error.line))
 
     def warn(self, message: str, where: Place = _NOWHERE) -> None:
         """A message that recurs is given once, with its first place."""

@@ -28,6 +28,8 @@ class Row:
     origin: Entry | None = field(default=None, compare=False, repr=False)
     # For a generated row: the wheel key behind each of its keys, and the share of that key's value.
     written_as: Mapping[str, tuple[str, float]] | None = field(default=None, compare=False, repr=False)
+    # The values in the user's own model, where a run has set others. Selectors match these.
+    original: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,38 @@
 """Gives the user's mod back with new numbers, and proves by reloading it that nothing else moved."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from ..errors import InputError
 from ..formula import Formula, apply, variables_of
-from .changes import Change, rows_of, with_changes
+from .changes import SECTIONS, Change, rows_of, with_changes
 from .files import File
 from .loading import Loaded, load_mod
 from .lua_library import is_number
 from .mod import Mod
 from .notes import Notes, did_you_mean
+from .side_effects import side_effects
 from .variables import with_dollars
 from .vehicle import Vehicle
 from .write_rows import GENERATED_TOLERANCE, assignments, edit_rows, shared_row_error
 from .write_variables import write_variables
 from .written import WrittenModel, unified_diff
 
-_SECTIONS = ("nodes", "beams", "triangles", "torsion_bars", "slide_nodes", "thrusters")
-
 
 def write_back(
-    vehicle: Vehicle, changes: Iterable[Change] = (), variables: Mapping[str, float] | None = None
+    vehicle: Vehicle,
+    changes: Iterable[Change] = (),
+    variables: Mapping[str, float] | None = None,
+    warn: Callable[..., None] | None = None,
 ) -> WrittenModel:
-    """`vehicle` is as it was loaded. Variables that were overridden on loading are written too."""
-    return _written_model(_source(vehicle), *_rewritten(vehicle, list(changes), variables))
+    """`vehicle` is as it was loaded. Variables that were overridden on loading are written too.
+
+    `warn` is given a text for each side effect: other configs that change, and sliders that no longer act.
+    """
+    return _written_model(_source(vehicle), *_rewritten(vehicle, list(changes), variables, warn))
 
 
 def check_writable(vehicle: Vehicle, changes: Iterable[Change] = (), variables: Iterable[str] = ()) -> None:
@@ -75,7 +81,10 @@ def _variables_to_write(vehicle: Vehicle, variables: Mapping[str, float] | None)
 
 
 def _rewritten(
-    vehicle: Vehicle, changes: Sequence[Change], variables: Mapping[str, float] | None
+    vehicle: Vehicle,
+    changes: Sequence[Change],
+    variables: Mapping[str, float] | None,
+    warn: Callable[..., None] | None = None,
 ) -> tuple[Mod, str | None]:
     loaded = _source(vehicle)
     mod, config, before = loaded.mod, loaded.config, vehicle
@@ -93,22 +102,26 @@ def _rewritten(
     if not (wanted := assignments(before, after, changes)):
         return mod, config
     errors = []
-    for use_modifiers in (True, False):  # a modifier may be a component that other tables use too
-        edited = mod.edited(edit_rows(wanted, use_modifiers))
-        if (error := _difference(load_mod(edited, config, {}, Notes()), after)) is None:
+    # An expression may have another value in each slot, and a modifier may be a component of other tables.
+    for keep_expressions, use_modifiers in product((True, False), repeat=2):
+        edited = mod.edited(edit_rows(wanted, use_modifiers, keep_expressions))
+        reloaded = load_mod(edited, config, {}, Notes())
+        if (error := _difference(reloaded, after)) is None:
+            if warn:
+                warn(*side_effects(before, reloaded))
             return edited, config
         errors.append(error)
     raise errors[-1]
 
 
 def _has_same_rows(first: Vehicle, second: Vehicle) -> bool:
-    return all(len(rows_of(first, section)) == len(rows_of(second, section)) for section in _SECTIONS)
+    return all(len(rows_of(first, section)) == len(rows_of(second, section)) for section in SECTIONS)
 
 
 def _difference(reloaded: Vehicle, wanted: Vehicle) -> InputError | None:
     if not _has_same_rows(reloaded, wanted):
         return InputError("Writing these values would add or remove rows. Fix the model's warnings first.")
-    for section in _SECTIONS:
+    for section in SECTIONS:
         for got, row in zip(rows_of(reloaded, section), rows_of(wanted, section), strict=True):
             tolerance = GENERATED_TOLERANCE if row.wheel else 1e-10
             for key in () if got.values == row.values else sorted({*got.values, *row.values}):

@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import InputError
+from ..keys import KEYS, value_of
 from .changes import Change, rows_of
 from .edit import Editor, spelt, written_text
 from .lua_library import is_number
@@ -15,6 +16,7 @@ from .rows import as_number
 from .syntax import Array, Object, Source
 from .tables import Entry, Table
 from .vehicle import Row, Vehicle
+from .write_expressions import keeping_expression
 
 # Generated rows that share a wheel key may each have been rounded on their own.
 GENERATED_TOLERANCE = 1e-4
@@ -28,6 +30,7 @@ class Assignment:
     entry: Entry
     key: str
     value: float
+    followed: float | None = None  # what the key falls back on while it is unset
 
 
 def describe(row: Row) -> str:
@@ -61,8 +64,11 @@ def assignments(before: Vehicle, after: Vehicle, changes: Iterable[Change]) -> d
         old, new = (side[change.index] for side in rows[change.section])
         if new.values[change.key] == old.values.get(change.key):
             continue
+        falls_back = old.written_as is None and change.key in KEYS.get(change.section, ())
+        followed = value_of(before, change.section, old, change.key) if falls_back else None
         for assignment in _as_written(change.section, new, change.key):
-            first = result.setdefault(_spot(assignment.entry.cells, assignment.key), assignment)
+            spot = _spot(assignment.entry.cells, assignment.key)
+            first = result.setdefault(spot, replace(assignment, followed=followed))
             if not math.isclose(
                 first.value, assignment.value, rel_tol=GENERATED_TOLERANCE if new.wheel else 1e-12
             ):
@@ -120,22 +126,27 @@ def _position(row: Row, entry: Entry) -> Iterator[Assignment]:
             yield Assignment(entry, key, value)
 
 
-def edit_rows(wanted: dict[_Spot, Assignment], use_modifiers: bool) -> Editor:
+def edit_rows(wanted: dict[_Spot, Assignment], use_modifiers: bool, keep_expressions: bool) -> Editor:
     editor = Editor()
-    left = dict(wanted)
+    left = {
+        spot: keeping_expression(one.entry, one.key, one.value, one.followed)
+        if keep_expressions
+        else one.value
+        for spot, one in wanted.items()
+    }
     reached = dict.fromkeys((assignment.entry.table, assignment.key) for assignment in wanted.values())
     for table, key in reached if use_modifiers else ():
         for modifier, spots in _modifiers_with_reach(table, key):
-            values = {left[spot].value if spot in left else None for spot in spots}
+            values = {left.get(spot) for spot in spots}
             if len(values) == 1 and None not in values:
                 editor.set(modifier, key, values.pop())
                 for spot in spots:
                     del left[spot]
-    by_row: dict[Any, list[Assignment]] = defaultdict(list)
-    for spot, assignment in left.items():
-        by_row[spot[:2]].append(assignment)
+    by_row: dict[Any, list[_Spot]] = defaultdict(list)
+    for spot in left:
+        by_row[spot[:2]].append(spot)
     for group in by_row.values():
-        _write_in_row(group[0].entry, {assignment.key: assignment.value for assignment in group}, editor)
+        _write_in_row(wanted[group[0]].entry, {wanted[spot].key: left[spot] for spot in group}, editor)
     return editor
 
 
@@ -149,7 +160,7 @@ def _modifiers_with_reach(table: Table, key: str) -> Iterable[tuple[Object, set[
     return reach.values()
 
 
-def _write_in_row(entry: Entry, values: dict[str, float], editor: Editor) -> None:
+def _write_in_row(entry: Entry, values: dict[str, float | str], editor: Editor) -> None:
     cells, header, columns = entry.cells, entry.table.header, entry.table.columns
     if not cells.spans:
         message = (

@@ -86,7 +86,7 @@ def test_a_modifier_that_reaches_a_row_of_another_config_is_left_alone(make_file
 
 def test_scale_keys_are_undone(car):
     assert added_lines(write_back(car, [Change("beams", 1, "beamSpring", 0.3)])) == [
-        '["b" "c", {"beamSpring":0.2} /* tie */ ],'
+        '["b" "c", {"beamSpring":"$=$k*0.002"} /* tie */ ],'
     ]
 
 

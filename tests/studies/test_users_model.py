@@ -1,0 +1,109 @@
+"""A study works on the model as its user wrote it: whole, with its own values and its sliders."""
+
+import json
+
+import pytest
+from jbeam_parts import BEAMS, SLOTS, VARIABLES, main_part
+
+import fitting
+from fitting.messages import Messages
+from fitting.parameters import Parameters
+from fitting.selectors import select
+from jaxbeam.errors import InputError
+
+BALLAST = '{"ballast": {"slotType": "ballast", "nodes": [["id", "posX", "posY", "posZ"], ["e", 0.5, 1, 0]]}}'
+TYPO = BALLAST.replace("0.5", ".5")
+STUDY = """format = 1
+model = { path = "car" }
+[[experiment]]
+name = "drop"
+duration = 0.01
+%s
+[[experiment.sensor]]
+name = "length"
+kind = "length"
+beams = { beamDamp = 1536 }
+[[parameter]]
+name = "damping"
+%s
+"""
+
+
+def sliders(**defaults):
+    return [VARIABLES, *([f"${name}", "range", "", "", x, 0, 20_000, "", ""] for name, x in defaults.items())]
+
+
+@pytest.fixture
+def study(tmp_path):
+    def make(files=(), parameter='variable = "$damp"', experiment=""):
+        beams = [
+            BEAMS,
+            ["a", "c", {"beamDamp": 7, "disable": "$=$damp > 2000"}],
+            ["a", "b", {"beamDamp": "$damp"}],
+        ]
+        slots = [SLOTS, ["ballast", "ballast", ""], ["wheel", "stock_wheel", ""]]
+        car = json.dumps({"car": main_part(variables=sliders(damp=1536), slots=slots, beams=beams)})
+        for name, text in {"car.jbeam": car, "weights.jbeam": BALLAST, **dict(files)}.items():
+            (path := tmp_path / "car" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        (tmp_path / "study.toml").write_text(STUDY % (experiment, parameter))
+        return fitting.load_study(tmp_path / "study.toml")
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("files", "blamed"),
+    [
+        ({"weights.jbeam": TYPO}, "weights.jbeam"),
+        ({"weights.jbeam": BALLAST.replace('"ballast": {', '"ballast: {')}, "weights.jbeam"),
+        ({"weights.jbeam": BALLAST.encode("utf-16")}, "weights.jbeam"),
+        ({"weights.jbeam": '{"spare": {}},\n' + BALLAST[1:]}, "weights.jbeam"),
+        ({"weights.jbeam": "{}", "ballast.jbeam": '{"ball'}, "ballast.jbeam"),
+        ({"weights.jbeam": "{}", "common/stock.jbeam": TYPO}, "stock.jbeam"),
+        ({"weights.jbeam": TYPO, "common/stock.jbeam": BALLAST}, "weights.jbeam"),
+        (
+            {
+                "heavy.jbeam": TYPO.replace('{"ballast"', '{"lead"'),
+                "race.pc": '{"ballast": "lead"}',
+                "info.json": '{"default_pc": "race"}',
+            },
+            "heavy.jbeam",
+        ),
+        ({"race.pc": '{"ballast": ""}', "info.json": '{"default_pc": "race", "Power": .5}'}, "info.json"),
+    ],
+)
+def test_a_fit_refuses_a_vehicle_that_a_broken_file_has_changed(study, files, blamed):
+    broken = study(files)
+    with pytest.raises(InputError, match=rf"{blamed}.*has lost"):
+        Parameters(broken, Messages())
+    assert Parameters(broken, Messages(), constants_only=True).vehicle(0).nodes
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"spare.jbeam": TYPO.replace('{"ballast"', '{"lead"')},
+        {"backup.jbeam": TYPO},
+        {"spare.jbeam": '{"rim": {"slots": [["wheel", "stock_wheel", ""]], "x": .5}}'},
+    ],
+)
+def test_a_broken_file_that_costs_nothing_is_a_warning(study, files):
+    messages = Messages()
+    assert "ballast" in Parameters(study(files), messages).vehicle(0).parts
+    assert any("The file is skipped" in warning for warning in messages.warnings)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "experiment"),
+    [
+        ('beams = { beamDamp = 1536 }\nkey = "beamDamp"\nstart = 900', ""),
+        ('variable = "$damp"\nstart = 900', ""),
+        ('variable = "$damp"\nstart = 3000', ""),
+        ('beams = { beamDamp = 1536 }\nkey = "beamSpring"', 'variables = { "$damp" = 3000 }'),
+    ],
+)
+def test_selectors_match_the_values_in_the_users_model(study, parameter, experiment):
+    vehicle = Parameters(study((), parameter, experiment), Messages()).vehicle(0)
+    (row,) = (vehicle.beams[index].values for index in select(vehicle, "beams", {"beamDamp": 1536}))
+    assert (row["id2"], row["beamDamp"] in (900, 3000)) == ("b", True)
