@@ -24,6 +24,7 @@ from .provenance import provenance, title_of
 from .result import Estimate, Profile, Result, Run
 from .rigs.coastdown_range import separation_warnings
 from .rigs.rig import Review
+from .rounded_fit import with_written_errors
 from .shooting.plan import solve_long_runs
 from .solvers.records import Identifiability, Options, Progress
 from .study import Study
@@ -151,7 +152,8 @@ def _conclude(
     names, solution = [one.name for one in parameters.free], solved.solution
     compared = {block.experiment for block in solved.problem.blocks}
     fitted = [trial for trial in trials if trial.experiment.name in compared]
-    runs = {trial.experiment.name: compared_run(trial, solved, with_before=True) for trial in fitted}
+    rounded = with_written_errors(solved, parameters.free)
+    runs = {trial.experiment.name: compared_run(trial, rounded, with_before=True) for trial in fitted}
     profiles: dict[str, Profile] = {}
     status = solution.status
     try:

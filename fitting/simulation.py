@@ -8,6 +8,7 @@ from . import devices
 from .messages import Messages
 from .outcome import derived_estimates, held_run
 from .output import OutputFolder
+from .progress import reporting_single_runs
 from .provenance import provenance, title_of
 from .result import Result
 from .solvers.records import Options
@@ -26,7 +27,7 @@ def simulate(study: Study | str | Path, *, out: str | Path | None = None, vtk: b
     folder = None if out is None else OutputFolder(out, study, "simulate", vtk=vtk)
     messages = Messages()
     options = Options(loss=study.fit.loss, seed=study.fit.seed)
-    with jax.enable_x64(study.simulation.precision == "float64"):
+    with jax.enable_x64(study.simulation.precision == "float64"), reporting_single_runs():
         _, trials = prepare(study, messages, constants_only=True)
         result = Result(
             "simulated",

@@ -11,7 +11,7 @@ MAX_EXPERIMENTS = 1_000
 MAX_PARAMETERS = 10_000
 MAX_STARTS = 4_096
 MAX_SAMPLES = 50_000_000  # of one sensor in one run
-MAX_STEPS = 1_000_000_000  # in one run
+MAX_STEPS = 200_000_000  # in one run; at the game's step, more than a 24-hour race
 SECTIONS = ("beams", "nodes", "triangles", "wheels")
 
 Fault = tuple[str, Place]

@@ -13,6 +13,7 @@ from jax import Array
 from . import rigs
 from .devices import precise
 from .measurements import Measurements, read_measurements, unit_of
+from .memory import check_memory
 from .messages import Messages
 from .parameters import Parameters
 from .resampling import lowpass, sample_at
@@ -158,8 +159,10 @@ class Trial:
 
 def prepare(study: Study, messages: Messages, constants_only: bool = False) -> tuple[Parameters, list[Trial]]:
     """Reads the model and the logs and builds the rigs. Bad input is refused here, before any simulation."""
+    check_memory(study)
     measurements = [read_measurements(study, index, messages) for index in range(len(study.experiments))]
     parameters = Parameters(study, messages, constants_only)
+    check_memory(study, measurements, parameters.vehicle(0), len(parameters.free))
     limit = None if constants_only else parameters.start_stable()
 
     def trial(index: int) -> Trial:

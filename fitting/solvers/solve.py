@@ -19,6 +19,7 @@ from .noise import rms, robust_sigma
 from .records import Options, Problem, Solution, Status
 from .search import Search, distinct, places
 from .space import Space
+from .survey import ladder
 from .unseen import other_starts, return_idle_values, slide_home, without_effect
 
 if TYPE_CHECKING:
@@ -137,6 +138,8 @@ class _Fit:
             count = 1 if lone else self._start_count(_EXPLORING_SECONDS, horizons)
             starts = self._starts(count, self.first.scaled)
         converged = self._finish(self._explore(starts, horizons, _EXPLORING_SECONDS))
+        if self.direct and lone and not self._within(_CLOSE):
+            converged = self._survey(converged)
         # Over a short log a moderate misfit is the model's, and not worth a dear second search.
         close = self.search.leader()[1].misfit < 2 * _CLOSE if self.direct else self._within(_CLOSE)
         lost = not (converged and close)
@@ -150,6 +153,12 @@ class _Fit:
         starts = self._starts(count, self.first.scaled if lost else before.scaled)
         candidates = self._explore(starts, again, budget)
         return converged if self.search.leader()[0] is before else self._finish(candidates)
+
+    def _survey(self, converged: bool) -> bool:
+        """Goes on from a point around the start, if one is better than the minimum that was found."""
+        before, most = self.search.leader()[0], int(_RESCUE_SECONDS / 2 / self.seconds)
+        tried = self.search.evaluate(ladder(self.space, self.first.scaled, self.roaming, most))
+        return converged if self.search.leader()[0] is before else self._finish(tried)
 
     def _within(self, share: float, noises: float = 1.5) -> bool:
         """Whether every sensor's residual is below a share of its signal, or else a multiple of its noise."""

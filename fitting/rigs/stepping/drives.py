@@ -139,7 +139,8 @@ def build_drives(setup: Setup, vehicle: Vehicle, model: Model, steps: int) -> Dr
             own[nodes, "xyz".index(drive.axis or "z")] = (
                 mass[nodes] / mass[nodes].sum() if drive.kind == "force" else 1
             )
-    times, front = step * np.arange(-1, steps + 1), max(ahead.values(), default=0.0)
+    times = step * np.arange(-1, steps + 1 if inputs else 0)
+    front = max(ahead.values(), default=0.0)
     table = np.zeros((len(times), len(inputs), 1), model.params.nodes.mass.dtype)
     for number, drive in enumerate(inputs):
         table[:, number, 0] = _history(

@@ -14,6 +14,7 @@ from jaxbeam.keys import value_of
 from jaxbeam.model import Model, State
 from jaxbeam.physics.geometry import HUGE
 
+from ...progress import Ticker
 from ..dyno_review import DAMPER_KEYS, Stroke, idle_parameters
 from ..rig import Review
 from .drives import Drives
@@ -79,7 +80,14 @@ def _damage(model: Model, end: State, fitted: bool) -> list[str]:
 
 
 def review_run(
-    vehicle: Vehicle, model: Model, state: State, drives: Drives, steps: int, held: np.ndarray, free: set[str]
+    vehicle: Vehicle,
+    model: Model,
+    state: State,
+    drives: Drives,
+    steps: int,
+    held: np.ndarray,
+    free: set[str],
+    tick: Ticker,
 ) -> Review:
     """Raises `SimulationError` if the run diverges."""
     step, watchdog = drives.step, Watchdog(model, held=held)
@@ -94,6 +102,7 @@ def review_run(
             first * step,
             min(count, steps - first),
         )
+        tick((first + count) * step)
         motions.append(
             np.concatenate([state.relative_position, state.relative_velocity])[..., 0].T
             if model.params.beams.bounded is not None

@@ -20,6 +20,7 @@ from jaxbeam.sensors import drag_area
 from jaxbeam.stability import stability
 from jaxbeam.stepper import Loads, Stepper
 
+from ...progress import Ticker, single_runs_report
 from ..rig import Review, Rig, Setup
 from .drives import Drives, build_drives
 from .instruments import NEEDS, Instant, build_instrument
@@ -31,6 +32,7 @@ SCENARIO = "(scenario)"  # the value that tells a shared rig which run each lane
 LONGEST_STRIDE = 50  # steps between samples
 OVERSAMPLING = 4  # where logged times fall between the steps
 _STEP_SECONDS, _ROW_SECONDS = 1e-6, 6e-8  # for each step, and for each node, edge and triangle in it
+_LONG_RUN = 5.0  # s of cost. Only a longer run reports progress, since a program that does so can't be cached
 
 
 def _stride(setup: Setup) -> int:
@@ -145,7 +147,12 @@ class SteppingRig(Rig):
             readings = [jnp.broadcast_to(read(now), (lanes,)) for read in self.instruments.values()]
             return after, jnp.stack(readings) if readings else blank[0]
 
+        tick = self._ticker("recording") if single_runs_report.get() and self.cost > _LONG_RUN else None
+
         def block(before: State, number: Array) -> tuple[State, Array]:
+            if tick is not None:
+                jax.debug.callback(tick, number * (self.block * self.stride * drives.step))
+
             def run() -> tuple[State, Array]:
                 return lax.scan(sample, before, number * self.block + jnp.arange(self.block))
 
@@ -157,6 +164,9 @@ class SteppingRig(Rig):
 
         state, signals = repeat(block, state, -(-samples // self.block), self.block * self.stride)
         return state, signals.reshape(len(signals) * self.block, *blank.shape[1:])[:samples]
+
+    def _ticker(self, activity: str) -> Ticker:
+        return Ticker(f'Experiment "{self.setup.experiment.name}", {activity}', self.setup.duration)
 
     def _lanes(self, values: Mapping[str, float]) -> dict[str, Array]:
         return {name: np.array([value], self.assembly.dtype) for name, value in values.items()}  # type: ignore[misc]
@@ -194,7 +204,16 @@ class SteppingRig(Rig):
         drives = self.drives_of(model)
         state = self.start.state_on_host(model, lanes, drives)
         steps = round(self.times[-1] / self.drives.step)
-        seen = review_run(self.vehicle, model, state, drives, steps, self.start.held, set(self.setup.start))
+        seen = review_run(
+            self.vehicle,
+            model,
+            state,
+            drives,
+            steps,
+            self.start.held,
+            set(self.setup.start),
+            self._ticker("checking"),
+        )
         about = [
             f'Experiment "{self.setup.experiment.name}": {text}'
             for text in (*self.start.warnings, *seen.warnings)
