@@ -169,7 +169,8 @@ class OutputFolder:
 
     def _why_kept(self, earlier: Earlier, old: Sequence[str], result: Result, run: str) -> str:
         """Empty if nothing is lost with the `old` files."""
-        earlier = replace(earlier, checksums=earlier.checksums | self._drafted)
+        if not earlier.document:
+            earlier = replace(earlier, checksums=earlier.checksums | self._drafted)
         if any(not earlier.checksums[name] for name in old):
             return "The earlier result has no checksums to show that it is unedited"
         if edited := [name for name in old if not earlier.is_untouched(name)]:

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -112,11 +113,14 @@ def _held(path: Path, error: OSError) -> InputError:
 def _lock(folder: Path, stack: ExitStack) -> bool:
     """The system ends either kind of lock with its process, and neither leaves a file behind."""
     if sys.platform == "win32":
+        create = partial(os.open, folder / ".jaxbeam-lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
         try:
-            stack.callback(
-                os.close, os.open(folder / ".jaxbeam-lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
-            )
-        except (FileExistsError, PermissionError):  # the second while it is being deleted
+            try:
+                handle = create()
+            except PermissionError:  # for a moment while the last one is deleted, or else for good
+                time.sleep(_RETRY)
+                handle = create()
+        except FileExistsError:
             return False
     else:
         import fcntl
@@ -129,7 +133,7 @@ def _lock(folder: Path, stack: ExitStack) -> bool:
             return False
         except OSError:
             pass  # some cluster file systems have no locks
-        stack.callback(os.close, handle)
+    stack.callback(os.close, handle)
     return True
 
 
