@@ -72,7 +72,7 @@ def coastdown(
         model=None if model is None else ModelFile(path=model, config=config, common=common),
         triangles=triangles or [],
         loss=loss,
-        simulation=Simulation(precision=precision or "float64"),
+        simulation=Simulation(precision=precision) if precision else Simulation(),
         fit=FitOptions(method=method or "auto"),
         out=out,
         device=device,

@@ -16,7 +16,9 @@ Device = Annotated[
 Precision = Annotated[
     Literal["float64", "float32"] | None,
     typer.Option(
-        "--precision", case_sensitive=False, help="The number format.  [default: the study's, or float64]"
+        "--precision",
+        case_sensitive=False,
+        help="The number format.  [default: the study's, or float64; float32 on a TPU]",
     ),
 ]
 Method = Annotated[
