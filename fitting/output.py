@@ -228,7 +228,7 @@ class OutputFolder:
     def _reads(self, name: str) -> bool:
         """Whether this file of the folder is an input, or part of a model in the folder that is one."""
         path = self.path / name
-        places = [self.path / place for place in (name, *Path(name).parents[:-1])]
+        places = [path, *(self.path / parent for parent in Path(name).parents[:-1])]
         return path.exists() and any(place.samefile(source) for place in places for source in self._inputs)
 
     def _check_outputs(self, further: Iterable[str]) -> None:
