@@ -10,9 +10,10 @@ from . import telemetry
 from .messages import Messages
 from .resampling import lowpass
 from .rigs.rig import Series
-from .study import Column, Experiment, Study
+from .study import Experiment, Input, Sensor, Study
 from .study_checks import MAX_SAMPLES, MAX_STEPS
 from .suggestions import missing_file
+from .unit_checks import check_column
 
 DEFAULT_RATE = 200.0  # Hz
 _SLACK = 1e-9  # s, so that a sample on the window's edge is inside it
@@ -87,9 +88,11 @@ def _read_columns(
     # The rows of a force-velocity table have no time, so they are simply counted.
     rate = 1.0 if experiment.table and experiment.time is None and not experiment.rate else experiment.rate
 
-    def series(table: str, number: int, column: Column, kind: str) -> telemetry.Series:
+    def series(table: str, number: int, user: Input | Sensor) -> telemetry.Series:
         try:
-            return log.series(column, QUANTITIES[kind], experiment.time, rate)
+            found = log.series(user.column, QUANTITIES[user.kind], experiment.time, rate)
+            check_column(log, experiment, user, QUANTITIES[user.kind], found)
+            return found
         except InputError as error:
             if error.line is not None or study.source.file is None:
                 raise
@@ -97,12 +100,12 @@ def _read_columns(
             raise study.source.error(message, "experiment", index, table, number, "column") from None
 
     inputs = {
-        number: series("input", number, drive.column, drive.kind)
+        number: series("input", number, drive)
         for number, drive in enumerate(experiment.inputs)
         if drive.column is not None
     }
     sensors = {
-        sensor.name: series("sensor", number, sensor.column, sensor.kind)
+        sensor.name: series("sensor", number, sensor)
         for number, sensor in enumerate(experiment.sensors)
         if sensor.column is not None
     }

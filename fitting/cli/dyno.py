@@ -23,6 +23,10 @@ def dyno(
     ] = None,
     velocity: Annotated[str | None, _column("--velocity", "[default: taken from the displacement]")] = None,
     force: Annotated[str | None, _column("--force", "Either sign.  [default: found]")] = None,
+    units: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="MOTION FORCE", help="For columns that have none, such as: mm/s N"),
+    ] = None,
     positive: Annotated[
         Literal["bump", "rebound"],
         typer.Option(case_sensitive=False, help="Which way the motion column rises."),
@@ -54,7 +58,7 @@ def dyno(
 
     fit_damper(
         Logs(files, validate or [], time, rate, window, sheet),
-        Channels(displacement, velocity, force, positive, lowpass),
+        Channels(displacement, velocity, force, positive, lowpass, units),
         hysteresis=hysteresis,
         loss=loss,
         simulation=Simulation(precision=precision) if precision else Simulation(),

@@ -17,6 +17,10 @@ def init(
     config: Config = None,
     common: Common = None,
     sheet: Sheet = None,
+    unit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help='A column with its unit: "Force [lbf]". May be repeated.'),
+    ] = None,
 ) -> None:
     """Write a commented study for a model and a log, and print it."""
     from ..messages import logger
@@ -30,7 +34,7 @@ def init(
     if target.exists() and target.stat().st_size:
         raise InputError("This study exists already. Choose another --out, or remove it.", target)
     text, gaps = starter_study(
-        ModelFile(path=model, config=config, common=common), data, sheet, target.parent
+        ModelFile(path=model, config=config, common=common), data, sheet, target.parent, unit or []
     )
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(text, encoding="utf-8")

@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from jaxbeam.errors import InputError
 from jaxbeam.jbeam.loading import load_vehicle
 from jaxbeam.jbeam.vehicle import Vehicle
 
 from .. import telemetry
 from ..study import ModelFile
 from ..study_file import FORMAT, inline, relative_path
-from ..telemetry.names import likeness, trailing_unit, words
+from ..telemetry import plausibility
+from ..telemetry.lookup import named
+from ..telemetry.names import likeness, split_unit, trailing_unit, words
 from ..telemetry.units import quantities_of
 from .dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for
 
@@ -35,14 +38,17 @@ Entry = tuple[str, dict[str, Any], str]  # a table's heading, its keys and the c
 class _Channel:
     name: str
     column: str
-    quantity: str | None
+    quantity: telemetry.Quantity | None
     words: frozenset[str]
     corner: str | None
 
 
-def starter_study(model: ModelFile, data: Path, sheet: str | None, folder: Path) -> tuple[str, list[str]]:
+def starter_study(
+    model: ModelFile, data: Path, sheet: str | None, folder: Path, units: Sequence[str] = ()
+) -> tuple[str, list[str]]:
     """The text of a study to be saved in `folder`, and what the user still has to fill in."""
     vehicle, log = load_vehicle(model.path, model.config, model.common), telemetry.read(data, sheet)
+    _state_units(log, units)
     clock = log.find("time") if log.has_time() else None
     channels = [
         _describe(channel) for channel in log.channels if channel.label != clock and channel.text is None
@@ -50,6 +56,7 @@ def starter_study(model: ModelFile, data: Path, sheet: str | None, folder: Path)
     dampers = _main_dampers(vehicle)
     rig, entries = _experiment(vehicle, dampers, channels)
     used = {keys.get("column") for _, keys, _ in entries}
+    _check_units(log, rig, [channel for channel in channels if channel.column in used])
     parameters = list(_parameters(vehicle, dampers, rig))
     paths = {"path": model.path, "common": model.common}
     located = {key: relative_path(path, folder).as_posix() for key, path in paths.items() if path}
@@ -80,6 +87,24 @@ def starter_study(model: ModelFile, data: Path, sheet: str | None, folder: Path)
     return "\n".join(lines) + "\n", [gap for gap, present in gaps.items() if present]
 
 
+def _state_units(log: telemetry.Log, specs: Sequence[str]) -> None:
+    for spec in specs:
+        channel, unit = named(log.path, log.channels, spec)[0], split_unit(spec)[1]
+        if unit is None:
+            raise InputError(f'--unit takes a column with its unit, as in --unit "{channel.name} [mm]".')
+        channel.unit = unit
+
+
+def _check_units(log: telemetry.Log, rig: str, channels: Sequence[_Channel]) -> None:
+    """In a study a bare column is SI, so a draft must not leave one that nobody has vouched for."""
+    log.require_units(dict.fromkeys(telemetry.SI_UNITS, "--unit"))
+    for channel in channels:
+        if channel.quantity:
+            log.column(channel.column, channel.quantity)
+    if rig in ("dyno", "shaker") and log.has_time():
+        plausibility.check_clock(log, np.unique(log.times_of(log.used["length"].channel)))
+
+
 def _main_dampers(vehicle: Vehicle) -> list[Dampers]:
     """Leaves out the much weaker ones, such as those of the steering."""
     dampers = [one for one in find_dampers(vehicle) if one.selector is not None]
@@ -92,8 +117,8 @@ def _describe(channel: Any) -> _Channel:
     parts = words(channel.name)
     measures = quantities_of(channel.unit or trailing_unit(channel.name) or "") or []
     kinds: list[telemetry.Quantity] = ["length", "speed", "acceleration", "force"]
-    named = [kind for kind in kinds if likeness(channel.name, kind) > 0 and not channel.unit]
-    quantity = next(iter([kind for kind in kinds if kind in measures] or named), None)
+    by_name = [kind for kind in kinds if likeness(channel.name, kind) > 0 and not channel.unit]
+    quantity = next(iter([kind for kind in kinds if kind in measures] or by_name), None)
     return _Channel(channel.name, channel.label, quantity, frozenset(parts), _corner(channel.name))
 
 

@@ -7,8 +7,8 @@ from jaxbeam.errors import InputError
 
 from .. import telemetry
 from ..rigs.rig import Series
+from ..telemetry import plausibility
 
-_FAST, _TOO_FAST = 70.0, 350.0  # m/s
 _STOPPED = 0.01  # of the top speed
 _CLEAR_CHANGE = 0.03  # of the top speed
 
@@ -41,6 +41,7 @@ def coast_within(log: telemetry.Log, speed: Series, may_gain: bool, keep_start: 
     if last < len(trend) - 1:
         log.note(f"the vehicle stops at {speed.time[last]:g} s, and what follows is left out")
     coast = trend[first:last]
+    plausibility.check_coast(log, speed.time[first:last], coast)
     gained = coast - np.minimum.accumulate(coast)
     if coast[-1] > coast[0] - 2 * noise - 1e-9 * top and not may_gain:
         raise InputError(
@@ -62,8 +63,5 @@ def _check_size(log: telemetry.Log, top: float, lowest: float) -> None:
         raise InputError(
             "the speed is not above zero. Check the column, and that forward is positive", log.path
         )
-    fix = "Give the column's unit, as in --speed '1 [km/h]'"
-    if top > _TOO_FAST:
-        raise InputError(f"the speed reaches {top:.4g} m/s, which no road vehicle does. {fix}", log.path)
-    if top > _FAST:
-        log.warn(f"the speed reaches {top:.3g} m/s, or {3.6 * top:.0f} km/h. If that is wrong: {fix.lower()}")
+    plausibility.check_siblings(log, "speed")
+    plausibility.check_road_speed(log, top)

@@ -13,12 +13,13 @@ from ..resampling import lowpass
 from ..rigs.dyno_motion import from_displacement, from_velocity
 from ..rigs.rig import Series
 from ..study import Experiment, Input, Sensor
+from ..telemetry import plausibility
+from ..telemetry.units import conversion
 from .logs import Logs, check_above_zero
 
 BEAM, MOVING_NODE = "damper", "top"
 TABLE_HEADER = ("velocity [m/s]", "force [N]")
-_LONGEST_STROKE = 2.0  # m
-_FAST, _TOO_FAST = 6.0, 30.0  # m/s
+_MOTIONS: dict[str, telemetry.Quantity] = {"motion": "length", "velocity": "speed"}
 _LEAST_CORRELATION = 0.3
 
 
@@ -31,6 +32,19 @@ class Channels:
     force: str | None
     positive: Literal["bump", "rebound"]
     lowpass: float | None
+    units: tuple[str, str] | None = None  # of the motion and the force, where their columns have none
+
+    def default_units(self) -> dict[telemetry.Quantity, str]:
+        if self.units is None:
+            return {}
+        motion, force = (unit.strip(" []") for unit in self.units)
+        quantity: telemetry.Quantity = "length" if conversion(motion, "length") else "speed"
+        if not conversion(motion, quantity) or not conversion(force, "force"):
+            raise InputError(
+                "--units takes the motion's unit and then the force's, such as mm N or in/s lbf, "
+                f"not {motion} {force}."
+            )
+        return {quantity: motion, "force": force}
 
 
 @dataclass(frozen=True)
@@ -47,7 +61,7 @@ class DynoRun:
 def read_runs(logs: Logs, channels: Channels, messages: Messages) -> list[DynoRun]:
     check_above_zero("--lowpass", channels.lowpass)
     runs = []
-    for experiment, log in logs.runs("dyno", messages):
+    for experiment, log in logs.runs("dyno", messages, channels.default_units()):
         timed = logs.time or logs.rate or channels.displacement or log.has_time()
         if timed or (channels.velocity is None and _has_only_displacement(log)):
             runs.append(_time_series(experiment, log, logs, channels))
@@ -71,19 +85,30 @@ def _has_only_displacement(log: telemetry.Log) -> bool:
         return False
 
 
+def _is_velocity_log(log: telemetry.Log, channels: Channels) -> bool:
+    """A displacement is preferred, unless it has no unit and --units gives one for the velocity."""
+    label = log.find("length")
+    is_unusable = label is None or ("speed" in channels.default_units() and not log.has_unit(label, "length"))
+    return is_unusable and log.find("speed") is not None
+
+
 def _time_series(experiment: Experiment, log: telemetry.Log, logs: Logs, channels: Channels) -> DynoRun:
     columns = {"motion": channels.displacement, "velocity": channels.velocity}
     if not channels.displacement and not channels.velocity:
-        only_speed = log.find("length") is None and log.find("speed") is not None
+        only_speed = _is_velocity_log(log, channels)
         columns = {"velocity" if only_speed else "motion": None}
     else:
         columns = {kind: column for kind, column in columns.items() if column}
     logged = log.series(channels.force, "force", logs.time, logs.rate)
+    plausibility.check_clock(log, logged.times)
+    plausibility.check_siblings(log, "force")
     force = logs.within(logged, log.path)
     gain = -1.0 if channels.positive == "bump" else 1.0
     inputs, motions, covered = [], [], np.ones(len(force.time), bool)
     for kind, column in columns.items():
-        series = log.series(column, "length" if kind == "motion" else "speed", logs.time, logs.rate)
+        series = log.series(column, _MOTIONS[kind], logs.time, logs.rate)
+        if len(columns) == 1:
+            plausibility.check_siblings(log, _MOTIONS[kind])
         values = gain * series.values
         if channels.lowpass:
             values = lowpass(series.times, channels.lowpass)(values[:, None])[:, 0]
@@ -94,7 +119,7 @@ def _time_series(experiment: Experiment, log: telemetry.Log, logs: Logs, channel
             "kind": kind,
             "nodes": MOVING_NODE,
             "axis": "z",
-            "column": column or series.label,
+            "column": log.spec(column, _MOTIONS[kind]),
             "gain": gain,
         }
         inputs.append(Input.model_validate({**keys, "lowpass": channels.lowpass}))
@@ -103,11 +128,11 @@ def _time_series(experiment: Experiment, log: telemetry.Log, logs: Logs, channel
     travel, rate = motions[0][0][covered], motions[-1][1][covered]
     if len(motions) > 1:
         _check_agreement(log, motions[0][1][covered], rate)
-    if "motion" in columns and (stroke := float(np.ptp(travel))) > _LONGEST_STROKE:
-        fix = f"Give its unit, as in --displacement '{str(inputs[0].column).split(' [')[0]} [mm]'"
-        raise InputError(f"the displacement spans {stroke:.3g} m, which no damper does. {fix}", log.path)
+    _check_sizes(log, _MOTIONS[next(iter(columns))], travel, rate, force.values[covered])
     sign = _force_sign(log, rate, force.values[covered], travel)
-    sensor = Sensor(name="force", kind="force", beams=BEAM, column=channels.force or logged.label, gain=sign)
+    sensor = Sensor(
+        name="force", kind="force", beams=BEAM, column=log.spec(channels.force, "force"), gain=sign
+    )
     experiment = experiment.model_copy(update={"inputs": inputs, "sensors": [sensor]})
     log.note(f"the motion rises in {channels.positive}; if it doesn't, change --positive")
     return DynoRun(experiment, force.time[covered], travel, rate, sign * force.values[covered])
@@ -121,6 +146,7 @@ def _table(experiment: Experiment, log: telemetry.Log, channels: Channels) -> Dy
         log.warn("a table has no time, so --window and --lowpass leave it as it is")
     order = np.lexsort((force, speed))
     rate, force, still = -speed[order], force[order], np.zeros(len(speed))
+    _check_sizes(log, "speed", still, rate, force)
     sign = _force_sign(log, rate, force, still)
     table = Experiment(
         name=experiment.name,
@@ -144,21 +170,20 @@ def _check_agreement(log: telemetry.Log, derived: np.ndarray, logged: np.ndarray
         )
 
 
+def _check_sizes(
+    log: telemetry.Log, motion: telemetry.Quantity, travel: np.ndarray, rate: np.ndarray, force: np.ndarray
+) -> None:
+    stroke, top = float(np.ptp(travel)), float(np.quantile(np.abs(rate), 0.99))
+    if top < 1e-9 or not np.ptp(force):
+        raise InputError(
+            f"the {'motion' if top < 1e-9 else 'force'} never changes. Check the columns", log.path
+        )
+    plausibility.check_ram(log, motion, stroke, top)
+    plausibility.check_damper_force(log, motion, stroke, top, force)
+
+
 def _force_sign(log: telemetry.Log, rate: np.ndarray, force: np.ndarray, travel: np.ndarray) -> float:
     """1 if the force is logged as a tension and -1 if as a compression: a damper can only absorb energy."""
-    top = float(np.quantile(np.abs(rate), 0.99))
-    if top < 1e-6 or not np.ptp(force):
-        raise InputError(
-            f"the {'motion' if top < 1e-6 else 'force'} never changes. Check the columns", log.path
-        )
-    if top > _TOO_FAST:
-        raise InputError(
-            f"the damper reaches {top:.3g} m/s, which none does. Give the units of the motion and the time, "
-            "as in '1 [mm/s]'",
-            log.path,
-        )
-    if top > _FAST:
-        log.warn(f"the damper reaches {top:.3g} m/s, which is very fast. Check the units of motion and time")
     basis = np.stack(
         [np.ones(len(rate)), travel - travel.mean()], 1
     )  # gas and springs give back what they take

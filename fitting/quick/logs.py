@@ -1,6 +1,6 @@
 """The files of a quick command, each as the beginning of an experiment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
@@ -16,6 +16,10 @@ from ..rigs.rig import Series
 from ..study import Experiment
 from ..suggestions import suggest
 
+_FLAGS: dict[str, dict[telemetry.Quantity, str]] = {
+    "dyno": {"time": "--time", "length": "--displacement", "speed": "--velocity", "force": "--force"},
+    "coastdown": {"time": "--time", "speed": "--speed"},
+}
 ROBUST_LOSS = "cauchy"
 _GROSS = 6.0  # robust deviations
 _OUTLIER_SHARE = 0.3  # of the summed squares, from which outliers would steer a fit
@@ -49,7 +53,9 @@ class Logs:
     def paths(self) -> list[Path]:
         return [*self.files, *self.validate]
 
-    def runs(self, rig: str, messages: Messages) -> Iterator[tuple[Experiment, telemetry.Log]]:
+    def runs(
+        self, rig: str, messages: Messages, units: Mapping[telemetry.Quantity, str] | None = None
+    ) -> Iterator[tuple[Experiment, telemetry.Log]]:
         """What the reader says about a file's columns is passed on once the caller has used them."""
         names: set[str] = set()
         for index, path in enumerate(self.paths):
@@ -59,6 +65,7 @@ class Logs:
             role = "fit" if index < len(self.files) else "validate"
             keys = {"time": self.time, "rate": self.rate, "window": self.window, "sheet": self.sheet}
             log = telemetry.read(path, self.sheet)
+            log.require_units(_FLAGS[rig], units)
             yield (
                 Experiment.model_validate({"name": name, "rig": rig, "data": path, "role": role, **keys}),
                 log,

@@ -1,6 +1,7 @@
 """A file's channels, handed out in SI units and along their time stamps."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,12 @@ from .units import SI_UNITS, Conversion, Quantity, conversion, leaves_gauge_open
 Spec = str | int | None
 _COARSE_CLOCK = 0.1  # the share of repeated stamps from which the clock, not the logger, is to blame
 _ALSO_WORDS = ("min", "in", "gs", "rev", "ratio", "none", "hp", "kp")  # as in `force_min`
+_USUAL_UNITS: dict[Quantity, tuple[str, str]] = {
+    "length": ("mm", "in"),
+    "speed": ("km/h", "mph"),
+    "force": ("N", "lbf"),
+}
+_DAMPER_SPEEDS = ("mm/s", "in/s")
 _EPOCH_SCALES = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -29,6 +36,23 @@ class Column:
     values: np.ndarray
 
 
+@dataclass(frozen=True)
+class Use:
+    """How a column was read."""
+
+    channel: Channel
+    unit: str | None  # None if nothing states it
+    scale: float
+
+    @property
+    def label(self) -> str:
+        return f"{self.channel.name} [{self.unit}]" if self.unit else self.channel.name
+
+    @property
+    def is_calibrated(self) -> bool:
+        return bool(self.unit and self.unit[0].isdigit())
+
+
 class Log:
     """The channels of one file. `notes` and `warnings` grow as columns are used."""
 
@@ -36,6 +60,10 @@ class Log:
         self.path, self.table, self.channels = path, table, table.channels
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        self.used: dict[Quantity, Use] = {}  # the latest column of each quantity
+        self.last_times: np.ndarray | None = None  # of the latest series, row by row
+        self._flags: Mapping[Quantity, str] = {}
+        self._default_units: Mapping[Quantity, str] = {}
         self._clocks: dict[tuple[Channel, str | None], np.ndarray] = {}
         for note in table.notes:
             self.note(note)
@@ -50,6 +78,34 @@ class Log:
         if (line := f"{self.path.name}: {text}") not in self.warnings:
             self.warnings.append(line)
 
+    def require_units(
+        self, flags: Mapping[Quantity, str], defaults: Mapping[Quantity, str] | None = None
+    ) -> None:
+        """From now on a length, speed or force needs a unit: its own, or else one of `defaults`.
+
+        `flags` are the options that take a column of each quantity, for a refusal to show.
+        """
+        self._flags, self._default_units = flags, defaults or {}
+
+    def unit_fix(self, quantity: Quantity, unit: str) -> str:
+        """What to write to give a unit to the latest column of a quantity."""
+        spec = f'"{self.used[quantity].channel.name} [{unit}]"'
+        if quantity in self._flags:
+            return f"{self._flags[quantity]} {spec}"
+        return f"{'time' if quantity == 'time' else 'column'} = {spec}"
+
+    def unit_error(self, quantity: Quantity, problem: str, likely: str) -> InputError:
+        fix = f"Give its true unit, as in {self.unit_fix(quantity, likely)}"
+        return InputError(f"column '{self.used[quantity].label}' {problem}. {fix}", self.path)
+
+    def spec(self, given: str | None, quantity: Quantity) -> str:
+        """What a study must say to read the latest column of a quantity as it was read here."""
+        used = self.used[quantity]
+        is_default = not used.channel.unit and used.unit is not None
+        if is_default and used.unit == self._default_units.get(quantity):
+            return used.label
+        return given or used.channel.label
+
     def find(self, quantity: Quantity) -> str | None:
         """The column that the header gives for a quantity, as a column spec. A tie is an error."""
         channel = self._find(self.channels, quantity)
@@ -57,6 +113,10 @@ class Log:
 
     def has_time(self) -> bool:
         return bool(self.table.rate or best_for(self.channels, "time"))
+
+    def has_unit(self, spec: str, quantity: Quantity) -> bool:
+        channel, unit = named(self.path, self.channels, spec)
+        return bool(unit or channel.unit or _implied_unit(channel, quantity))
 
     def column(self, spec: Spec, quantity: Quantity) -> Column:
         channel, unit = self._choose(spec, quantity)
@@ -66,7 +126,7 @@ class Log:
         """A column along its times, which come from the column `time`, `rate` (Hz) or the header."""
         channel, unit = self._choose(spec, quantity)
         values = self.in_si(channel, unit, quantity)
-        times = self.times_of(channel, time, rate)
+        times = self.last_times = self.times_of(channel, time, rate)
         present = np.isfinite(times) & np.isfinite(values)
         if not present.any():
             raise InputError(f"column '{channel.name}' has no samples with a time", self.path)
@@ -114,10 +174,14 @@ class Log:
     def _conversion(self, channel: Channel, given: str | None, quantity: Quantity) -> Conversion:
         self._check_usable(channel)
         if channel.stamped and quantity == "time":
+            self.used[quantity] = Use(channel, "s", 1.0)
             return Conversion(1.0)
         stated = channel.unit or _implied_unit(channel, quantity)
-        unit = given or stated
+        unit = given or stated or self._default_units.get(quantity)
         if unit is None:
+            self.used[quantity] = Use(channel, None, 1.0)
+            if quantity in self._flags and quantity in _USUAL_UNITS:
+                raise self._no_unit(channel, quantity)
             if quantity != "dimensionless":
                 self.note(f"'{channel.name}' has no unit, so it is taken as {SI_UNITS[quantity]}")
             return Conversion(1.0)
@@ -127,6 +191,7 @@ class Log:
             problem = f"is a unit of {measures[0]}, not" if measures else "is not a known unit of"
             fix = f"Check the column, or give its unit as in '{channel.name} [{SI_UNITS[quantity]}]'"
             raise InputError(f"'{unit}' in column '{channel.name}' {problem} {quantity}. {fix}", self.path)
+        self.used[quantity] = Use(channel, unit, found.scale)
         if given and stated and conversion(stated, quantity) != found:
             self.warn(f"'{channel.name}' is read in {given} as asked, but the file says {stated}")
         elif not given and not channel.unit:
@@ -141,6 +206,16 @@ class Log:
                 return conversion(f"{unit} gauge", quantity) or found
             self.note(f"'{channel.name}' is taken as absolute; for gauge write '{channel.name} [{unit}g]'")
         return found
+
+    def _no_unit(self, channel: Channel, quantity: Quantity) -> InputError:
+        is_dyno = self._flags.get("force") == "--force"
+        units = _DAMPER_SPEEDS if is_dyno and quantity == "speed" else _USUAL_UNITS[quantity]
+        fix = " or ".join(self.unit_fix(quantity, unit) for unit in units)
+        if is_dyno:
+            fix += (
+                f", or the motion's and the force's with --units {'mm/s' if quantity == 'speed' else 'mm'} N"
+            )
+        return InputError(f"column '{channel.name}' has no unit. Give the true one, as in {fix}", self.path)
 
     def _check_usable(self, channel: Channel) -> None:
         if channel.fault:
@@ -189,7 +264,7 @@ class Log:
 
     def _elapsed(self, clock: Channel, unit: str | None) -> np.ndarray:
         scale = self._conversion(clock, unit, "time").scale
-        rows = np.flatnonzero(np.isfinite(clock.values))
+        used, rows = self.used["time"], np.flatnonzero(np.isfinite(clock.values))
         # Time columns of one's own share an origin, so that the channels stay aligned.
         first = clock.values[rows[0]] * scale
         peers = [c for c in self.channels if clock.clock is clock and c.clock is c and c is not clock]
@@ -198,6 +273,7 @@ class Log:
             for peer in peers
             if peer.stamped == clock.stamped and not peer.fault and np.isfinite(peer.values).any()
         ]
+        self.used["time"] = used
         stamps = (clock.values[rows] - clock.values[rows[0]]) * scale + (first - min([first, *starts]))
         stamps = np.round(stamps, 6 if abs(first) > 1e6 else 9)  # drops the rounding noise of a far origin
         if len(back := np.flatnonzero(np.diff(stamps) < 0)):

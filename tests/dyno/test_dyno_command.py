@@ -154,7 +154,7 @@ def test_every_way_of_logging_one_run_gives_one_damper(tmp_path):
         (("t [ms],Travel [in],Load [lbf]", 1000 * time, bump / 0.0254, -force / 4.448222), {}),
         (("Time,Position [m],Force [kN]", time, 0.3 - bump, force / 1000), {"positive": "rebound"}),
         (("Time,Velocity [mm/s],Force [N]", time, 1000 * speed, force), {}),
-        (("Time,a,b,Force", time, bump, speed, force), {"displacement": "a [m]", "velocity": "b [m/s]"}),
+        (("Time,a,b,Force [N]", time, bump, speed, force), {"displacement": "a [m]", "velocity": "b [m/s]"}),
         (("", force, 1000 * bump), {"rate": 200, "displacement": "2 [mm]", "force": "1 [N]"}),
         (("Velocity [m/s],Force [N]", speed, -force), {}),
         (("Time,Position [m],Force [N]", time, bump + hum, force), {"lowpass": 12, "window": (0.5, 5.5)}),
@@ -168,15 +168,15 @@ def test_every_way_of_logging_one_run_gives_one_damper(tmp_path):
 @pytest.mark.parametrize(
     ("header", "scales", "arguments", "words"),
     [
-        ("Time,Position,Force", (1, 1000, 1), {}, r"spans .* m.*\[mm\]"),
-        ("Time,Position [m],Force", (1, 0, 1), {}, "motion never changes"),
-        ("Time,Position [m],Force", (1, 1, 0), {}, "force never changes"),
-        ("Time,Position [m],Force", (1, 1, 1), {"window": (50, 60)}, "the log lasts"),
-        ("Time,Position [m],Force", (1, 1, 1), {"window": (3, 2)}, "FROM before TO"),
-        ("Time,Position [m],Force", (1, 1, 1), {"lowpass": -1}, "--lowpass"),
-        ("Time,Position [m],Force", (1, 1, 1), {"time": "1", "rate": 10}, "not both"),
-        ("Time,Position [m],Force", (1, 1, 1), {"displacement": "2", "velocity": "1 [m/s]"}, "slope"),
-        ("Count,Position [m],Force", (1, 1, 1), {}, "no time column"),
+        ("Time,Position [m],Force [N]", (1, 1000, 1), {}, r"spans .* m.*\[mm\]"),
+        ("Time,Position [m],Force [N]", (1, 0, 1), {}, "motion never changes"),
+        ("Time,Position [m],Force [N]", (1, 1, 0), {}, "force never changes"),
+        ("Time,Position [m],Force [N]", (1, 1, 1), {"window": (50, 60)}, "the log lasts"),
+        ("Time,Position [m],Force [N]", (1, 1, 1), {"window": (3, 2)}, "FROM before TO"),
+        ("Time,Position [m],Force [N]", (1, 1, 1), {"lowpass": -1}, "--lowpass"),
+        ("Time,Position [m],Force [N]", (1, 1, 1), {"time": "1", "rate": 10}, "not both"),
+        ("Time,Position [m],Force [N]", (1, 1, 1), {"displacement": "2", "velocity": "1 [m/s]"}, "slope"),
+        ("Count,Position [m],Force [N]", (1, 1, 1), {}, "no time column"),
     ],
 )
 def test_bad_input_names_its_cause(header, scales, arguments, words, tmp_path):

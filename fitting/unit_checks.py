@@ -1,0 +1,120 @@
+"""Refuses a study whose columns are impossible, or a unit's factor away from what its model can give."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from . import telemetry
+from .messages import Messages
+from .result import Run, Trace
+from .study import Experiment, Input, Sensor, Study
+from .telemetry import plausibility
+from .telemetry.plausibility import UNIT_FACTORS, times_as_large, unit_factor
+
+_SLOW_KINDS = ("temperature", "fuel", "smoke", "flame", "pressure", "volume", "aero", "control")
+_LONGEST_SWING = 500.0  # s: half a second, in milliseconds
+_MISMATCH = 3.0  # a fitted model that is still this many times off in size has not fitted
+_OUT_OF_REACH = 20.0  # times; no unit's factor need be matched beyond it
+_NEAR_FACTOR = 1.25  # times
+_ALIKE = 0.7  # a correlation
+_STEADY = 0.02  # a spread, over the level
+
+
+def check_column(
+    log: telemetry.Log,
+    run: Experiment,
+    user: Input | Sensor,
+    quantity: telemetry.Quantity,
+    series: telemetry.Series,
+) -> None:
+    """Checks the column that the log has just handed out. A gain counts, since it may be the conversion."""
+    if user.gain == "fit" or not user.gain or len(series.times) < 4:
+        return
+    scale = abs(user.gain) if isinstance(user, Input) else 1 / abs(user.gain)
+    plausibility.check_siblings(log, quantity, scale)
+    opens, closes = run.window or (0.0, np.inf)
+    rows = slice(*np.searchsorted(series.times, [opens, closes + 1e-9]))
+    times, values = series.times[rows], scale * series.values[rows]
+    if len(times) < 4:
+        return
+    if run.rig == "coastdown":
+        if quantity == "speed":
+            plausibility.check_road_speed(log, float(np.quantile(values, 0.9)))
+            plausibility.check_coast(log, times, values)
+        return
+    is_quick = run.rig != "free" or (user.kind not in _SLOW_KINDS and times[-1] > _LONGEST_SWING)
+    if is_quick and not run.table:
+        plausibility.check_clock(log, times)
+    if isinstance(user, Input) and quantity in ("length", "speed") and run.rig != "free":
+        speeds = values if quantity == "speed" else np.diff(values) / np.quantile(np.diff(times), 0.9)
+        stroke, top = (
+            float(np.ptp(np.quantile(values, [0.01, 0.99]))),
+            float(np.quantile(np.abs(speeds), 0.95)),
+        )
+        if run.rig == "dyno":
+            plausibility.check_ram(log, quantity, stroke, top)
+        elif quantity == "length":
+            plausibility.check_post(log, stroke, top)
+
+
+def check_against_model(study: Study, runs: Mapping[str, Run], messages: Messages) -> None:
+    """After the search, the simulated signal is the nearest that the model can come to each column."""
+    for index, experiment in enumerate(study.experiments):
+        traces = runs[experiment.name].traces if experiment.name in runs else {}
+        for number, sensor in enumerate(experiment.sensors):
+            trace = traces.get(sensor.name)
+            if trace is None or not (found := _mismatch(trace, sensor.offset == "fit")):
+                continue
+            problem, is_unfitted = found
+            inputs = "".join(f', or of "{one.column}"' for one in experiment.inputs[:4] if one.column)
+            text = (
+                f'Experiment "{experiment.name}": column "{sensor.column}" is {problem}. '
+                f'Check its unit{inputs}, and give the right one as in column = "NAME [UNIT]".'
+            )
+            if is_unfitted:
+                text += " If the units are right, check the sensor, the model and the bounds."
+                raise study.source.error(text, "experiment", index, "sensor", number, "column")
+            messages.warn(text)
+
+
+def _mismatch(trace: Trace, has_free_offset: bool) -> tuple[str, bool] | None:
+    """How a column is off, and whether the fit has failed to make up for it."""
+    quantity = next((name for name, unit in telemetry.SI_UNITS.items() if unit == trace.unit), None)
+    if trace.measured is None or quantity not in UNIT_FACTORS:
+        return None
+    factors = UNIT_FACTORS[quantity]
+    fitted, is_alike = _size_ratio(trace.measured, trace.after, has_free_offset)
+    start, was_alike = (
+        (fitted, is_alike)
+        if trace.before is None
+        else _size_ratio(trace.measured, trace.before, has_free_offset)
+    )
+    # A search bends the model towards the wrong size, so the factor may show only at its start.
+    pair_at_start = unit_factor(start, factors, _NEAR_FACTOR) if was_alike else None
+    pair = unit_factor(fitted, factors, _NEAR_FACTOR) if is_alike else None
+    size = max(fitted, 1 / fitted)
+    if size > _MISMATCH and pair_at_start:
+        return f"{times_as_large(start)} what the model gives, about the factor between {pair_at_start}", True
+    if size > _MISMATCH and pair:
+        return f"{times_as_large(fitted)} what the model can give, about the factor between {pair}", True
+    if size > _OUT_OF_REACH and (is_alike or was_alike):
+        return f"{times_as_large(fitted)} what the model can give", True
+    if pair_at_start and max(start, 1 / start) > _OUT_OF_REACH:
+        problem = f"{times_as_large(start)} what the model gave before the fit"
+        return f"{problem}, about the factor between {pair_at_start}", False
+    return None
+
+
+def _size_ratio(measured: np.ndarray, simulated: np.ndarray, has_free_offset: bool) -> tuple[float, bool]:
+    """How many times larger the measured signal is, and whether the two have one shape."""
+    present = np.isfinite(measured) & np.isfinite(simulated)
+    pair = np.stack([measured[present], simulated[present]]).astype(float)
+    if pair.shape[1] < 4:
+        return 1.0, False
+    pair = np.clip(pair, *np.quantile(pair, [0.01, 0.99], axis=1, keepdims=True))  # spikes have no say
+    spreads, levels = pair.std(axis=1), np.abs(pair.mean(axis=1))
+    if spreads.all() and abs(correlation := float(np.corrcoef(pair)[0, 1])) > _ALIKE:
+        return abs(correlation) * float(spreads[0] / spreads[1]), True
+    if not has_free_offset and (spreads < _STEADY * levels).all():
+        return float(levels[0] / levels[1]), True
+    return (float(spreads[0] / spreads[1]) if spreads.all() else 1.0), False
