@@ -14,6 +14,7 @@ from jax import Array, lax
 
 from .divergence import Watchdog
 from .model import Inputs, Model, State, in_world
+from .physics.bounded import FRICTION_SPLIT
 from .physics.geometry import upwards
 from .physics.ground import ground_shape
 from .records import record
@@ -48,10 +49,14 @@ def without_creep(model: Model) -> Model:
         return value if value.ndim == 2 else value[:, None]
 
     damp = jnp.minimum(lanes(beams.damp), LONGEST_CREEP * lanes(beams.spring))
+    layout, bounded = model.structure.beams, beams.bounded
+    if bounded is not None:  # as a plain damper, the steep slope of dry friction would be unstable
+        rows = np.arange(len(damp))[layout.rows("bounded")]
+        friction = (lanes(bounded.split)[:, 0] <= FRICTION_SPLIT) | np.isin(rows, layout.widened_friction)
+        damp = damp.at[layout.rows("bounded")].multiply(~friction[:, None])
     damp = damp if max(beams.damp.ndim, beams.spring.ndim) == 2 else damp[:, 0]
-    bounded = beams.bounded
     if bounded is not None:
-        own = damp[model.structure.beams.rows("bounded")]
+        own = damp[layout.rows("bounded")]
         bounded = replace(bounded, damp_rebound=own, damp_fast=own, damp_rebound_fast=own)
     params = replace(model.params, beams=replace(beams, damp=damp, bounded=bounded))
     return replace(model, params=replace(params, world=replace(world, wind=jnp.zeros_like(world.wind))))

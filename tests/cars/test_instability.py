@@ -7,6 +7,10 @@ from small_cars import BEAMS, ELASTIC, NODES, sensor, study, write_log, write_mo
 
 import fitting
 import jaxbeam
+from fitting.messages import Messages
+from fitting.problem import build_problem
+from fitting.solvers.stability import Guard
+from fitting.trials import prepare
 from jaxbeam.stability import stability
 
 STEP = 0.0005
@@ -62,3 +66,69 @@ def test_a_fit_that_wants_an_unstable_spring_stops_short_of_the_limit(tmp_path):
     assert 0.9 * limit < result.values["k"] < limit
     assert stability(jaxbeam.load(tmp_path / "out" / "model" / "bob.jbeam")).number < 1
     assert any("stab" in warning for warning in result.warnings)
+
+
+def ringing_study(folder, bounds, **beam):
+    """The log is 1 kg dropped onto 20,000 N/m and 20 N·s/m."""
+    times, rate = np.arange(201) / 1000, np.sqrt(2e4 - 100)
+    swing = np.exp(-10 * times) * (np.cos(rate * times) + 10 / rate * np.sin(rate * times))
+    log = write_log(folder / "ring.csv", Time=("s", times), Length=("m", 1 + 9.81 / 2e4 * (1 - swing)))
+    return study(
+        hanging_bob(folder, beamDamp=20, **beam),
+        [{"name": "k", "beams": "cord", "key": "beamSpring", "bounds": bounds}],
+        data=log,
+        ground=False,
+        settle=False,
+        sensor=[sensor("length", beams="cord", column="Length", noise=1e-5)],
+    )
+
+
+def test_an_unstable_start_is_named_first_and_the_fit_goes_on_from_a_stable_one(tmp_path):
+    result = fitting.fit(ringing_study(tmp_path, [1e3, 1e8], beamSpring=6e7))
+    assert re.match(r'The start is unstable at node bob.* 3\.7[56].*"k" starts at', result.warnings[0])
+    assert result.values["k"] == pytest.approx(2e4, rel=0.02)
+
+
+def test_a_start_that_no_value_can_mend_is_named_and_kept_from_getting_worse(tmp_path):
+    messages = Messages()
+    parameters, trials = prepare(ringing_study(tmp_path, [2e7, 1e9], beamSpring=6e7), messages)
+    assert "No values within the bounds" in messages.warnings[0] and "3.8 on bob" in messages.warnings[0]
+    problem = build_problem(trials, parameters.dimensions)
+    guard = Guard(problem.space, problem.stability)
+    assert [guard.allows(problem.space.to_scaled([k])) for k in (3e7, 6e7, 7e7)] == [True, True, False]
+
+
+def dyno_fit(folder, **keys):
+    """A table of 6,000 N·s/m, for a damper on a node of 1 kg."""
+    folder.mkdir()
+    speeds = np.linspace(-0.2, 0.2, 21)
+    log = write_log(folder / "table.csv", Speed=("m/s", speeds), Force=("N", -6000 * speeds))
+    plan = study(
+        hanging_bob(folder, beamSpring=0, beamDamp=1000, **keys),
+        [{"name": "c", "beams": "cord", "key": "beamDamp"}],
+        rig="dyno",
+        table=True,
+        data=log,
+        input=[{"kind": "velocity", "nodes": "bob", "axis": "z", "column": "Speed"}],
+        sensor=[sensor("force", beams="cord", column="Force", noise=1)],
+    )
+    return fitting.fit(plan, out=folder / "out"), jaxbeam.load(folder / "out" / "model" / "bob.jbeam")
+
+
+def test_a_dyno_fit_is_held_to_the_limit_and_names_the_filter_that_would_lift_it(tmp_path):
+    result, written = dyno_fit(tmp_path / "held")
+    assert stability(written).number == pytest.approx(0.99, abs=1e-3)
+    advice = next(text for text in result.warnings if "held back" in text)
+    assert re.search(r'"c" is held back at 39\d\d.* about 6000.*nodeWeight of 1\.6 on bob', advice)
+    cutoff = float(re.search(r'"dampCutoffHz":(\d+) on beam cord', advice)[1])
+    result, written = dyno_fit(tmp_path / "filtered", dampCutoffHz=cutoff)
+    assert result.values["c"] == pytest.approx(6000, rel=1e-4)
+    assert 0.9 < stability(written).number < 1
+
+
+def test_dry_friction_beside_a_stiff_spring_settles(tmp_path):
+    friction = {"beamDampVelocitySplit": 1e-4, "beamDampFast": 0, "beamDampReboundFast": 0}
+    path = hanging_bob(tmp_path, beamType="|BOUNDED", beamSpring=1.4e7, beamDamp=4e5, **friction)
+    with pytest.warns(UserWarning, match="simulated as"):
+        model = jaxbeam.load(path)
+    assert jaxbeam.settle(model).position[1, 2] == pytest.approx(1 - 9.81 / 1.4e7, abs=1e-7)
