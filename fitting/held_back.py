@@ -40,9 +40,9 @@ def _wanted(solved: Solved) -> np.ndarray:
     return space.to_values(space.to_scaled(solution.values) + step)
 
 
-def held_back_warnings(solved: Solved, limit: StepLimit) -> Iterator[str]:
+def held_back_warnings(solved: Solved, limit: StepLimit | None) -> Iterator[str]:
     solution, space, held = solved.solution, solved.problem.space, solved.values
-    if not solution.held_by_stability or solution.status == "interrupted":
+    if limit is None or not solution.held_by_stability or solution.status == "interrupted":
         return
     wanted = space.by_name(_wanted(solved))
     names = [

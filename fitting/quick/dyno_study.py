@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbeam.build import GAME_STEP
 from jaxbeam.errors import InputError
 from jaxbeam.staging import Content
 
@@ -45,7 +46,7 @@ _MODEL = """\
     "nodes": [
         ["id", "posX", "posY", "posZ"],
         ["bottom", 0, 0, 0, {{"fixed":true}}],
-        ["{node}", 0, 0, {length}],
+        ["{node}", 0, 0, {length}, {{"nodeWeight":{weight}}}],
     ],
     "beams": [
         ["id1:", "id2:"],
@@ -160,10 +161,14 @@ def _row(ends: str, values: Mapping[str, float], name: str = "") -> str:
 
 
 def _model_text(values: Mapping[str, float], runs: Sequence[DynoRun]) -> str:
-    """The beam is long enough for the logged displacement to stay clear of its bounds."""
+    """The beam is long enough for the logged displacement to stay clear of its bounds.
+
+    Its node is heavy enough for a hundred times the steepest slope, so that stability never limits the fit.
+    """
+    weight = int(np.ceil(100 * GAME_STEP * max(values[key] for side in _SIDES for key in side[:2])))
     length = int(np.ceil(max(1.0, *(2 * np.abs(run.travel).max() for run in runs))))
     row = _row(f'"bottom", "{MOVING_NODE}"', values, f'"name":"{BEAM}", ')
-    return _MODEL.format(node=MOVING_NODE, length=length, row=row)
+    return _MODEL.format(node=MOVING_NODE, length=length, weight=weight, row=row)
 
 
 def _caveats(result: Result) -> str:
