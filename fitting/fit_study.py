@@ -15,6 +15,7 @@ from jaxbeam.jbeam.written import WrittenModel
 
 from . import devices
 from .checkpoint import Checkpoint
+from .held_back import held_back_warnings, with_margin
 from .messages import Messages, logger
 from .outcome import Solved, compared_run, derived_estimates, held_run, review, reviewed_run, solve_trials
 from .output import OutputFolder
@@ -81,7 +82,7 @@ def fit_study(
         fitted = [trial for trial in trials if trial.experiment.role == "fit" and trial.measurements.measured]
         _check_fittable(study, parameters, fitted)
         record = provenance(study, devices.describe())
-        problem = build_problem(fitted, parameters.dimensions)
+        problem = with_margin(build_problem(fitted, parameters.dimensions))
         sources = {name: digest for name, digest in record["inputs"].items() if not name.endswith(".toml")}
         checkpoint = Checkpoint(folder, problem.space.names, sources)
         options = replace(
@@ -158,6 +159,7 @@ def _conclude(
     status = solution.status
     try:
         if status != "interrupted":
+            messages.warn(*held_back_warnings(solved, trials[0].limit))
             _finish_runs(study, trials, solved, names, runs, messages)
             _add_profiles(solved, names if profile and status == "converged" else (), profiles)
     except KeyboardInterrupt:

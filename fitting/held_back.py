@@ -42,7 +42,7 @@ def _wanted(solved: Solved) -> np.ndarray:
 
 def held_back_warnings(solved: Solved, limit: StepLimit | None) -> Iterator[str]:
     solution, space, held = solved.solution, solved.problem.space, solved.values
-    if limit is None or not solution.held_by_stability or solution.status == "interrupted":
+    if limit is None or not solution.held_by_stability:
         return
     wanted = space.by_name(_wanted(solved))
     names = [
