@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxbeam.errors import InputError
+from jaxbeam.formula import variables_of
 from jaxbeam.jbeam.loading import load_vehicle
 from jaxbeam.jbeam.vehicle import Vehicle
 
@@ -20,6 +21,7 @@ from ..telemetry.lookup import named
 from ..telemetry.names import likeness, split_unit, trailing_unit, words
 from ..telemetry.units import quantities_of
 from .dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for
+from .sliders import sliders_for
 
 _MOST_UNUSED = 40
 _USUAL_SPEED = 0.1  # m/s, of a suspension damper
@@ -236,6 +238,18 @@ def _parameters(vehicle: Vehicle, dampers: Sequence[Dampers], rig: str) -> Itera
         if rig == "coastdown":
             yield "[[parameter]]", {"name": "rolling_force", "key": "rolling_force"}, ""
         return
+    drafts = list(_damper_keys(dampers, rig))
+    sliders = sliders_for(vehicle, ((one.indices, keys["key"]) for one, keys, _ in drafts))
+    for name in sliders:
+        comment = f"Now {vehicle.variables[name].value:g}. A slider of the mod, fitted within its range."
+        yield "[[parameter]]", {"name": name.removeprefix("$"), "variable": name}, comment
+    for one, keys, comment in drafts:
+        values = (vehicle.beams[index].values.get(keys["key"]) for index in one.indices)
+        if all(variables_of(value).isdisjoint(sliders) for value in values):
+            yield "[[parameter]]", keys, comment
+
+
+def _damper_keys(dampers: Sequence[Dampers], rig: str) -> Iterator[tuple[Dampers, dict[str, Any], str]]:
     for number, one in enumerate(dampers[: 1 if rig == "dyno" else 4], 1):
         unique = sum(other.part == one.part for other in dampers) == 1
         prefix = one.part if unique else f"{one.part} {number}"
@@ -249,7 +263,7 @@ def _parameters(vehicle: Vehicle, dampers: Sequence[Dampers], rig: str) -> Itera
             }
             bounds = [float(f"{present * factor:.2g}") for factor in (0.1, 10)]
             yield (
-                "[[parameter]]",
+                one,
                 {**keys, "bounds": bounds},
                 f"Now {one.values[key]:g} N·s/m on {len(one.indices)} beam(s).",
             )
@@ -260,7 +274,7 @@ def _parameters(vehicle: Vehicle, dampers: Sequence[Dampers], rig: str) -> Itera
                 "key": key,
                 "bounds": [0.002, 1],
             }
-            yield "[[parameter]]", split, "The speed at which the slow slope gives way to the fast one."
+            yield one, split, "The speed at which the slow slope gives way to the fast one."
 
 
 def _unused(channels: Sequence[_Channel]) -> Iterator[str]:

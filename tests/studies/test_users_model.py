@@ -1,15 +1,19 @@
 """A study works on the model as its user wrote it: whole, with its own values and its sliders."""
 
 import json
+from dataclasses import replace
 
 import pytest
-from jbeam_parts import BEAMS, SLOTS, VARIABLES, main_part
+from command_line import command
+from jbeam_parts import BEAMS, NODES, SLOTS, VARIABLES, main_part
+from made_up_dampers import KEYS, road_run
 
 import fitting
 from fitting.messages import Messages
 from fitting.parameters import Parameters
 from fitting.selectors import select
 from jaxbeam.errors import InputError
+from jaxbeam.jbeam.loading import load_vehicle
 
 BALLAST = '{"ballast": {"slotType": "ballast", "nodes": [["id", "posX", "posY", "posZ"], ["e", 0.5, 1, 0]]}}'
 TYPO = BALLAST.replace("0.5", ".5")
@@ -107,3 +111,30 @@ def test_selectors_match_the_values_in_the_users_model(study, parameter, experim
     vehicle = Parameters(study((), parameter, experiment), Messages()).vehicle(0)
     (row,) = (vehicle.beams[index].values for index in select(vehicle, "beams", {"beamDamp": 1536}))
     assert (row["id2"], row["beamDamp"] in (900, 3000)) == ("b", True)
+
+
+def test_init_drafts_the_sliders_so_that_other_configs_keep_their_values(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    keys = ("$bump", "$=$rebound*$weight/10", "$=$bump*1100/3000", "$=$race == 1 and 2000 or 900", 0.1, 0.1)
+    shock = {"name": "shock", "beamType": "|BOUNDED", "beamSpring": 0, **dict(zip(KEYS, keys, strict=True))}
+    car = main_part(
+        variables=sliders(bump=2000, rebound=5000, weight=10, race=1),
+        nodes=[NODES, ["top", 0, 0, 1, {"fixed": True}], ["hub", 0, 0, 0, {"nodeWeight": "$weight"}]],
+        beams=[BEAMS, ["top", "hub", shock]],
+    )
+    (tmp_path / "car").mkdir()
+    for name, content in {
+        "car.jbeam": {"car": car},
+        "soft.pc": {"format": 2},
+        "race.pc": {"format": 2},
+    }.items():
+        (tmp_path / "car" / name).write_text(json.dumps(content))
+    replace(road_run(), sign=-1).save("run.csv")
+    assert command(capsys, "init", "car", "run.csv", "--config", "soft.pc")[0] == 0
+    drafted = [one.variable or one.key for one in fitting.load_study("study.toml").parameters]
+    assert drafted == ["$bump", "$rebound", *KEYS[3:]]
+    result = fitting.fit("study.toml", out="out")
+    soft, race = (load_vehicle("out/model", config).beams[0].values for config in ("soft.pc", "race.pc"))
+    assert [soft[key] for key in KEYS[:4]] == pytest.approx([3000, 6500, 1100, 2400], rel=0.02)
+    assert (race["beamDamp"], race["beamDampRebound"]) == (2000, 5000)
+    assert any("race.pc" in warning for warning in result.warnings)
