@@ -67,6 +67,7 @@ def with_headwind(setup: Setup) -> Setup:
 class CoastdownRig(Rig):
     def __init__(self, setup: Setup) -> None:
         self._setup, experiment, vehicle = setup, setup.experiment, setup.vehicle
+        self.experiment = experiment  # with any wind as a headwind
         self._has_shape = vehicle is not None and bool(vehicle.triangles)
         self._weights = [experiment.mass or 0.0]
         if experiment.mass is None and vehicle is not None:
@@ -96,7 +97,7 @@ class CoastdownRig(Rig):
     def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
         experiment = self._setup.experiment
         lanes = jnp.broadcast_shapes((1,), *(jnp.shape(value) for value in values.values()))
-        mass = self._mass(values)
+        mass = self.mass(values)
         inertia = mass + experiment.rotating_mass
         by_air = 0.5 * experiment.air_density * self._drag_area(values) / inertia
         steady = (values.get("rolling_force", 0.0) + mass * self._climb) / inertia
@@ -157,7 +158,7 @@ class CoastdownRig(Rig):
             )
         return drag_area(self._shape.bind(values))
 
-    def _mass(self, values: Mapping[str, Array]) -> Array | float:
+    def mass(self, values: Mapping[str, Array]) -> Array | float:
         if not any(variables_of(weight) & values.keys() for weight in self._weights):
             return float(np.sum(self._weights))
         return evaluator(self._weights, list(values))(values).sum(0)

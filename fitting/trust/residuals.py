@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft, linalg, special
@@ -11,6 +11,8 @@ from ..solvers.noise import rms, robust_sigma, spread, white_noise
 from ..solvers.records import Block
 
 _MOST_LAGS = 40
+_FEWEST_FOR_A_LAG = 100  # samples; with fewer, the test can't tell a misfit from lagging noise
+_FEWEST_MEMORIES = 4  # times that the lag fits into the run; what is slower is a drift
 _BAND = 24  # frequencies on each side, at least, over which the periodogram is averaged
 _NEGLIGIBLE_MISFIT = 1e-3  # of the signal
 
@@ -31,9 +33,10 @@ def _autocovariance(series: np.ndarray, lags: int) -> np.ndarray:
 
 def _lagging_noise(residuals: np.ndarray) -> bool:
     """Whether residuals are white noise behind a first-order lag (Ljung-Box). A misfit is smoother."""
-    count, lags = len(residuals), 20
-    variance, next_one = _autocovariance(residuals, 1) if count >= 10 * lags else (0.0, 0.0)
-    if variance == 0 or (1 - next_one / variance) * count < 20:
+    count = len(residuals)
+    lags = min(count // 10, 20)
+    variance, next_one = _autocovariance(residuals, 1) if count >= _FEWEST_FOR_A_LAG else (0.0, 0.0)
+    if variance == 0 or (1 - next_one / variance) * count < _FEWEST_MEMORIES:
         return False
     left = _autocovariance(residuals[1:] - next_one / variance * residuals[:-1], lags)
     return bool(special.chdtrc(lags - 1, count * np.sum((left[1:] / left[0]) ** 2)) > 1e-3)
@@ -50,6 +53,14 @@ def judge(block: Block, residuals: np.ndarray, loss: str = "squares") -> BlockFi
     limit = (2.0 if block.noise else 3.0) + 5 * np.sqrt(2 / max(len(residuals), 1))
     matters = block.noise is not None or size > _NEGLIGIBLE_MISFIT * spread(block)
     return BlockFit(noise, rms(residuals), chi_square, bool(chi_square > limit and matters))
+
+
+def has_structure(block: Block, residuals: np.ndarray, loss: str = "squares") -> bool:
+    """Whether any of the residual is smoother than noise, though it may be too little to limit the fit."""
+    chi_square = judge(replace(block, noise=None), residuals, loss).chi_square
+    # On white noise, chi-square scatters by about 1.6 / sqrt(samples).
+    clear = chi_square > 1.05 + 5 / np.sqrt(max(len(residuals), 1))
+    return bool(clear and rms(residuals) > _NEGLIGIBLE_MISFIT * spread(block))
 
 
 def _autoregression(series: np.ndarray) -> tuple[np.ndarray, float]:

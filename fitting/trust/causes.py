@@ -1,0 +1,216 @@
+"""Names the held values that would explain a fit's residual, and says how far each would move the answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..messages import Messages
+from ..outcome import Solved
+from ..parameters import Parameters
+from ..report.numbers import digits_for, readable
+from ..result import Estimate, Run
+from ..study import Study
+from ..trials import Trial
+from .model_suspects import model_suspects
+from .residuals import has_structure
+from .score_test import Column, Score, ScoreTest
+from .step_error import step_column, step_may_matter
+from .suspects import Channel, Suspect, coast_suspects, dyno_suspects, quantity, sensor_suspects
+
+_FALSE_ALARMS = 0.01  # the share of clean logs in which some suspect passes the test
+_MATTERS = 0.01  # of a value; a smaller move changes nobody's decision
+_MUCH_OF_A_MISFIT = 0.25  # of the squared residual
+_AS_GOOD = 0.6  # of the best suspect's gain
+_MOST_CAUSES = _MOST_MOVES = 3
+_MOST_PROBES = 12
+_LARGE_STEP_ERROR = 0.05  # of a value; beyond it the note becomes a warning
+
+
+@dataclass(frozen=True)
+class _Cause:
+    suspect: Suspect
+    score: Score
+    moves: dict[str, float]  # the new values of those that would leave their intervals, the farthest first
+
+
+class _Inquiry:
+    """The questions that are put to one converged fit."""
+
+    def __init__(
+        self,
+        trials: Sequence[Trial],
+        solved: Solved,
+        runs: Mapping[str, Run],
+        estimates: Mapping[str, Estimate],
+    ) -> None:
+        self._solved, self._estimates, self._values = solved, estimates, solved.values
+        by_name = {trial.experiment.name: trial for trial in trials}
+        self._channels = []
+        for index, block in enumerate(solved.problem.blocks):
+            trial = by_name[block.experiment]
+            sensor = next(one for one in trial.experiment.sensors if one.name == block.sensor)
+            self._channels.append(Channel(index, trial, sensor, runs[block.experiment].traces[block.sensor]))
+        pinned = np.array([solved.trust.status[name] == "at_bound" for name in solved.problem.space.names])
+        self._test = ScoreTest(solved.problem, solved.solution, pinned)
+        # Where derivatives blow up within the run, a further run says nothing about this one.
+        self._may_run = solved.solution.useful_horizon is None
+
+    def step_error(self, messages: Messages) -> dict[str, float]:
+        """The values at a vanishing step, of those that it would take out of their intervals."""
+        if not (
+            self._may_run and step_may_matter(self._test, self._channels, list(self._estimates.values()))
+        ):
+            return {}
+        if (column := step_column(self._channels, self._values)) is None:
+            return {}
+        self._test.allow_for(column)
+        if moves := self._moves(column, 1.0):
+            step = self._channels[0].trial.setup.simulation.step
+            say = messages.warn if self._largest(moves) > _LARGE_STEP_ERROR else messages.note
+            say(
+                f"The time step of {1e3 * step:g} ms moves the answer by more than its interval. A vanishing "
+                f"step would move {self._in_words(moves)}. A simulation at this step, as in the game, needs "
+                f"the fitted values. For the physical ones, set step = {step / 10:g} in [simulation]."
+            )
+        return moves
+
+    def causes(
+        self, study: Study, parameters: Parameters, derived: Mapping[str, Estimate], messages: Messages
+    ) -> list[dict[str, Any]]:
+        """Warns of the best few, and gives them as result.json holds them."""
+        channels, values = self._channels, self._values
+        suspects = [
+            *dyno_suspects(channels, values),
+            *coast_suspects(channels, values, derived),
+            *(one for channel in channels for one in sensor_suspects(channel, values)),
+        ]
+        if self._may_run and self._model_is_in_doubt():
+            suspects += model_suspects(study, parameters, channels, values)
+        found = sorted(self._tested(suspects), key=lambda cause: -round(np.log(cause.score.gain), 1))
+        best = [one for one in found if one.score.gain >= _AS_GOOD * found[0].score.gain][:_MOST_CAUSES]
+        if not any(map(self._matters, best)):
+            best = []
+        if best:
+            messages.warn(self._warning(best))
+        messages.note(*(self._assumed_f1(one) for one in suspects if one.name == "f1"))
+        return [
+            {
+                "name": one.suspect.name,
+                "finding": one.suspect.finding(one.score.change),
+                "explained": one.score.explained,
+                "moves": one.moves,
+                "study": one.suspect.lines(one.score.change),
+            }
+            for one in best
+        ]
+
+    def _tested(self, suspects: Sequence[Suspect]) -> Iterator[_Cause]:
+        for suspect in suspects:
+            score = self._test.score(suspect.column, _FALSE_ALARMS / len(suspects))
+            if score and score.gain > 0 and suspect.changes[0] < score.change < suspect.changes[1]:
+                yield _Cause(suspect, score, self._moves(suspect.column, score.change))
+
+    def _matters(self, cause: _Cause) -> bool:
+        misfit = self._solved.trust.blocks[cause.score.block].model_limited
+        return self._largest(cause.moves) > _MATTERS or (misfit and cause.score.explained > _MUCH_OF_A_MISFIT)
+
+    def _model_is_in_doubt(self) -> bool:
+        """Whether the residual is worth a compilation.
+
+        A held spring or mass acts as a fitted damper does, but a quarter of a cycle earlier or later. So the
+        slopes of the Jacobian's columns show a misfit that is too small to raise chi-square.
+        """
+        problem, solution = self._solved.problem, self._solved.solution
+        assert solution.jacobian is not None
+        pairs = zip(problem.blocks, self._test.residuals, strict=True)
+        if any(has_structure(block, residuals, solution.loss) for block, residuals in pairs):
+            return True
+        stepped = [one for one in self._channels if one.trial.rig.integrates and one.timed]
+        jacobians, count = problem.split(solution.jacobian), min(len(self._estimates), _MOST_PROBES)
+        probes = (
+            {one.index: one.slope(jacobians[one.index][:, column]) for one in stepped}
+            for column in range(count)
+        )
+        return bool(stepped) and any(self._test.score(probe, _FALSE_ALARMS / count) for probe in probes)
+
+    def _moves(self, column: Column, change: float) -> dict[str, float]:
+        refitted = self._solved.problem.space.by_name(self._test.refitted(column, change))
+        outside = [
+            name
+            for name, one in self._estimates.items()
+            if one.status == "ok"
+            and one.interval
+            and not one.interval[0] <= refitted[name] <= one.interval[1]
+        ]
+        outside.sort(key=lambda name: -abs(self._share(name, refitted[name])))
+        return {name: refitted[name] for name in outside}
+
+    def _share(self, name: str, value: float) -> float:
+        """A move, against the value or, for one near zero, the width of its interval."""
+        one = self._estimates[name]
+        return (value - one.value) / max(abs(one.value), float(np.ptp(one.interval or (0.0,))), 1e-300)
+
+    def _largest(self, moves: Mapping[str, float]) -> float:
+        return max((abs(self._share(*move)) for move in moves.items()), default=0.0)
+
+    def _in_words(self, moves: Mapping[str, float]) -> str:
+        def words(name: str, value: float) -> str:
+            one = self._estimates[name]
+            digits = digits_for(value, (min(value, one.value), max(value, one.value)))
+            text = f'"{name}" from {readable(one.value, digits)} to about {quantity(value, one.unit, digits)}'
+            if value * one.value <= 0:
+                return text
+            return f"{text} ({'+' * (value / one.value > 1)}{readable(100 * (value / one.value - 1), 2)}%)"
+
+        listed = ", ".join(words(*move) for move in list(moves.items())[:_MOST_MOVES])
+        return listed + (f" and {len(moves) - _MOST_MOVES} more" if len(moves) > _MOST_MOVES else "")
+
+    def _warning(self, causes: Sequence[_Cause]) -> str:
+        block = self._solved.problem.blocks[causes[0].score.block]
+        lead = "Any one of these could be the cause" if len(causes) > 1 else "The likely cause"
+        lines = [f"The residual of {block.sensor} in {block.experiment} is more than noise. {lead}:"]
+        for cause in causes:
+            suspect, change = cause.suspect, cause.score.change
+            moved = self._in_words(cause.moves) or "no value out of its interval"
+            lines.append(
+                f"- {suspect.finding(change)}. That explains {readable(100 * cause.score.explained, 2)}% "
+                f"of the squared residual, and would move {moved}. {suspect.advice}"
+            )
+            lines += [f"    {line}" for line in suspect.lines(change).splitlines()]
+        return "\n".join(lines)
+
+    def _assumed_f1(self, suspect: Suspect) -> str:
+        """Said of every coast-down, since a log that is too short to show f1 is moved by it all the same."""
+        response = self._solved.problem.space.by_name(self._test.response(suspect.column))
+        moves = ", ".join(
+            f'"{name}" by {response[name] / one.value:+.1%}'
+            for name, one in self._estimates.items()
+            if one.value and abs(response[name]) > 1e-3 * abs(one.value)
+        )
+        held = self._channels[next(iter(suspect.column))].trial.experiment.f1
+        return (
+            f"f1, the loss in proportion to speed, is taken as {held:g} N·s/m. Each 1 N·s/m more would move "
+            f'{moves or "no value"}. --f1 gives or fits it, as does a parameter with key = "f1".'
+        )
+
+
+def name_causes(
+    study: Study,
+    parameters: Parameters,
+    trials: Sequence[Trial],
+    solved: Solved,
+    runs: Mapping[str, Run],
+    estimates: Mapping[str, Estimate],
+    derived: Mapping[str, Estimate],
+    messages: Messages,
+) -> dict[str, Any]:
+    """The further entries of result.json. The step comes first, so that nothing else is blamed for it."""
+    if solved.solution.status != "converged" or solved.solution.jacobian is None:
+        return {}  # the search is to blame, not the model
+    inquiry = _Inquiry(trials, solved, runs, estimates)
+    vanishing_step = inquiry.step_error(messages)
+    return {"vanishing_step": vanishing_step, "causes": inquiry.causes(study, parameters, derived, messages)}
