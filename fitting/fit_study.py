@@ -31,6 +31,7 @@ from .solvers.records import Identifiability, Options, Progress
 from .study import Study
 from .study_file import open_study
 from .trials import Trial, prepare
+from .trust.causes import name_causes
 
 if TYPE_CHECKING:
     import optax
@@ -128,7 +129,6 @@ def _announce(trials: Sequence[Trial], start: Mapping[str, float], found: Identi
         f'At the start, the data can\'t determine "{name}": {reasons.get(name, reason).rstrip(".")}.'
         for name, reason in found.undetermined.items()
     ]
-    doubts += [f'At the start, "{first}" and "{second}" trade off.' for first, second, _ in found.trade_offs]
     for doubt in _first_few(doubts):
         logger.warning("%s", doubt)
 
@@ -170,7 +170,8 @@ def _conclude(
         for one in parameters.free
     }
     if solution.status != "interrupted":
-        messages.warn(*solution.warnings, *solved.trust.warnings, *_doubts(estimates, solved))
+        messages.warn(*solution.warnings, *solved.trust.warnings, *_doubts(estimates))
+        messages.note(*_trade_offs(solved))
     if status == "not_converged":
         messages.warn(_STOPPED_EARLY)
     if status == "interrupted":
@@ -178,8 +179,15 @@ def _conclude(
             "The fit was stopped early, so these are only the best values so far. --resume continues it."
         )
     derived = derived_estimates(fitted, solved.values, solved)
+    findings = {}
     if status == "converged":
         messages.warn(*separation_warnings([trial.setup for trial in fitted], derived))
+        try:
+            findings = name_causes(study, parameters, fitted, solved, runs, estimates, derived, messages)
+        except KeyboardInterrupt:
+            messages.warn(
+                "The search for what else would explain the residual was stopped. The fit is whole."
+            )
     model = _written(parameters, solved.values, messages)
     return Result(
         status,
@@ -194,6 +202,7 @@ def _conclude(
         profiles=profiles,
         model=model,
         diff=model.diff if model else "",
+        extra=findings,
     )
 
 
@@ -205,18 +214,24 @@ def _written(parameters: Parameters, values: Mapping[str, float], messages: Mess
         return None
 
 
-def _doubts(estimates: Mapping[str, Estimate], solved: Solved) -> list[str]:
+def _doubts(estimates: Mapping[str, Estimate]) -> list[str]:
     verdicts = {"not_determined": "is not determined by the data", "at_bound": "is at a bound"}
     doubts = [
         f'"{name}" {verdicts[estimate.status]}: {estimate.reason.rstrip(".")}.'
         for name, estimate in estimates.items()
         if estimate.status in verdicts
     ]
-    doubts += [
-        f'"{first}" and "{second}" trade off (correlation {correlation:+.3f}): each offsets the other.'
-        for first, second, correlation in solved.trust.trade_offs
-    ]
     return _first_few(doubts)
+
+
+def _trade_offs(solved: Solved) -> list[str]:
+    """No fault of the log: the intervals allow for them."""
+    return _first_few(
+        [
+            f'"{first}" and "{second}" trade off (correlation {correlation:+.3f}): each offsets the other.'
+            for first, second, correlation in solved.trust.trade_offs
+        ]
+    )
 
 
 def _first_few(doubts: list[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """A study made ready to run: its parameters, and each experiment on its rig."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -164,6 +164,13 @@ def prepare(study: Study, messages: Messages, constants_only: bool = False) -> t
     parameters = Parameters(study, messages, constants_only)
     check_memory(study, measurements, parameters.vehicle(0), len(parameters.free))
     limit = None if constants_only else parameters.start_stable()
+    return parameters, build_trials(study, parameters, measurements, limit)
+
+
+def build_trials(
+    study: Study, parameters: Parameters, measurements: Sequence[Measurements], limit: StepLimit | None = None
+) -> list[Trial]:
+    """Each experiment on its rig. The parameters that name a rig's constant are resolved here."""
 
     def trial(index: int) -> Trial:
         experiment, data = study.experiments[index], measurements[index]
@@ -191,4 +198,4 @@ def prepare(study: Study, messages: Messages, constants_only: bool = False) -> t
         parameters.add_constants([one for index in fitted_first for one in trial(index).rig.constants])
     trials = [trial(index) for index in indices]
     parameters.check_names({one.name for made in trials for one in (*made.rig.constants, *made.rig.unknowns)})
-    return parameters, trials
+    return trials

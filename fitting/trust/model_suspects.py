@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from jaxbeam import keys
-from jaxbeam.errors import InputError
+from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.formula import variables_of
 from jaxbeam.jbeam.changes import rows_of
 from jaxbeam.jbeam.vehicle import Row, Vehicle
@@ -65,10 +65,11 @@ def model_suspects(
         if not (extra := list(islice(_candidates(study, parameters, model, trials), count))):
             return []
         runs = [trial.experiment for trial in fitted.values()]
-        wider = study.model_copy(update={"parameters": [*study.parameters, *extra], "experiments": runs})
+        own = [one.model_copy(update={"start": values.get(one.name, one.start)}) for one in study.parameters]
+        wider = study.model_copy(update={"parameters": [*own, *extra], "experiments": runs})
         freed = Parameters(wider, _Unheard())
         rebuilt = build_trials(wider, freed, [trial.measurements for trial in fitted.values()])
-    except InputError:  # a model that can't take these parameters still has its fit
+    except (InputError, SimulationError):  # a model that can't take these parameters still has its fit
         return []
     held = [next(one for one in freed.free if one.name == parameter.name) for parameter in extra]
     slopes = {
