@@ -6,18 +6,29 @@ import numpy as np
 
 from . import telemetry
 from .messages import Messages
+from .models import load_model
 from .result import Run, Trace
 from .study import Experiment, Input, Sensor, Study
 from .telemetry import plausibility
+from .telemetry.names import is_gauge
 from .telemetry.plausibility import UNIT_FACTORS, times_as_large, unit_factor
 
 _SLOW_KINDS = ("temperature", "fuel", "smoke", "flame", "pressure", "volume", "aero", "control")
 _LONGEST_SWING = 500.0  # s: half a second, in milliseconds
 _MISMATCH = 3.0  # a fitted model that is still this many times off in size has not fitted
 _OUT_OF_REACH = 20.0  # times; no unit's factor need be matched beyond it
-_NEAR_FACTOR = 1.25  # times
+_NEAR_FACTOR = 0.08  # of its logarithm: within 11% of 3.6, or 74% of 1,000
 _ALIKE = 0.7  # a correlation
 _STEADY = 0.02  # a spread, over the level
+
+
+def is_tyre_pressure(study: Study, user: Input | Sensor) -> bool:
+    if not isinstance(user, Sensor) or user.kind != "pressure":
+        return False
+    if is_gauge(f"{user.name} {user.group}"):
+        return True
+    wheels = load_model(study, study.model, {}).wheels if study.model else ()
+    return any(wheel.name == user.group for wheel in wheels)
 
 
 def check_column(
@@ -90,8 +101,8 @@ def _mismatch(trace: Trace, has_free_offset: bool) -> tuple[str, bool] | None:
         else _size_ratio(trace.measured, trace.before, has_free_offset)
     )
     # A search bends the model towards the wrong size, so the factor may show only at its start.
-    pair_at_start = unit_factor(start, factors, _NEAR_FACTOR) if was_alike else None
-    pair = unit_factor(fitted, factors, _NEAR_FACTOR) if is_alike else None
+    pair_at_start = _near_factor(start, factors) if was_alike else None
+    pair = _near_factor(fitted, factors) if is_alike else None
     size = max(fitted, 1 / fitted)
     if size > _MISMATCH and pair_at_start:
         return f"{times_as_large(start)} what the model gives, about the factor between {pair_at_start}", True
@@ -103,6 +114,10 @@ def _mismatch(trace: Trace, has_free_offset: bool) -> tuple[str, bool] | None:
         problem = f"{times_as_large(start)} what the model gave before the fit"
         return f"{problem}, about the factor between {pair_at_start}", False
     return None
+
+
+def _near_factor(ratio: float, factors: dict[float, str]) -> str | None:
+    return unit_factor(ratio, factors, max(ratio, 1 / ratio) ** _NEAR_FACTOR)
 
 
 def _size_ratio(measured: np.ndarray, simulated: np.ndarray, has_free_offset: bool) -> tuple[float, bool]:
