@@ -168,13 +168,14 @@ def _from_curvature(spread: Spread, index: int, held: bool) -> Verdict:
     below = spread.scaled[index] - space.scaled_lower[index]
     above = space.scaled_upper[index] - spread.scaled[index]
     interval = _between(spread, index, reach, reach)
+    side, bound = ("lower", one.lower) if below < above else ("upper", one.upper)
+    ended = f"it ended on its {side} bound, {bound:g}" if min(below, above) <= min(1e-4, 0.05 * reach) else ""
     if reach >= max(below, above):
-        return Verdict("not_determined", None, "the data allows any value between its bounds")
+        return Verdict("not_determined", None, ended or "the data allows any value between its bounds")
     if held:
         return Verdict("at_bound", interval, "a better fit lies beyond the stability limit of the time step")
-    if min(below, above) <= min(1e-4, 0.05 * reach):
-        side, bound = ("lower", one.lower) if below < above else ("upper", one.upper)
-        return Verdict("at_bound", interval, f"it ended on its {side} bound, {bound:g}")
+    if ended:
+        return Verdict("at_bound", interval, ended)
     if reach > _widest(spread, index):
         return Verdict("not_determined", None, _LOST)
     return Verdict("ok", interval)
