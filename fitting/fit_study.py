@@ -32,6 +32,7 @@ from .study import Study
 from .study_file import open_study
 from .trials import Trial, prepare
 from .trust.causes import name_causes
+from .unit_checks import check_against_model
 
 if TYPE_CHECKING:
     import optax
@@ -161,6 +162,7 @@ def _conclude(
         if status != "interrupted":
             messages.warn(*held_back_warnings(solved, trials[0].limit))
             _finish_runs(study, trials, solved, names, runs, messages)
+            check_against_model(study, runs, status == "converged", messages)
             _add_profiles(solved, names if profile and status == "converged" else (), profiles)
     except KeyboardInterrupt:
         status = "interrupted"

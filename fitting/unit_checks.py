@@ -27,7 +27,7 @@ def is_tyre_pressure(study: Study, user: Input | Sensor) -> bool:
         return False
     if is_gauge(f"{user.name} {user.group}"):
         return True
-    wheels = load_model(study, study.model, {}).wheels if study.model else ()
+    wheels = load_model(study, study.model, {}, "model", whole=False).wheels if study.model else ()
     return any(wheel.name == user.group for wheel in wheels)
 
 
@@ -68,13 +68,13 @@ def check_column(
             plausibility.check_post(log, stroke, top)
 
 
-def check_against_model(study: Study, runs: Mapping[str, Run], messages: Messages) -> None:
+def check_against_model(study: Study, runs: Mapping[str, Run], converged: bool, messages: Messages) -> None:
     """After the search, the simulated signal is the nearest that the model can come to each column."""
     for index, experiment in enumerate(study.experiments):
         traces = runs[experiment.name].traces if experiment.name in runs else {}
         for number, sensor in enumerate(experiment.sensors):
             trace = traces.get(sensor.name)
-            if trace is None or not (found := _mismatch(trace, sensor.offset == "fit")):
+            if trace is None or not (found := _mismatch(trace, sensor.offset == "fit", converged)):
                 continue
             problem, is_unfitted = found
             inputs = "".join(f', or of "{one.column}"' for one in experiment.inputs[:4] if one.column)
@@ -88,7 +88,7 @@ def check_against_model(study: Study, runs: Mapping[str, Run], messages: Message
             messages.warn(text)
 
 
-def _mismatch(trace: Trace, has_free_offset: bool) -> tuple[str, bool] | None:
+def _mismatch(trace: Trace, has_free_offset: bool, converged: bool) -> tuple[str, bool] | None:
     """How a column is off, and whether the fit has failed to make up for it."""
     quantity = next((name for name, unit in telemetry.SI_UNITS.items() if unit == trace.unit), None)
     if trace.measured is None or quantity not in UNIT_FACTORS:
@@ -104,6 +104,8 @@ def _mismatch(trace: Trace, has_free_offset: bool) -> tuple[str, bool] | None:
     pair_at_start = _near_factor(start, factors) if was_alike else None
     pair = _near_factor(fitted, factors) if is_alike else None
     size = max(fitted, 1 / fitted)
+    if not converged and max(start, 1 / start) < _OUT_OF_REACH:  # the search may yet close such a gap
+        return None
     if size > _MISMATCH and pair_at_start:
         return f"{times_as_large(start)} what the model gives, about the factor between {pair_at_start}", True
     if size > _MISMATCH and pair:

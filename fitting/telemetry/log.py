@@ -62,6 +62,7 @@ class Log:
         self.warnings: list[str] = []
         self.used: dict[Quantity, Use] = {}  # the latest column of each quantity
         self.last_times: np.ndarray | None = None  # of the latest series, row by row
+        self._gauged: set[Channel] = set()
         self._flags: Mapping[Quantity, str] = {}
         self._default_units: Mapping[Quantity, str] = {}
         self._clocks: dict[tuple[Channel, str | None], np.ndarray] = {}
@@ -97,6 +98,10 @@ class Log:
     def unit_error(self, quantity: Quantity, problem: str, likely: str) -> InputError:
         fix = f"Give its true unit, as in {self.unit_fix(quantity, likely)}"
         return InputError(f"column '{self.used[quantity].label}' {problem}. {fix}", self.path)
+
+    def take_as_gauge(self, spec: str | int) -> None:
+        """For a pressure that is a tyre's though its name doesn't say so."""
+        self._gauged.add(named(self.path, self.channels, spec)[0])
 
     def spec(self, given: str | None, quantity: Quantity) -> str:
         """What a study must say to read the latest column of a quantity as it was read here."""
@@ -199,7 +204,7 @@ class Log:
         if quantity == "pressure" and "gauge" in words(channel.name) and not found.offset:
             return conversion(f"{unit} gauge", quantity) or found
         if quantity == "pressure" and leaves_gauge_open(unit):
-            if is_gauge(channel.name):
+            if is_gauge(channel.name) or channel in self._gauged:
                 self.note(
                     f"'{channel.name}' is taken as gauge; for absolute write '{channel.name} [{unit}a]'"
                 )

@@ -142,7 +142,7 @@ def against_model(measured, after, before):
     sensor = {"name": "cell", "kind": "force", "beams": "*", "column": "Load"}
     study, messages = fitting.Study(experiment=[{"name": "run", "sensor": [sensor]}]), Messages()
     trace = Trace("N", TIME, after, before, measured)
-    check_against_model(study, {"run": Run("fit", "free", {"cell": trace})}, messages)
+    check_against_model(study, {"run": Run("fit", "free", {"cell": trace})}, True, messages)
     return messages.warnings
 
 
