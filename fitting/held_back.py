@@ -44,7 +44,7 @@ def held_back_warnings(solved: Solved, limit: StepLimit | None) -> Iterator[str]
     solution, space, held = solved.solution, solved.problem.space, solved.values
     if limit is None or not solution.held_by_stability:
         return
-    wanted = space.by_name(_wanted(solved))
+    wanted = space.by_name(best := _wanted(solved))
     names = [
         name
         for name in solution.held_by_stability
@@ -58,8 +58,9 @@ def held_back_warnings(solved: Solved, limit: StepLimit | None) -> Iterator[str]
     )
     ceiling = ceiling_from(limit.number(space.by_name(space.start)))
     if limit.number(wanted) < ceiling:
-        yield f"To keep the run stable at this study's step, {values}. A shorter step would allow that."
+        if (number := solved.problem.stability) and number(best) >= 1:
+            yield f"For stability at the study's step, {values}. A shorter step would allow that."
         return
     cure = limit.cure(wanted, held, ceiling)
     advice = f"To allow that, set {cure}, and fit again." if cure else "Only heavier nodes would allow that."
-    yield f"For stability at the game's step, {values}. {advice}"
+    yield f"For stability at {limit.step_in_words}, {values}. {advice}"

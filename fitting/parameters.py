@@ -17,7 +17,7 @@ from .models import load_model, load_objects, pass_on_warnings
 from .rigs.rig import Unknown
 from .selectors import label
 from .solvers.space import Dimension
-from .step_limit import StepLimit
+from .step_limit import StepLimit, judged_step
 from .study import Parameter, Study
 from .study_checks import MAX_PARAMETERS, SECTIONS
 from .targets import Free, for_constant, for_rows, for_variable
@@ -88,7 +88,7 @@ class Parameters:
         if () not in self._scenes:
             scenes.append(self._with_variables({}))
         distinct = {id(scene): scene for scene in scenes if scene is not None}
-        limit = StepLimit(list(distinct.values()), self.free)
+        limit = StepLimit(list(distinct.values()), self.free, judged_step(self._study))
         moved = limit.stable_start()
         self._messages.warn_first(*limit.start_warnings(moved))
         if moved:

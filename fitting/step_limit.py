@@ -6,17 +6,17 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from jaxbeam.build import Settings, assemble
+from jaxbeam.build import GAME_STEP, Settings, assemble
 from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.linearized import linearize
 from jaxbeam.model import Model, Params
 from jaxbeam.stability import Stability, remedies, stability
 
 from .solvers.space import Dimension, Space
+from .study import Study
 from .targets import Free
 
 CEILING = 0.99  # the number holds for one pose, so a result keeps clear of 1
-_BEAMS_ALONE = Settings(ground=None, self_collision=False, fire=False)
 _PROBE, _LEAST_MOVE, _MOST_MOVES = 0.25, 0.1, 40  # the first two in scaled units
 _MOST_LISTED = 8
 
@@ -26,13 +26,23 @@ def ceiling_from(start: float) -> float:
     return min(max(CEILING, (1 + start) / 2), 1.0)
 
 
+def judged_step(study: Study) -> float:
+    """The game's step, or the study's if that is longer and every run steps every node with it."""
+    runs = study.experiments
+    holds = any(drive.kind == "motion" for run in runs for drive in run.inputs)
+    whole = not holds and all(run.rig in ("free", "shaker") for run in runs)
+    return max(GAME_STEP, study.simulation.step) if whole else GAME_STEP
+
+
 class StepLimit:
     """`values` hold the study's parameters by name. Whatever is missing is at its start."""
 
-    def __init__(self, vehicles: Sequence[Vehicle], free: Sequence[Free]) -> None:
+    def __init__(self, vehicles: Sequence[Vehicle], free: Sequence[Free], step: float) -> None:
+        self._settings = Settings(step=step, ground=None, self_collision=False, fire=False)
+        self.step_in_words = "the game's step" if step == GAME_STEP else f"the study's step of {step:g} s"
         self._vehicles, self._free = [one for one in vehicles if one.nodes], list(free)
         names = self._variables({})
-        self._assemblies = [assemble(one, _BEAMS_ALONE, names) for one in self._vehicles]
+        self._assemblies = [assemble(one, self._settings, names) for one in self._vehicles]
         self._known: dict[tuple[float, ...], list[Stability]] = {}
         # Most fits of drag or fire can't change the number, and then it is worked out once.
         self._varies = any(_reaches_the_number(one.varying) for one in self._assemblies)
@@ -58,7 +68,7 @@ class StepLimit:
     def cure(self, wanted: Mapping[str, float], allowed: Mapping[str, float], ceiling: float = 1.0) -> str:
         """The edit to the model that would allow the `wanted` values, in words; empty if none is found."""
         model, stable = self._models(wanted, allowed)
-        damping = [linearize(one.structure, one.params, _BEAMS_ALONE.step).damp for one in (model, stable)]
+        damping = [linearize(one.structure, one.params, self._settings.step).damp for one in (model, stable)]
         return cure_in_words(model, _filterable(model, np.flatnonzero(damping[0] > damping[1])), ceiling)
 
     def stable_start(self) -> dict[str, float]:
@@ -93,7 +103,7 @@ class StepLimit:
     def start_warnings(self, moved: Mapping[str, float]) -> Iterator[str]:
         """`moved` is what `stable_start` gave."""
         if self.number({}) >= 1:
-            text = _unstable("The start", max(self._each({}), key=lambda one: one.number))
+            text = self._unstable("The start", max(self._each({}), key=lambda one: one.number))
             changes = [
                 f'"{one.name}" starts at {moved[one.name]:.4g}, not {one.start:g}'
                 for one in self._free
@@ -109,10 +119,17 @@ class StepLimit:
             return
         for vehicle, capped in zip(self._vehicles, self._assemblies, strict=True):
             if capped.warnings:  # the damper cap always warns
-                limit = stability(assemble(vehicle, _BEAMS_ALONE, cap_dampers=False).on_host({}))
+                limit = stability(assemble(vehicle, self._settings, cap_dampers=False).on_host({}))
                 if limit.number >= 1:
-                    yield f"{_unstable('As written, the model', limit)} The damper to blame is not fitted."
+                    text = self._unstable("As written, the model", limit)
+                    yield f"{text} The damper to blame is not fitted."
                     return
+
+    def _unstable(self, subject: str, limit: Stability) -> str:
+        return (
+            f"{subject} is unstable at node {limit.node}: its stability number at {self.step_in_words} is "
+            f"{limit.number:.3g}, and must be below 1."
+        )
 
 
 def cure_in_words(model: Model, dampers: Sequence[int], ceiling: float = 1.0) -> str:
@@ -135,13 +152,6 @@ def _reaches_the_number(varying: Params) -> bool:
 def _filterable(model: Model, rows: np.ndarray) -> list[int]:
     """No rows unless all are beams of a type that reads dampCutoffHz."""
     return rows.tolist() if (rows < model.structure.beams.rows("lbeam").stop).all() else []
-
-
-def _unstable(subject: str, limit: Stability) -> str:
-    return (
-        f"{subject} is unstable at node {limit.node}: its stability number at the game's step is "
-        f"{limit.number:.3g}, and must be below 1."
-    )
 
 
 def _listed(words: Sequence[str]) -> str:

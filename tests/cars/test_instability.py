@@ -65,7 +65,9 @@ def test_a_fit_that_wants_an_unstable_spring_stops_short_of_the_limit(tmp_path):
     limit = (4 - 2 * STEP * 200) / STEP**2
     assert 0.9 * limit < result.values["k"] < limit
     assert stability(jaxbeam.load(tmp_path / "out" / "model" / "bob.jbeam")).number < 1
-    assert any("stab" in warning for warning in result.warnings)
+    assert any(
+        re.search(r'"k" is held back .* nodeWeight of [\d.]+ on bob', text) for text in result.warnings
+    )
 
 
 def ringing_study(folder, bounds, **beam):
@@ -87,6 +89,13 @@ def test_an_unstable_start_is_named_first_and_the_fit_goes_on_from_a_stable_one(
     result = fitting.fit(ringing_study(tmp_path, [1e3, 1e8], beamSpring=6e7))
     assert re.match(r'The start is unstable at node bob.* 3\.7[56].*"k" starts at', result.warnings[0])
     assert result.values["k"] == pytest.approx(2e4, rel=0.02)
+
+
+def test_a_start_is_judged_at_the_studys_step_where_that_is_longer(tmp_path):
+    plan, messages = ringing_study(tmp_path, [1e3, 1e8], beamSpring=8e6), Messages()
+    plan = plan.model_copy(update={"simulation": plan.simulation.model_copy(update={"step": 0.001})})
+    assert prepare(plan, messages)[0].free[0].start < (4 - 2 * 0.001 * 20) / 0.001**2
+    assert "node bob: its stability number at the study's step of 0.001 s is 2.01" in messages.warnings[0]
 
 
 def test_a_start_that_no_value_can_mend_is_named_and_kept_from_getting_worse(tmp_path):
