@@ -1,6 +1,6 @@
 """Reads an experiment's log and decides when its run starts and ends, and which samples are compared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from . import telemetry
 from .messages import Messages
 from .resampling import lowpass
 from .rigs.rig import Series
+from .screening.stage import Channel, Screened, screen
 from .study import Experiment, Input, Sensor, Study
 from .study_checks import MAX_SAMPLES, MAX_STEPS
 from .suggestions import missing_file
@@ -39,6 +40,8 @@ class Measurements:
     inputs: dict[int, Series]  # with their gain and filter applied
     measured: dict[str, Series]  # as logged: only the samples to compare
     delay_reach: float  # s, the largest delay that a fit may find
+    # By sensor, the times after the log's first sample and the values of what is logged but not compared.
+    left_out: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
 
 def unit_of(kind: str) -> str:
@@ -48,18 +51,25 @@ def unit_of(kind: str) -> str:
 
 def read_measurements(study: Study, index: int, messages: Messages) -> Measurements:
     experiment = study.experiments[index]
-    inputs, sensors = _read_columns(study, index, messages)
-    logged = [*inputs.values(), *sensors.values()]
+    columns = _read_columns(study, index, messages)
+    with study.source.at("experiment", index, "data", about=f'Experiment "{experiment.name}"'):
+        driving, sensors = _screened(experiment, *columns, messages)
+    inputs = {number: one.series for number, one in driving.items()}
+    logged = [one.series for one in (*driving.values(), *sensors.values())]
     with study.source.at("experiment", index, "window", about=f'Experiment "{experiment.name}"'):
         last = max((float(series.times[-1]) for series in logged), default=experiment.duration or 0.0)
         opens, closes = _window(experiment, last, bool(logged))
         # A driven run needs its whole history to be in the right state when the window opens.
         origin = opens if logged and not experiment.inputs else 0.0
-        measured = {
-            name: _compared(name, series, list(inputs.values()), (opens, closes), origin)
-            for name, series in sensors.items()
-        }
-    _warn_of_gaps(experiment, inputs, closes, messages)
+        measured, left_out = {}, {}
+        for name, one in sensors.items():
+            times, values = _compared(name, one.series, list(inputs.values()), (opens, closes))
+            restarts = tuple(time - origin for time in one.restarts)
+            measured[name] = Series(np.maximum(times - origin, 0.0), values, restarts)
+            lost = _within(one.logged.times, *_asked(experiment)) & ~np.isin(one.logged.times, times)
+            if lost.any():
+                left_out[name] = one.logged.times[lost], one.logged.values[lost]
+    _warn_of_gaps(experiment, driving, closes, messages)
     reach = min(1.0, 0.1 * (closes - opens))
     lead = max((reach if s.delay == "fit" else -s.delay for s in experiment.sensors), default=0.0)
     end = min(last, closes + max(lead, 0.0))
@@ -73,7 +83,7 @@ def read_measurements(study: Study, index: int, messages: Messages) -> Measureme
     if finest is None:
         finest = np.arange(np.ceil(opens * rate - 1e-6), np.floor(closes * rate + 1e-6) + 1) / rate - origin
     drives = {number: _drive(experiment, number, series, end) for number, series in inputs.items()}
-    return Measurements(origin, end - origin, rate, finest, drives, measured, reach)
+    return Measurements(origin, end - origin, rate, finest, drives, measured, reach, left_out)
 
 
 def _read_columns(
@@ -119,15 +129,39 @@ def _read_columns(
     return inputs, sensors
 
 
+def _screened(
+    experiment: Experiment,
+    inputs: dict[int, telemetry.Series],
+    sensors: dict[str, telemetry.Series],
+    messages: Messages,
+) -> tuple[dict[int, Screened], dict[str, Screened]]:
+    users: list[Input | Sensor] = [experiment.inputs[number] for number in inputs]
+    users += [sensor for sensor in experiment.sensors if sensor.name in sensors]
+    channels = [
+        # A table's rows have no neighbours in time to be judged by.
+        Channel(series, QUANTITIES[user.kind], isinstance(user, Input), user.screen and not experiment.table)
+        for user, series in zip(users, [*inputs.values(), *sensors.values()], strict=True)
+    ]
+    found, about = screen(channels, experiment.rig, _asked(experiment)), f'Experiment "{experiment.name}"'
+    for one in found:
+        messages.warn(*(f"{about}: {text}" for text in one.warnings))
+        messages.note(*(f"{about}: {text}" for text in one.notes))
+    return dict(zip(inputs, found, strict=False)), dict(zip(sensors, found[len(inputs) :], strict=True))
+
+
+def _asked(experiment: Experiment) -> tuple[float, float]:
+    """The part of a log that the study asks for."""
+    opens, closes = experiment.window or (0.0, np.inf)
+    return opens, min(closes, opens + (experiment.duration or np.inf))
+
+
 def _window(experiment: Experiment, last: float, logged: bool) -> tuple[float, float]:
-    opens, closes = experiment.window or (0.0, last)
+    opens, closes = _asked(experiment) if logged else experiment.window or (0.0, last)
     if opens >= last:
         raise InputError(
             f"the {'log' if logged else 'run'} lasts {last:g} s, so nothing lies after {opens:g} s. "
             "A window is in seconds after the first sample."
         )
-    if logged and experiment.duration is not None:
-        closes = min(closes, opens + experiment.duration)
     return opens, min(closes, last)
 
 
@@ -136,12 +170,8 @@ def _within(times: np.ndarray, opens: float, closes: float) -> np.ndarray:
 
 
 def _compared(
-    name: str,
-    series: telemetry.Series,
-    inputs: list[telemetry.Series],
-    window: tuple[float, float],
-    origin: float,
-) -> Series:
+    name: str, series: telemetry.Series, inputs: list[telemetry.Series], window: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray]:
     kept = _within(series.times, *window)
     for drive in inputs:
         kept &= drive.covers(series.times)
@@ -150,16 +180,16 @@ def _compared(
         raise InputError(
             f'sensor "{name}" has under two samples from {window[0]:g} to {window[1]:g} s{driven}.'
         )
-    return Series(np.maximum(series.times[kept] - origin, 0.0), series.values[kept])
+    return series.times[kept], series.values[kept]
 
 
 def _warn_of_gaps(
-    experiment: Experiment, inputs: dict[int, telemetry.Series], closes: float, messages: Messages
+    experiment: Experiment, inputs: dict[int, Screened], closes: float, messages: Messages
 ) -> None:
-    for series in inputs.values():
-        if len(gaps := series.gaps[series.gaps[:, 0] < closes]):
+    for one in inputs.values():
+        if len(gaps := one.unknown[one.unknown[:, 0] < closes]):
             messages.warn(
-                f'Experiment "{experiment.name}": the input "{series.label}" is unknown for '
+                f'Experiment "{experiment.name}": the input "{one.series.label}" is unknown for '
                 f"{np.diff(gaps).sum():g} s, first at {gaps[0, 0]:g} s. A straight line drives the run "
                 "there and those samples are not compared, but the motion just after may be off."
             )

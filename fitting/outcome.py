@@ -122,6 +122,7 @@ def compared_run(trial: Trial, solved: Solved, with_before: bool) -> Run:
                 rms_before=_rms(before) if known else None,
                 noise=fit.noise,
                 chi_square=fit.chi_square,
+                left_out=trial.measurements.left_out.get(block.sensor),
             )
     squares = [
         (trace.chi_square, len(trace.time)) for trace in traces.values() if trace.chi_square is not None

@@ -51,6 +51,7 @@ class Trace:
     axes: dict[str, tuple[np.ndarray, str]] = field(
         default_factory=dict
     )  # further x-axes, each with its unit
+    left_out: tuple[np.ndarray, np.ndarray] | None = None  # times and logged values that were screened out
 
     @property
     def explained(self) -> float | None:

@@ -89,6 +89,7 @@ class Input(Table):
     signal: Signal | None = None
     gain: float = 1.0
     lowpass: Positive | None = None  # Hz, zero phase
+    screen: bool = True  # False keeps samples that look bad
 
 
 class Sensor(Table):
@@ -111,6 +112,7 @@ class Sensor(Table):
     offset_drift: float | Fit = 0.0
     noise: Positive | None = None
     lowpass: Positive | None = None
+    screen: bool = True
 
 
 class Initial(Table):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from ..messages import Messages
 from ..models import load_model
 from ..result import Result
 from ..rigs.rig import Series
+from ..screening.stage import Channel, screen
 from ..solvers.noise import robust_sigma
 from ..study import Experiment, FitOptions, ModelFile, Parameter, Selector, Sensor, Simulation, Study
 from .coastdown_logs import coast_within
@@ -119,7 +120,8 @@ def read_coasts(
     for index, (experiment, log) in enumerate(logs.runs("coastdown", messages)):
         experiment = experiment.model_copy(update=keys[index])
         series = log.series(speed, "speed", logs.time, logs.rate)
-        logged = logs.within(series, log.path)
+        # The fit screens it again, and says what it left out. Braking shows only once the coast is found.
+        logged = logs.within(screen([Channel(series, "speed")])[0].series, log.path)
         rows = coast_within(
             log, logged, experiment.grade < 0 or experiment.headwind < 0, logs.window is not None
         )
@@ -133,7 +135,9 @@ def read_coasts(
             )
         sensor = Sensor(name="speed", kind="velocity", column=speed or series.label)
         experiments.append(experiment.model_copy(update={"window": window, "sensors": [sensor]}))
-        coasts.append(coast)
+        (cut,) = screen([Channel(series, "speed")], "coastdown", window)
+        coast = replace(logs, window=window).within(cut.series, log.path)
+        coasts.append(Series(coast.time, coast.values, tuple(cut.restarts)))
     return experiments, coasts
 
 
@@ -167,8 +171,10 @@ def _speed_loss(text: str) -> float:
 
 
 def _off_trend(coast: Series) -> np.ndarray:
-    curve = np.polynomial.Polynomial.fit(coast.time, coast.values, min(6, len(coast.time) // 4))
-    return coast.values - curve(coast.time)
+    misses, cuts = [], np.searchsorted(coast.time, coast.restarts)
+    for time, speed in zip(np.split(coast.time, cuts), np.split(coast.values, cuts), strict=True):
+        misses.append(speed - np.polynomial.Polynomial.fit(time, speed, min(6, len(time) // 4))(time))
+    return np.concatenate(misses)
 
 
 def _selector(model: ModelFile, names: Sequence[str]) -> Selector:

@@ -12,6 +12,7 @@ from ..messages import Messages
 from ..resampling import lowpass
 from ..rigs.dyno_motion import from_displacement, from_velocity
 from ..rigs.rig import Series
+from ..screening.stage import Channel, screen
 from ..study import Experiment, Input, Sensor
 from ..telemetry import plausibility
 from ..telemetry.units import conversion
@@ -100,13 +101,20 @@ def _time_series(experiment: Experiment, log: telemetry.Log, logs: Logs, channel
     else:
         columns = {kind: column for kind, column in columns.items() if column}
     logged = log.series(channels.force, "force", logs.time, logs.rate)
+    read = [Channel(logged, "force")]
+    for kind, column in columns.items():
+        read.append(Channel(log.series(column, _MOTIONS[kind], logs.time, logs.rate), _MOTIONS[kind], True))
+    # The fit screens them again, and says what it left out.
+    try:
+        logged, *driving = (one.series for one in screen(read, "dyno", logs.window))
+    except InputError as error:
+        raise InputError(error.message, log.path) from None
     plausibility.check_clock(log, logged.times)
     plausibility.check_siblings(log, "force")
     force = logs.within(logged, log.path)
     gain = -1.0 if channels.positive == "bump" else 1.0
     inputs, motions, covered = [], [], np.ones(len(force.time), bool)
-    for kind, column in columns.items():
-        series = log.series(column, _MOTIONS[kind], logs.time, logs.rate)
+    for (kind, column), series in zip(columns.items(), driving, strict=True):
         if len(columns) == 1:
             plausibility.check_siblings(log, _MOTIONS[kind])
         values = gain * series.values

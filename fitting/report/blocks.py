@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from jaxbeam.export.replay import Replay
 
 Tone = Literal["plain", "good", "warning", "bad"]
-Style = Literal["measured", "before", "after", "residual", "series", "points", "start", "front", "bars"]
+Style = Literal[
+    "measured", "left out", "before", "after", "residual", "series", "points", "start", "front", "bars"
+]
 
 
 @dataclass(frozen=True)

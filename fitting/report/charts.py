@@ -16,9 +16,11 @@ DOT_COST = 3  # a dot is an element of its own in the page, and far slower to dr
 MAX_BARS = 25
 MAX_TICK_LETTERS = 32
 _BLUE, _ORANGE, _INK, _GREY = "#1667d9", "#e8922a", "#1d2633", "#7d8898"
+_PALE_GREY = "#b9c0cb"
 _SERIES = (_BLUE, _ORANGE, "#1a9c74", "#c4457b", "#7a5bd0", "#35a9cf", "#8c6a3c", _GREY)
 _COLOURS = {
     "measured": _GREY,
+    "left out": _PALE_GREY,
     "before": _ORANGE,
     "after": _BLUE,
     "residual": "#c4457b",
@@ -136,6 +138,8 @@ def _trace(curve: Curve, colour: str, points: int) -> Json:
     trace["marker"] = {"color": colour, "size": 7 if few else 3, "opacity": 1 if few else 0.6}
     if curve.style == "measured" and not few:
         trace["line"]["width"] = 2.2  # shows on both sides of a good fit
+    if curve.style == "left out":
+        trace["marker"].update(size=6, symbol="x", opacity=1)
     if curve.style == "start":
         trace["marker"].update(size=13, symbol="diamond", line={"color": _INK, "width": 1})
     if curve.style == "before":

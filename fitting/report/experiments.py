@@ -91,6 +91,9 @@ def _sensor_figure(
         measured = drawn(trace.measured, factor)
         curves.append(Curve("measured", x, measured, "measured", joined=x_name == "time"))
         below.append(Curve("measured − simulated", x, measured - after, "residual", joined=x_name == "time"))
+    if trace.left_out is not None and x_name == "time":
+        times, values = trace.left_out
+        curves.append(Curve("left out", times, values * factor, "left out", joined=False))
     if trace.before is not None and kind != "simulate":
         curves.append(Curve("before", x, drawn(trace.before, factor), "before"))
         curves.append(Curve("after", x, after, "after"))

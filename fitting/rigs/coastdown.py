@@ -76,10 +76,13 @@ class CoastdownRig(Rig):
         self._climb = self._gravity * float(np.sin(np.arctan(experiment.grade)))
         logged = next(iter(setup.measured.values()), None)
         self.times = self._sample_times()
+        # After braking the coast goes on from a speed of its own. The stretches are integrated side by side.
+        restarts = logged.restarts if logged else ()
+        self._edges = np.array([0.0, *restarts, self.times[-1]])
         self._steps = int(np.clip(self.times[-1] / _STEP, *_STEP_COUNTS))
         self.cost = 3e-7 * self._steps + 2e-8 * len(self.times)
         mass = float(np.sum(self._weights))
-        speed, area, rolling = self._guess(logged, mass)
+        (speed, *resumed), area, rolling = self._guess(logged, mass)
         self._start_speed = self._given_speed()
         if self._start_speed is None:
             if logged is None:
@@ -87,6 +90,11 @@ class CoastdownRig(Rig):
                     "a coast-down with no logged speed needs velocity = [0, -30, 0] to start at."
                 )
             self.unknowns = (Unknown("start speed", "m/s", speed, -np.inf, np.inf, 0.05 * speed + 0.01),)
+        self._resumed = tuple(
+            Unknown(f"speed after braking {number}", "m/s", guess, -np.inf, np.inf, 0.05 * speed + 0.01)
+            for number, guess in enumerate(resumed, 1)
+        )
+        self.unknowns += self._resumed
         self.constants = (
             Unknown("rolling_force", "N", rolling, 0.0, np.inf, rolling),
             Unknown("drag_area", "m^2", area, 0.0, np.inf, area),
@@ -102,7 +110,8 @@ class CoastdownRig(Rig):
         by_air = 0.5 * experiment.air_density * self._drag_area(values) / inertia
         steady = (values.get("rolling_force", 0.0) + mass * self._climb) / inertia
         by_speed = values.get("f1", experiment.f1) / inertia
-        step = float(self.times[-1]) / self._steps
+        steps = np.diff(self._edges) / self._steps
+        step = jnp.asarray(steps[:, None], float)
 
         def slope(speed: Array) -> Array:
             air = speed + experiment.headwind
@@ -114,13 +123,17 @@ class CoastdownRig(Rig):
             third = slope(speed + step / 2 * second)
             return speed + step / 6 * (first + 2 * second + 2 * third + slope(speed + step * third)), speed
 
-        start = jnp.zeros(lanes) + values.get("start speed", self._start_speed or 0.0)
+        starts = [values.get("start speed", self._start_speed or 0.0)]
+        starts += [values.get(one.name, one.start) for one in self._resumed]
+        start = jnp.stack([jnp.zeros(lanes) + one for one in starts])
         knots = jax.lax.scan(advance, start, None, self._steps + 1)[1]
-        index = np.minimum((self.times / step).astype(int), self._steps - 1)
-        share = (self.times / step - index)[:, None]
-        leaving, chord = step * slope(knots), jnp.diff(knots, axis=0)[index]
-        bow = (1 - share) * (leaving[index] - chord) + share * (chord - leaving[index + 1])
-        speed = knots[index] + share * (chord + (1 - share) * bow)
+        stretch = np.searchsorted(self._edges[1:-1], self.times, "right")
+        taken = (self.times - self._edges[stretch]) / steps[stretch]
+        index = np.minimum(taken.astype(int), self._steps - 1)
+        share = (taken - index)[:, None]
+        leaving, chord = step * slope(knots), jnp.diff(knots, axis=0)[index, stretch]
+        bow = (1 - share) * (leaving[index, stretch] - chord) + share * (chord - leaving[index + 1, stretch])
+        speed = knots[index, stretch] + share * (chord + (1 - share) * bow)
         # The smooth curve runs on through zero, so that a stop between two steps is exact.
         return {sensor.name: jnp.where(speed < 0, 0.0, speed) for sensor in experiment.sensors}
 
@@ -177,11 +190,11 @@ class CoastdownRig(Rig):
             return None
         return float(np.linalg.norm(np.array(velocity, float)))
 
-    def _guess(self, logged: Series | None, mass: float) -> tuple[float, float, float]:
-        """Start speed, drag area and rolling force. The integral of the law is linear in all three."""
+    def _guess(self, logged: Series | None, mass: float) -> tuple[list[float], float, float]:
+        """Each stretch's start speed, drag area and rolling force. The law's integral is linear in them."""
         experiment, usual = self._setup.experiment, _USUAL_ROLLING * mass * GRAVITY
         if logged is None:
-            return 0.0, _USUAL_AREA, usual
+            return [0.0], _USUAL_AREA, usual
         gain = next(sensor.gain for sensor in experiment.sensors if sensor.name in self._setup.measured)
         speed = logged.values / (1.0 if gain == "fit" else gain)
         if np.median(speed[: max(len(speed) // 20, 1)]) <= 0:
@@ -192,12 +205,15 @@ class CoastdownRig(Rig):
         air = speed + experiment.headwind
         pressure = 0.5 * max(experiment.air_density, 1e-3) * air * np.abs(air)
         impulse = np.cumsum(pressure * np.gradient(logged.time))
-        basis = np.stack([np.ones(len(speed)), -impulse, -logged.time], 1)[moving]
+        stretch = np.searchsorted(logged.restarts, logged.time)
+        basis = np.column_stack([np.eye(stretch[-1] + 1)[stretch], -impulse, -logged.time])[moving]
         inertia = mass + experiment.rotating_mass
         lost = experiment.f1 / inertia * np.cumsum(speed * np.gradient(logged.time))
-        start, area, rolling = np.linalg.lstsq(basis, (speed + lost)[moving])[0] * [1, inertia, inertia]
+        found = np.linalg.lstsq(basis, (speed + lost)[moving])[0]
+        area, rolling = found[-2:] * inertia
         rolling -= mass * self._climb
         if area <= 0 or rolling <= 0:  # too narrow a range of speeds, so they share the loss
             total = max(area * pressure[moving].mean() + rolling, 0.01 * usual)
             area, rolling = total / 2 / np.abs(pressure[moving]).mean(), total / 2
-        return float(max(start, 0.5 * speed[0])), float(area), float(rolling)
+        resumed = speed[np.searchsorted(logged.time, logged.restarts)].tolist()
+        return [float(max(found[0], 0.5 * speed[0])), *resumed], float(area), float(rolling)

@@ -6,18 +6,18 @@ the sensor's noise. A clean log passes unchanged.
 """
 
 from collections.abc import Iterator
-from math import comb
 
 import numpy as np
 from scipy import fft
 from scipy.interpolate import CubicSpline, make_interp_spline
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from ..screening.noise import count_size, level_spacings, local_deviation, noise_of, roughness
 from .rig import Series
 
 _GAP = 4.0  # usual steps; nothing is smoothed or differentiated across a longer pause
 _FEWEST = 32  # samples from which noise can be told from motion
-_NOISE_ORDER = 6  # of the differences that the noise is judged from
+_NOISE_SPAN = 128  # samples over which the noise is taken as steady
 _ABOVE_NOISE = (4.0, 7.0)  # an octave fades in between these multiples of its noise power
 _SPAN = 32  # samples over which the highest octave's power is averaged; it doubles with each octave
 _OCTAVES = 8
@@ -37,15 +37,6 @@ def from_velocity(log: Series) -> tuple[Series, Series]:
     for rows, times, curve in _smooth_stretches(log):
         travel[rows], velocity[rows] = np.diff(curve.antiderivative()(times), prepend=0.0), curve(times)
     return Series(log.time, np.cumsum(travel)), Series(log.time, velocity)
-
-
-def noise_of(values: np.ndarray) -> float:
-    """The deviation of the white noise on a smooth signal, leaving out corners and spikes."""
-    if len(values) <= _NOISE_ORDER:
-        return 0.0
-    rough = np.abs(np.diff(values, _NOISE_ORDER)) / np.sqrt(comb(2 * _NOISE_ORDER, _NOISE_ORDER))
-    usual = rough[rough <= 3 * np.quantile(rough, 0.8)]
-    return float(np.sqrt(np.mean(usual**2)))
 
 
 def _smooth_stretches(log: Series) -> Iterator[tuple[slice, np.ndarray, CubicSpline]]:
@@ -90,10 +81,10 @@ def _onto(grid: np.ndarray, times: np.ndarray, values: np.ndarray, noise: float)
 
 def _resolution(values: np.ndarray) -> float:
     """The step of a sensor that counts in whole steps, or 0."""
-    jumps = np.diff(np.unique(values))
+    jumps = level_spacings(values)
     if len(jumps) < 8:
         return 0.0
-    step = float(np.quantile(jumps, 0.1))
+    step = count_size(values)
     return step if np.mean(np.abs(jumps / step - np.round(jumps / step)) < 0.05) > 0.95 else 0.0
 
 
@@ -118,11 +109,14 @@ def _without_noise(values: np.ndarray, noise: float, resolution: float) -> np.nd
     spectrum = fft.dst((values - trend)[1:-1], 1)
     frequency = np.arange(1, count - 1) / (count - 1)  # as a share of half the sampling rate
     kept, above, smooth = np.zeros(count - 2), np.ones(count - 2), np.r_[first, values[1:-1], last]
+    # A worn track is noisier while the wiper moves. A rise under a half is only the estimate's own scatter.
+    nearby = np.pad(local_deviation(roughness(values), _NOISE_SPAN), 2, "edge")
+    noises = np.where(nearby > 1.5 * noise, nearby, noise)
     for octave in range(min(_OCTAVES, int(np.log2(count / 16)))):
         below = 1 / (1 + (frequency * 2 ** (octave + 1)) ** 8)
         band = fft.idst(spectrum * (above - below), 1)
         # The staircase of a slow, coarsely counted signal can put all of its power in any one octave.
-        floor = max(noise**2 * np.mean((above - below) ** 2), resolution**2 / 36, 1e-300)
+        floor = np.maximum(noises**2 * np.mean((above - below) ** 2), max(resolution**2 / 36, 1e-300))
         width = _SPAN * 2**octave + 1
         power = maximum_filter1d(uniform_filter1d(band**2, width), width // 4 * 2 + 1)
         with np.errstate(over="ignore"):

@@ -23,6 +23,7 @@ class Series:
 
     time: np.ndarray
     values: np.ndarray
+    restarts: tuple[float, ...] = ()  # when a coast goes on after braking, from a speed of its own
 
 
 @dataclass(frozen=True)

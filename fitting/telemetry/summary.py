@@ -6,10 +6,12 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
+from ..screening.clipping import clipped
 from .log import Log
 from .names import trailing_unit
 from .table import Channel
 from .timing import find_gaps
+from .units import quantities_of
 
 _MAX_GAPS_LISTED = 100
 
@@ -47,8 +49,12 @@ def _channel_summary(log: Log, channel: Channel) -> dict[str, Any]:
         "rate": float(f"{(len(times) - 1 - len(gaps)) / covered:.6g}") if covered > 0 else None,
         "gaps": gaps[:_MAX_GAPS_LISTED].tolist(),
         "gap_count": len(gaps),
-        "clipped": clipped_samples(values),
+        "clipped": int(clipped(values, _measured(channel)).sum()),
     }
+
+
+def _measured(channel: Channel) -> str | None:
+    return next(iter(quantities_of(channel.unit)), None) if channel.unit else None
 
 
 def _without_file(error: InputError) -> str:
@@ -65,29 +71,6 @@ def _sample_times(log: Log, channel: Channel, present: np.ndarray) -> np.ndarray
         return np.empty(0)
     times = times[np.isfinite(times)]
     return times[np.diff(times, prepend=-np.inf) > 0]
-
-
-def clipped_samples(values: np.ndarray) -> int:
-    """Samples stuck at the channel's highest or lowest value, as when a sensor runs out of range.
-
-    A rounded peak also repeats its value, but it is approached in steps of the resolution. A clipped one
-    is run into at speed. Zero is rest, and a channel of a few levels is a switch.
-    """
-    levels = np.unique(values[:: max(len(values) // 100_000, 1)])
-    if len(levels) < 10:
-        return 0
-    resolution, total = np.diff(levels).min(), 0
-    for limit in {values.min(), values.max()} - {0.0}:
-        edges = np.flatnonzero(np.diff(values == limit, prepend=False, append=False))
-        starts, ends = edges[::2], edges[1::2]
-        held = (ends - starts >= 3) & (starts > 0) & (ends < len(values))
-        if (ends - starts)[held].sum() < 5:
-            continue
-        approach = np.abs(values[starts[held] - 1] - limit)
-        beside = np.abs(np.abs(values - limit) - resolution) < resolution / 2
-        if np.median(approach) > 2.5 * resolution or (values == limit).sum() > 10 * max(beside.sum(), 3):
-            total += int((values == limit).sum())
-    return total
 
 
 def describe(log: Log) -> str:

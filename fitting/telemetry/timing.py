@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 _GAP_STEPS = 2.5  # a gap is two or more lost samples in a row
+_FEWEST_BURSTS = 12
+_LONGEST_BURST = 64  # samples; a longer stretch can be used on its own
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,26 @@ class Series:
 
 def find_gaps(times: np.ndarray) -> np.ndarray:
     steps = np.diff(times)
-    if not len(steps) or steps.max() <= 2 * steps.min():
+    if (pauses := burst_pauses(times)).any():
+        before = np.flatnonzero(steps > _GAP_STEPS * np.quantile(steps[pauses], 0.9, method="lower"))
+    elif len(steps) and steps.max() > 2 * steps.min():
+        # The second term keeps the long steps of an unevenly paced log from counting as gaps.
+        usual, long = np.quantile(steps, [0.5, 0.9], method="lower")
+        before = np.flatnonzero(steps > max(_GAP_STEPS * usual, 2 * min(long, 2 * usual)))
+    else:
         return np.empty((0, 2))
-    # The second term keeps the long steps of an unevenly paced log from counting as gaps.
-    usual, long = np.quantile(steps, [0.5, 0.9], method="lower")
-    before = np.flatnonzero(steps > max(_GAP_STEPS * usual, 2 * min(long, 2 * usual)))
     return np.column_stack([times[before], times[before + 1]])
+
+
+def burst_pauses(times: np.ndarray) -> np.ndarray:
+    """Marks the steps between bursts, in a log whose pauses are many and take up much of its time."""
+    steps = np.diff(times)
+    if len(steps) > _FEWEST_BURSTS and steps.max() > 4 * steps.min():
+        pauses = steps > 4 * np.quantile(steps, 0.4)
+        many = pauses.sum() >= max(_FEWEST_BURSTS, len(steps) / _LONGEST_BURST)
+        if many and np.median(steps[pauses]) * pauses.sum() > 0.5 * steps[~pauses].sum():
+            return pauses
+    return np.zeros(len(steps), bool)
 
 
 def merge_repeats(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
