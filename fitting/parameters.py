@@ -11,6 +11,8 @@ from jaxbeam.jbeam.changes import Change, remembering, rows_of, with_changes
 from jaxbeam.jbeam.variables import with_dollars
 from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.jbeam.write_back import WrittenModel, check_writable, write_back
+from jaxbeam.jbeam.write_expressions import following
+from jaxbeam.keys import value_of
 
 from .messages import Messages
 from .models import load_model, load_objects, pass_on_warnings
@@ -169,9 +171,22 @@ class Parameters:
             found = [replace(one, rows=other.rows) for one, other in zip(found, again, strict=True)]
         for one in found:
             number = variable(one.name, one.start)
-            yield from (
-                replace(row, value=number if row.value == 1 else number * row.value) for row in one.rows
-            )
+            for row in one.rows:
+                yield replace(
+                    row, value=self._value(row, number, self._study.parameters[index].scale, vehicle)
+                )
+
+    def _value(self, change: Change, number: float, scale: bool, vehicle: Vehicle) -> float:
+        """A fitted key follows a run's own variables, as it will in the written model."""
+        row = rows_of(vehicle, change.section)[change.index]
+        if self._model is None or row.original is None:
+            return number if change.value == 1 else number * change.value
+        old = value_of(self._model, change.section, replace(row, values=row.original), change.key)
+        moved = value_of(vehicle, change.section, row, change.key)
+        value = number * float(old) if scale and old is not None else number
+        if old is None or moved is None or not variables_of(old).isdisjoint(self._variables()):
+            return value
+        return following(change.key, value, float(old), float(moved))
 
     def _check_claims(self) -> None:
         """Every value has one owner, and every name means one thing."""

@@ -28,12 +28,23 @@ def keeping_expression(entry: Entry, key: str, value: float, followed: float | N
     if old is None or expression is None or not math.isfinite(value - old):
         return value
     old = float(old)
-    if key in _SHIFTED or old == 0 or value / old < 0:
+    if _is_shifted(key, value, old):
         return f"$={_grouped(expression)}{value - old:+.13g}"
     factor = float(f"{value / old:.6g}")
     # A ratio of the two values is exact, and shows where it came from.
     exact = math.isclose(factor * old, value, rel_tol=1e-13)
     return f"$={_grouped(expression)}*{spelt(factor) if exact else f'{abs(value):.13g}/{abs(old):.13g}'}"
+
+
+def following(key: str, value: float, old: float, moved: float) -> float:
+    """What a `value` that is written over `old` becomes, under variables that made `old` into `moved`."""
+    if moved == old or not math.isfinite(moved - old):
+        return value
+    return value + (moved - old) if _is_shifted(key, value, old) else value * (moved / old)
+
+
+def _is_shifted(key: str, value: float, old: float) -> bool:
+    return key in _SHIFTED or old == 0 or float(value) / old < 0
 
 
 def _grouped(expression: str) -> str:

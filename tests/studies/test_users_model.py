@@ -113,6 +113,15 @@ def test_selectors_match_the_values_in_the_users_model(study, parameter, experim
     assert (row["id2"], row["beamDamp"] in (900, 3000)) == ("b", True)
 
 
+@pytest.mark.parametrize(("start", "expected"), [("start = 768", 1500), ("scale = true\nstart = 2", 6000)])
+def test_a_fitted_key_follows_a_runs_variables_as_in_the_written_model(study, tmp_path, start, expected):
+    parameter = f'beams = {{ beamDamp = 1536 }}\nkey = "beamDamp"\n{start}'
+    parameters = Parameters(study((), parameter, 'variables = { "$damp" = 3000 }'), Messages())
+    parameters.written({"damping": parameters.free[0].start}).write_to(tmp_path / "out")
+    for vehicle in (parameters.vehicle(0), load_vehicle(tmp_path / "out", variables={"$damp": 3000})):
+        assert vehicle.beams[-1].values["beamDamp"] == pytest.approx(expected)
+
+
 def test_init_drafts_the_sliders_so_that_other_configs_keep_their_values(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     keys = ("$bump", "$=$rebound*$weight/10", "$=$bump*1100/3000", "$=$race == 1 and 2000 or 900", 0.1, 0.1)
