@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +30,8 @@ _SIDES = (
     ("beamDampRebound", "beamDampReboundFast", "beamDampVelocitySplitRebound"),
 )
 _KEYS = tuple(side[index] for index in range(3) for side in _SIDES)
+# A load cell that was zeroed at rest may be off by this many N, or this share of the force's deviation.
+_SLIGHT_PULL, _SLIGHT_SHARE = 15.0, 0.02
 _FILE = "damper.jbeam"
 _PLAIN_STUDY, _FULLER_MODEL = "plain.toml", f"fuller-model/{_FILE}"
 _CAVEATS = {
@@ -95,12 +96,30 @@ def fit_damper(
         )
 
     plain = study_of(curve, "start")
+
+    def conclude(result: Result) -> tuple[Result, dict[str, Content]]:
+        messages.warn(*_pulling_gas(result, fitted, channels.positive))
+        return _with_plain_curve(workshop, plain, result) if hysteresis else (_with_row(result, result), {})
+
     if hysteresis:
         study = study_of(fuller_curve(fitted, robust=loss != "squares"), "start-fuller")
-        further = (_PLAIN_STUDY, _FULLER_MODEL)
-        workshop.run(study, messages, partial(_with_plain_curve, workshop, plain), further, **options)
+        workshop.run(study, messages, conclude, (_PLAIN_STUDY, _FULLER_MODEL), **options)
     else:
-        workshop.run(plain, messages, lambda result: (_with_row(result, result), {}), **options)
+        workshop.run(plain, messages, conclude, **options)
+
+
+def _pulling_gas(result: Result, runs: Sequence[DynoRun], positive: str) -> list[str]:
+    """With the motion's sign wrong, the fit is as good, but bump and rebound swap and the gas pulls."""
+    gas = result.parameters["gas_force"]
+    slight = min(_SLIGHT_PULL, _SLIGHT_SHARE * max(float(run.tension.std()) for run in runs))
+    if gas.status != "ok" or gas.interval is None or gas.interval[1] > -slight:
+        return []
+    other = "rebound" if positive == "bump" else "bump"
+    return [
+        f"gas_force is {gas.value:.3g} N, but gas can only push. If the motion rises in {other}, then bump "
+        f"and rebound are swapped here: run again with --positive {other}. Otherwise the load cell's zero is "
+        "off, which harms no other value."
+    ]
 
 
 def curve_and_loss(runs: Sequence[DynoRun], loss: str | None, messages: Messages) -> tuple[Curve, str]:

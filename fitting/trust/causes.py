@@ -18,7 +18,7 @@ from ..trials import Trial
 from .model_suspects import model_suspects
 from .residuals import has_structure
 from .score_test import Column, Score, ScoreTest
-from .step_error import step_column, step_may_matter
+from .step_error import is_dear_to_compile, step_bounds, step_column
 from .suspects import Channel, Suspect, coast_suspects, dyno_suspects, quantity, sensor_suspects
 
 _FALSE_ALARMS = 0.01  # the share of clean logs in which some suspect passes the test
@@ -27,7 +27,7 @@ _MUCH_OF_A_MISFIT = 0.25  # of the squared residual
 _AS_GOOD = 0.6  # of the best suspect's gain
 _MOST_CAUSES = _MOST_MOVES = 3
 _MOST_PROBES = 12
-_LARGE_STEP_ERROR = 0.05  # of a value; beyond it the note becomes a warning
+_LARGE_STEP_ERROR = 0.05  # of a value; beyond it the note is a warning, and worth compiling a car again
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,19 @@ class _Inquiry:
 
     def step_error(self, messages: Messages) -> dict[str, float]:
         """The values at a vanishing step, of those that it would take out of their intervals."""
-        if not (
-            self._may_run and step_may_matter(self._test, self._channels, list(self._estimates.values()))
-        ):
+        if not (self._may_run and (bounds := step_bounds(self._test, self._channels, self._estimates))):
+            return {}
+        step, most = self._channels[0].trial.setup.simulation.step, max(bounds.values())
+        if most < _LARGE_STEP_ERROR and any(is_dear_to_compile(one.trial) for one in self._channels):
+            messages.note(
+                f"The time step of {1e3 * step:g} ms may move a value by up to about {most:.1%}, which is "
+                f"more than its interval. To see how far, fit with step = {step / 4:g} in [simulation]."
+            )
             return {}
         if (column := step_column(self._channels, self._values)) is None:
             return {}
         self._test.allow_for(column)
         if moves := self._moves(column, 1.0):
-            step = self._channels[0].trial.setup.simulation.step
             say = messages.warn if self._largest(moves) > _LARGE_STEP_ERROR else messages.note
             say(
                 f"The time step of {1e3 * step:g} ms moves the answer by more than its interval. A vanishing "

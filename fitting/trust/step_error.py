@@ -16,32 +16,38 @@ from ..trials import Trial
 from .score_test import Column, ScoreTest
 from .suspects import Channel
 
+_DEAR_STEP = 3e-5  # s of one core for each step: a model of 500 rows, which takes seconds to compile
 _CHEAP_RUN = 0.1  # s of one core; such a run is repeated at an eighth of the step, and a dearer one at half
 
 
-def step_may_matter(test: ScoreTest, channels: Sequence[Channel], estimates: Sequence[Estimate]) -> bool:
-    """From the traces alone. `estimates` are those of the first dimensions.
+def step_bounds(
+    test: ScoreTest, channels: Sequence[Channel], estimates: Mapping[str, Estimate]
+) -> dict[str, float]:
+    """From the traces alone: the share by which the step may move each value, if past its interval.
 
     The integrator's velocities are half a step behind. That shifts a trace by up to half a step. It also
     makes dampers late, which changes a value by the phase that passes in that time, times twice the damping
     ratio. A lightly damped motion shows in how sharply the trace depends on some value.
     """
-    stepped = [one for one in channels if one.trial.rig.integrates and one.timed]
+    stepped = [one for one in channels if one.trial.rig.integrates and one.timed and np.ptp(one.trace.after)]
     if not stepped:
-        return False
+        return {}
     shifts = {one.index: one.trial.setup.simulation.step / 2 * one.slope(one.trace.after) for one in stepped}
-    phase = max(np.std(shifts[one.index]) / (np.std(one.trace.after) or np.inf) for one in stepped)
-    sharpness = max(
-        float(
-            (test.effects(one.index)[: len(estimates)] / (np.std(one.trace.after) or np.inf)).max(initial=1.0)
-        )
-        for one in stepped
-    )
-    share = phase / sharpness + phase**2 / 3
-    return any(
-        abs(move) + share * abs(one.value) > (one.interval[1] - one.interval[0]) / 2
-        for one, move in zip(estimates, test.response(shifts), strict=False)
-        if one.status == "ok" and one.interval
+    phase = max(np.std(shifts[one.index]) / np.std(one.trace.after) for one in stepped)
+    effects = (test.effects(one.index)[: len(estimates)] / np.std(one.trace.after) for one in stepped)
+    share = phase / max(effect.max(initial=1.0) for effect in effects) + phase**2 / 3
+    bounds = {}
+    for (name, one), move in zip(estimates.items(), test.response(shifts), strict=False):
+        reach = abs(move) + share * abs(one.value)
+        if one.status == "ok" and one.interval and one.value and reach > np.ptp(one.interval) / 2:
+            bounds[name] = float(reach / abs(one.value))
+    return bounds
+
+
+def is_dear_to_compile(trial: Trial) -> bool:
+    return (
+        trial.rig.integrates
+        and trial.rig.cost / trial.setup.duration * trial.setup.simulation.step > _DEAR_STEP
     )
 
 
