@@ -14,7 +14,7 @@ from .screening.stage import Channel, Screened, screen
 from .study import Experiment, Input, Sensor, Study
 from .study_checks import MAX_SAMPLES, MAX_STEPS
 from .suggestions import missing_file
-from .unit_checks import check_column
+from .unit_checks import check_column, is_tyre_pressure
 
 DEFAULT_RATE = 200.0  # Hz
 _SLACK = 1e-9  # s, so that a sample on the window's edge is inside it
@@ -100,6 +100,8 @@ def _read_columns(
 
     def series(table: str, number: int, user: Input | Sensor) -> telemetry.Series:
         try:
+            if user.column is not None and is_tyre_pressure(study, user):
+                log.take_as_gauge(user.column)
             found = log.series(user.column, QUANTITIES[user.kind], experiment.time, rate)
             check_column(log, experiment, user, QUANTITIES[user.kind], found)
             return found

@@ -19,6 +19,7 @@ _MISMATCH = 3.0  # a fitted model that is still this many times off in size has 
 _OUT_OF_REACH = 20.0  # times; no unit's factor need be matched beyond it
 _NEAR_FACTOR = 0.08  # of its logarithm: within 11% of 3.6, or 74% of 1,000
 _ALIKE = 0.7  # a correlation
+_FAR_UNIT = (500.0, 2000.0)  # about a thousand, as from mm or kN
 _STEADY = 0.02  # a spread, over the level
 
 
@@ -123,15 +124,25 @@ def _near_factor(ratio: float, factors: dict[float, str]) -> str | None:
 
 
 def _size_ratio(measured: np.ndarray, simulated: np.ndarray, has_free_offset: bool) -> tuple[float, bool]:
-    """How many times larger the measured signal is, and whether the two have one shape."""
+    """How many times larger the measured signal is, and whether the two are otherwise comparable."""
     present = np.isfinite(measured) & np.isfinite(simulated)
     pair = np.stack([measured[present], simulated[present]]).astype(float)
     if pair.shape[1] < 4:
         return 1.0, False
     pair = np.clip(pair, *np.quantile(pair, [0.01, 0.99], axis=1, keepdims=True))  # spikes have no say
     spreads, levels = pair.std(axis=1), np.abs(pair.mean(axis=1))
-    if spreads.all() and abs(correlation := float(np.corrcoef(pair)[0, 1])) > _ALIKE:
-        return abs(correlation) * float(spreads[0] / spreads[1]), True
-    if not has_free_offset and (spreads < _STEADY * levels).all():
-        return float(levels[0] / levels[1]), True
-    return (float(spreads[0] / spreads[1]) if spreads.all() else 1.0), False
+    ratio = float(spreads[0] / spreads[1]) if spreads.all() else 1.0
+    if not has_free_offset and (spreads < levels).all():
+        # A wrong zero moves the level alone, but a wrong unit moves the swing with it.
+        level = float(levels[0] / levels[1])
+        moves_too = min(ratio, level) > _MISMATCH or max(ratio, level) < 1 / _MISMATCH
+        if moves_too or (spreads < _STEADY * levels).all():
+            return level, True
+    if not spreads.all():
+        return 1.0, False
+    if (correlation := abs(float(np.corrcoef(pair)[0, 1]))) > _ALIKE:
+        return correlation * ratio, True
+    # A model far from its values rings out of step, so a thousandfold signal needn't have its shape.
+    swings = pair[0] - pair[0].mean()
+    is_signal = swings[1:] @ swings[:-1] > _ALIKE * swings @ swings
+    return ratio, bool(is_signal) and _FAR_UNIT[0] < max(ratio, 1 / ratio) < _FAR_UNIT[1]

@@ -163,3 +163,23 @@ def test_a_far_start_or_a_sensor_of_noise_is_no_unit_error():
     assert not against_model(9.81 * FORCE, 9.8 * FORCE, FORCE)
     assert not against_model(np.random.default_rng(0).normal(0, 400, len(TIME)), FORCE / 1e3, FORCE / 1e3)
     assert "kN and N" in against_model(FORCE / 1e3, FORCE / 1e3, FORCE)[0]
+
+
+def test_a_wrong_unit_shows_out_of_step_too_but_a_wrong_zero_is_none():
+    other = 500 * np.sin(23 * TIME)
+    with pytest.raises(InputError, match="kgf and N"):
+        against_model(9.81 * (3000 + FORCE), 3000 + other, 3000 + other)
+    with pytest.raises(InputError, match="kN and N"):
+        against_model(1000 * FORCE, other, other)
+    assert not against_model(9.81 * 3000 + FORCE, 3000 + FORCE, 3000 + FORCE)
+
+
+def test_the_pressure_in_a_wheel_is_gauge_whatever_its_column_is_called(saved, datasets):
+    path = saved("Time,P1 [bar]", TIME, np.full(len(TIME), 2.0))
+    run = {
+        "name": "run",
+        "data": path,
+        "sensor": [{"name": "p", "kind": "pressure", "group": "FL", "column": 2}],
+    }
+    study = fitting.Study(model={"path": datasets / "demo-car" / "car"}, experiment=[run])
+    assert_allclose(read_measurements(study, 0, Messages()).measured["p"].values, 301325)
