@@ -120,6 +120,7 @@ class Solution:
     warnings: list[str] = field(default_factory=list)
     useful_horizon: float | None = None  # s; set if the Jacobian blows up beyond it
     held_by_stability: tuple[str, ...] = ()  # dimensions whose better values would be unstable
+    start_effects: np.ndarray | None = None  # (parameters,) the size of each Jacobian column at the start
     linearizer: Linearizer | None = field(default=None, repr=False)  # already compiled, for profiles
 
     @property

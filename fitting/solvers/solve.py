@@ -37,6 +37,7 @@ _DEAR = 0.25  # s for a Jacobian, from which each one counts
 _SHORT_LOG = 5.0  # s; a dear simulation this short is first fitted whole
 _AT_NOISE = 1.1  # residual over noise, below which no other minimum can be much better
 _NEGLIGIBLE = 1e-3  # residual over signal
+_NOISE_GAIN = 1.92  # in log-likelihood; what one free value stays below 95 times in 100
 _CLEAR_GAIN = 7.0  # in log-likelihood; more than the best of many starts gains from noise alone
 _CLOSE = 0.25  # residual over signal, below which no cycle has slipped
 
@@ -107,10 +108,14 @@ class _Fit:
         start = search.lead_with(self.first)
         if self.options.on_start and np.isfinite(start.value):
             self.options.on_start(identify(self.problem, self.first.columns.T, start.curvature))
+        self.start_effects = np.linalg.norm(self.first.columns, axis=1)
+        self.idle_at_start = without_effect(search)
         # Only the residuals are needed later, and a long log's Jacobian is large.
         self.first = replace(self.first, columns=np.empty(0))
         try:
-            converged = not len(self.space) or (self._search() and self._wake_idle_values())
+            converged = not len(self.space) or (
+                self._search() and self._wake_idle_values() and self._undo_lucky_moves()
+            )
             if len(self.space) and converged:
                 slide_home(search, self.first.scaled)
             return_idle_values(search, self.first.scaled)
@@ -261,6 +266,23 @@ class _Fit:
                 return False
         return True
 
+    def _undo_lucky_moves(self) -> bool:
+        """Puts back a value that had no effect at its start and has only found a dip in the noise since.
+
+        Returns whether the others converged again.
+        """
+        search, home, undone = self.search, self.first.scaled, False
+        for index in np.flatnonzero(self.idle_at_start & ~without_effect(search)):
+            point, best = search.leader()
+            scaled = np.where(np.arange(len(home)) == index, home, point.scaled)
+            if point.scaled[index] != home[index] and search.guard.allows(scaled):
+                there = search.likelihood(trial := search.linearizer.at(scaled))
+                idle = there.curvature[index, index] < there.excess
+                if idle and there.value - best.value < _NOISE_GAIN * best.excess:
+                    search.lead_with(trial)
+                    undone = True
+        return not undone or self._finish([])
+
     def _solution(self, status: Status) -> Solution:
         point, best = self.search.leader()
         if not np.isfinite(point.residuals).all():
@@ -285,5 +307,6 @@ class _Fit:
             warnings=self.warnings,
             useful_horizon=limit,
             held_by_stability=tuple(np.array(self.space.names)[self.search.limited].tolist()),
+            start_effects=self.start_effects,
             linearizer=self.search.linearizer,
         )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from ..solvers.gauss_newton import Lane, Tolerance
-from ..solvers.identifiability import invert
+from ..solvers.identifiability import correlation_of, invert
 from ..solvers.jacobians import Linearizer, Point, jacobian_seconds
 from ..solvers.likelihood import Likelihood, Quadratic
 
@@ -29,6 +29,8 @@ _FLAT = 0.25  # of the rise that the curvature foretells
 _BESIDE = 0.4  # of the way to an end; a bound as near as this leaves too little rise to judge
 _FURTHEST = 2 * WIDEST  # with no rise in a factor of a hundred, there is no limit on that side
 _QUICK = 0.15  # planned seconds that may go on runs which are not known to be needed
+_FOR_LIMITS = 1.0  # planned seconds for the limits of values that have no interval
+_STILL_FELT = 0.1  # of a value's effect at the optimum
 _SAME_WIDTH = 1.3  # the ratio within which a corner's standard errors confirm the optimum's
 _MOST_REFITS = 6
 _MOST_BISECTIONS = 8
@@ -53,11 +55,17 @@ class EndCheck:
         self._plain_weight = 1 / (at_optimum.excess * at_optimum.redundancy)
         self.likelihood.hold_weights(optimum)
         self.best = self.likelihood(optimum)
-        self.affordable = _QUICK / jacobian_seconds(problem)  # runs
+        self.seconds = jacobian_seconds(problem)
+        self.affordable = _QUICK / self.seconds  # runs
+        # Where the search came from: it has run the model on that side, if each value had its effect there.
+        self._came_from = np.zeros(len(self.space))
+        if solution.start_effects is not None:
+            felt = solution.start_effects > _STILL_FELT * np.linalg.norm(optimum.columns, axis=1)
+            self._came_from = np.where(felt, self.space.scaled_start - optimum.scaled, 0.0)
 
     def ends(self, claims: dict[int, float]) -> dict[int, tuple[End, End]]:
         """The lower and upper ends of the values whose intervals claim to reach so far, by index."""
-        if len(claims) > 1 and 2 * len(claims) > self.affordable:
+        if claims and 2 * len(claims) > self.affordable:
             claims = self._in_doubt(claims)
         sides = [(index, side) for index in claims for side in (-1, 1)]
         tried = [(index, side) for index, side in sides if self._room(index, side) > _BESIDE * claims[index]]
@@ -71,18 +79,12 @@ class EndCheck:
         """The same for values with no interval, which may still be limited on one side, if that is quick."""
         return {
             index: (self._end(index, -1, WIDEST, None, False), self._end(index, 1, WIDEST, None, False))
-            for index in indices[: int(self.affordable // _MOST_BISECTIONS)]
+            for index in indices[: int(_FOR_LIMITS / self.seconds / _MOST_BISECTIONS)]
         }
 
     def _in_doubt(self, claims: dict[int, float]) -> dict[int, float]:
         """Runs all values at an end at once, then at the other. Those whose effect stays the same pass."""
-        spread, indices = self.spread, list(claims)
-        move = np.zeros(len(self.space))
-        # The values' signs follow their strongest trade-off, so that the corner lies near the valley.
-        sigmas = np.sqrt(np.diag(spread.inverse.matrix)[indices])
-        leading = np.linalg.eigh(spread.inverse.matrix[np.ix_(indices, indices)] / np.outer(sigmas, sigmas))
-        move[indices] = np.where(leading[1][:, -1] < 0, -1, 1) * list(claims.values())
-        wanted = self.best.scaled[:, None] + np.outer(move, [-1, 1])
+        spread, wanted = self.spread, self.best.scaled[:, None] + self._corner_moves(claims)
         corners = self.space.clip(wanted)
         usual = np.diag(invert(self.best.curvature, spread.inverse.silent).matrix)
         doubted = (corners != wanted).any(1)
@@ -90,6 +92,19 @@ class EndCheck:
             there = np.diag(invert(corner.curvature, spread.inverse.silent).matrix)
             doubted |= ~((there <= _SAME_WIDTH**2 * usual) & (usual <= _SAME_WIDTH**2 * there))
         return {index: reach for index, reach in claims.items() if doubted[index]}
+
+    def _corner_moves(self, claims: dict[int, float]) -> np.ndarray:
+        """(parameters, corners). Where even one run is dear, the side that the search came down is spared."""
+        indices, move = list(claims), np.zeros(len(self.space))
+        move[indices] = list(claims.values())
+        # An offset's start is solved for, and like a gain it acts on the finished run.
+        if self.affordable < 1 and (np.abs(self._came_from) > move)[(move > 0) & ~self.space.cheap].all():
+            return (np.where(self._came_from > 0, -1, 1) * move)[:, None]
+        # The signs follow the strongest trade-off, so that the corners lie near the valley.
+        plain = self.spread.inverse.matrix[np.ix_(indices, indices)]
+        leading = np.linalg.eigh(correlation_of(plain, np.zeros(len(indices), bool)))[1][:, -1]
+        move[indices] *= np.where(leading < 0, -1, 1)
+        return np.outer(move, [-1, 1])
 
     def _room(self, index: int, side: int) -> float:
         wall = self.space.scaled_upper if side > 0 else self.space.scaled_lower
@@ -153,7 +168,7 @@ class EndCheck:
         self, index: int, side: int, weight: float, inside: Quadratic, near: float, far: float
     ) -> float:
         """The nearest distance found at which the error has risen in full."""
-        for _ in range(_MOST_BISECTIONS if self.affordable >= _MOST_BISECTIONS else 2):
+        for _ in range(_MOST_BISECTIONS if _MOST_BISECTIONS * self.seconds <= _FOR_LIMITS else 3):
             if far - near < 0.1 * far and far - near < 0.03:
                 break
             middle = (near + far) / 2

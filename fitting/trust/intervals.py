@@ -74,6 +74,7 @@ class Trust:
             return Verdict("not_determined", None, _NO_GRADIENT) if self.status else Verdict("ok", None)
         spread, space, count = self.spread, self.spread.space, len(self.spread.space)
 
+        @np.errstate(all="ignore")  # a figure may have no value on a bound
         def figures(moves: np.ndarray) -> np.ndarray:
             """Always as many lanes, so that a compiled function is compiled once."""
             scaled = space.clip(spread.scaled[:, None] + moves[:, np.arange(2 * count + 1) % moves.shape[1]])
