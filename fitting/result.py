@@ -56,9 +56,8 @@ class Trace:
     @property
     def explained(self) -> float | None:
         """The share of the measured variance that the fit explains; below 0 if the mean would do better."""
-        if self.measured is None or self.rms is None or not (variance := float(np.nanvar(self.measured))):
-            return None
-        return 1 - self.rms**2 / variance
+        known = np.empty(0) if self.measured is None else self.measured[np.isfinite(self.measured)]
+        return 1 - self.rms**2 / float(known.var()) if self.rms is not None and len(known) and known.var() else None
 
 
 @dataclass(frozen=True)
