@@ -103,7 +103,7 @@ def fit_drag(
 
     def conclude(result: Result) -> tuple[Result, dict]:
         misfits = [run.chi_square or 0.0 for run in result.experiments.values() if run.role == "fit"]
-        if several and max(misfits) > _DISAGREEING:
+        if several and result.status == "converged" and max(misfits) > _DISAGREEING:
             messages.warn(
                 "No one drag and rolling force fits all the runs. Wind and slope are the usual causes, above "
                 "all between opposite directions: give each run its --wind and --grade."
