@@ -57,7 +57,11 @@ class Trace:
     def explained(self) -> float | None:
         """The share of the measured variance that the fit explains; below 0 if the mean would do better."""
         known = np.empty(0) if self.measured is None else self.measured[np.isfinite(self.measured)]
-        return 1 - self.rms**2 / float(known.var()) if self.rms is not None and len(known) and known.var() else None
+        return (
+            1 - self.rms**2 / float(known.var())
+            if self.rms is not None and len(known) and known.var()
+            else None
+        )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..result import Result, Run, Trace
 from .blocks import Block, Curve, Figure, Mark, Note, Section, Table
-from .numbers import printed_unit, readable, span, with_unit
+from .numbers import limits, printed_unit, readable, with_unit
 from .spectrum import relative_spectrum
 
 MAX_HISTOGRAMS = 16
@@ -53,8 +53,11 @@ def _run_blocks(run: Run, kind: str) -> list[Block]:
     if spectrum:
         blocks.append(spectrum)
     if run.unknowns:
-        rows = [[name, e.value, printed_unit(e.unit), span(e.interval)] for name, e in run.unknowns.items()]
-        header = ["Name", "Value", "Unit", "95% interval"]
+        rows = [
+            [name, one.value, printed_unit(one.unit), limits(one.interval), one.status.replace("_", " ")]
+            for name, one in run.unknowns.items()
+        ]
+        header = ["Name", "Value", "Unit", "95% interval", "Status"]
         blocks.append(Table(header, rows, "Fitted for this run alone", numeric={"95% interval"}))
     return blocks
 
