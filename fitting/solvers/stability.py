@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .space import Space
 
 _BISECTIONS = 12
+_MOST_STRETCHED = 8  # coordinates; each costs a bisection
 _NO_WORSE = 1.01  # leaves room for values that have a slight part in an unstable start's mode
 
 
@@ -47,5 +48,8 @@ class Guard:
         rises = np.array([self._number(edge + move) for move in np.diag(outside - edge)]) - self._number(edge)
         rises = np.nan_to_num(rises, nan=1e9, posinf=1e9)
         guilty = rises >= 0.1 * rises.max()
+        # Only the steepest of a damper's slopes counts, so the others may have room left at the edge.
+        for index in np.flatnonzero(guilty) if 1 < guilty.sum() <= _MOST_STRETCHED else ():
+            edge = self.last_allowed(edge, np.where(np.arange(len(edge)) == index, outside, edge))
         low = np.where(guilty & (outside < inside), edge, box[0])
         return (low, np.where(guilty & (outside > inside), edge, box[1])), guilty

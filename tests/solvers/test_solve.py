@@ -218,6 +218,17 @@ def test_a_stable_start_gives_stable_values(options):
     assert "stability" in assess(problem, solution).reasons["rate"]
 
 
+def test_two_values_that_share_one_limit_both_reach_it():
+    times = np.linspace(-1, 1, 41)
+
+    def slopes(t, bump, rebound):
+        return (bump * (t > 0) + rebound * (t < 0)) * t
+
+    dimensions = [Dimension("bump", 0.2, 0.01, 100), Dimension("rebound", 0.9, 0.01, 100)]
+    problem = curve_problem(slopes, times, slopes(times, 2, 5), dimensions, stability=max)
+    assert solve(problem, ONE_START).values == pytest.approx([1, 1], rel=2e-3)
+
+
 def test_values_that_the_data_leaves_open_stay_near_their_start():
     dimensions = [Dimension(name, 1.5, 0.01, 100) for name in ("a", "b", "rate", "idle")]
     problem = curve_problem(lambda t, a, b, rate, _: decay(t, a * b, rate, -0.4), *decay_data(), dimensions)
