@@ -148,6 +148,9 @@ class OutputFolder:
     def _publish(self, stage: Staging, result: Result, contents: Iterable[tuple[str, Content]]) -> Result:
         """result.json leaves first and arrives last, so it is never there with another run's files."""
         earlier = read_earlier(self.path)
+        if not earlier.document:
+            drafted = {name: digest for name, digest in self._drafted.items() if (self.path / name).is_file()}
+            earlier = replace(earlier, checksums=earlier.checksums | drafted)
         new = self._staged(stage, contents, earlier)
         self._check(RESULT, earlier)
         run = run_hash(self._study, self._command, result.provenance.get("inputs", {}))
@@ -169,8 +172,6 @@ class OutputFolder:
 
     def _why_kept(self, earlier: Earlier, old: Sequence[str], result: Result, run: str) -> str:
         """Empty if nothing is lost with the `old` files."""
-        if not earlier.document:
-            earlier = replace(earlier, checksums=earlier.checksums | self._drafted)
         if any(not earlier.checksums[name] for name in old):
             return "The earlier result has no checksums to show that it is unedited"
         if edited := [name for name in old if not earlier.is_untouched(name)]:

@@ -101,8 +101,9 @@ def _result_document(path: Path) -> dict[str, Any]:
 
 def _left_by_a_quick_command(folder: Path) -> list[str]:
     """A study and the files that it names. No record lists them after a killed run, or one of 0.1.0."""
-    studies = [path.read_bytes() for path in (folder / STUDY, folder / "plain.toml") if path.is_file()]
-    if not studies or STUDY_HEADING.encode() not in studies[0]:
+    text = (folder / STUDY).read_bytes() if (folder / STUDY).is_file() else b""
+    if STUDY_HEADING.encode() not in text:
         return []
+    text += text.replace(b'"start-fuller/', b'"start/')  # a fuller model always comes with the plain one
     names = (path.relative_to(folder).as_posix() for kind in _BESIDE_A_STUDY for path in folder.glob(kind))
-    return [STUDY, *(name for name in names if f'"{name}"'.encode(errors="replace") in b"".join(studies))]
+    return [STUDY, *(name for name in names if f'"{name}"'.encode(errors="replace") in text)]

@@ -125,6 +125,16 @@ def test_a_folder_with_no_checksums_is_set_aside_and_its_list_leads_nowhere_else
     assert all((out / name).exists() for name in ("start/mine.jbeam", "../log.csv", "../rig.jbeam"))
 
 
+def test_a_killed_dyno_runs_files_are_known_to_the_next(out, study):
+    files = {"study.toml": f'# {STUDY_HEADING}\npath = "start-fuller/damper.jbeam"'}
+    files |= {"start/damper.jbeam": "plain", "start-fuller/damper.jbeam": "fuller"}
+    for _ in range(2):
+        folder = OutputFolder(out, study, "dyno", further=files)
+        folder.draft(files)
+    assert not folder.write(Result("converged"), files=files).notes
+    assert contents(out).keys() == {*files, "report.html", "result.json"}
+
+
 def test_a_full_disk_leaves_the_earlier_result_whole(out, study, monkeypatch):
     run(out, study)
     before = contents(out)
