@@ -38,7 +38,7 @@ class Parameters:
     def __init__(self, study: Study, messages: Messages, constants_only: bool = False) -> None:
         self._study, self._messages = study, messages
         self._whole = not constants_only
-        self._model = study.model and load_model(study, study.model, {}, "model", whole=self._whole)
+        self._model = load_model(study, study.model, {}, "model", whole=self._whole) if study.model else None
         if self._model:
             pass_on_warnings(self._model, messages)
         self._objects = load_objects(study, messages, self._whole)
@@ -125,7 +125,7 @@ class Parameters:
 
         changes = [replace(row, value=number(one, row.value)) for one in self.free for row in one.rows]
         variables = {name: number(one, one.factor) for name, one in self._variables().items()}
-        return write_back(self._model, changes, variables, self._messages.warn)
+        return write_back(self._model, changes, variables, self._messages)
 
     def _resolve(self, parameter: Parameter, messages: Messages) -> list[Free]:
         if self._model is None:

@@ -1,7 +1,7 @@
 """What a write does beyond the config that was fitted: to other configs, and to sliders."""
 
-from collections.abc import Iterator
 from contextlib import suppress
+from typing import Protocol
 
 from ..errors import InputError
 from ..formula import variables_of
@@ -15,12 +15,17 @@ from .parts import fit_parts
 from .vehicle import Vehicle
 
 
-def side_effects(before: Vehicle, after: Vehicle) -> Iterator[str]:
-    """Warnings, from two loads of one config that have the same rows."""
+class Listener(Protocol):
+    def note(self, *texts: str) -> None: ...
+    def warn(self, *texts: str) -> None: ...
+
+
+def tell_side_effects(before: Vehicle, after: Vehicle, listener: Listener) -> None:
+    """The vehicles are two loads of one config, with the same rows."""
     if before.source is None or after.source is None:
         return
     if others := _other_configs(before.source.mod, after.source.mod, before.source.config):
-        yield (
+        listener.note(
             f"The new values are in parts that other configs use, so these change too: {', '.join(others)}. "
             "To change one config alone, fit a variable, whose value is written into that config."
         )
@@ -31,7 +36,7 @@ def side_effects(before: Vehicle, after: Vehicle) -> Iterator[str]:
                 for name in variables_of(value) - variables_of(new.values.get(key)):
                     cut.setdefault(name, set()).add(key)
     for name, keys in sorted(cut.items()):
-        yield (
+        listener.warn(
             f"In the written model, {name} no longer moves the fitted {', '.join(sorted(keys))}: its "
             f'expression could not be scaled. To keep the slider, fit variable = "{name}" instead.'
         )

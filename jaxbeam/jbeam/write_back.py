@@ -1,7 +1,7 @@
 """Gives the user's mod back with new numbers, and proves by reloading it that nothing else moved."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -14,7 +14,7 @@ from .loading import Loaded, load_mod
 from .lua_library import is_number
 from .mod import Mod
 from .notes import Notes, did_you_mean
-from .side_effects import side_effects
+from .side_effects import Listener, tell_side_effects
 from .variables import with_dollars
 from .vehicle import Vehicle
 from .write_rows import GENERATED_TOLERANCE, assignments, edit_rows, shared_row_error
@@ -26,13 +26,13 @@ def write_back(
     vehicle: Vehicle,
     changes: Iterable[Change] = (),
     variables: Mapping[str, float] | None = None,
-    warn: Callable[..., None] | None = None,
+    listener: Listener | None = None,
 ) -> WrittenModel:
     """`vehicle` is as it was loaded. Variables that were overridden on loading are written too.
 
-    `warn` is given a text for each side effect: other configs that change, and sliders that no longer act.
+    `listener` is told of side effects: other configs that change, and sliders that no longer act.
     """
-    return _written_model(_source(vehicle), *_rewritten(vehicle, list(changes), variables, warn))
+    return _written_model(_source(vehicle), *_rewritten(vehicle, list(changes), variables, listener))
 
 
 def check_writable(vehicle: Vehicle, changes: Iterable[Change] = (), variables: Iterable[str] = ()) -> None:
@@ -84,7 +84,7 @@ def _rewritten(
     vehicle: Vehicle,
     changes: Sequence[Change],
     variables: Mapping[str, float] | None,
-    warn: Callable[..., None] | None = None,
+    listener: Listener | None = None,
 ) -> tuple[Mod, str | None]:
     loaded = _source(vehicle)
     mod, config, before = loaded.mod, loaded.config, vehicle
@@ -107,8 +107,8 @@ def _rewritten(
         edited = mod.edited(edit_rows(wanted, use_modifiers, keep_expressions))
         reloaded = load_mod(edited, config, {}, Notes())
         if (error := _difference(reloaded, after)) is None:
-            if warn:
-                warn(*side_effects(before, reloaded))
+            if listener:
+                tell_side_effects(before, reloaded, listener)
             return edited, config
         errors.append(error)
     raise errors[-1]

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jbeam_parts import BEAMS, NODES, SLOTS, column, declared, main_part
 
+from fitting.messages import Messages
 from jaxbeam.jbeam.changes import Change
 from jaxbeam.jbeam.edit import spelt
 from jaxbeam.jbeam.loading import load_vehicle
@@ -17,11 +18,11 @@ SLIDER = declared(damp=1500)
 
 
 def rewritten(folder, changes, config=None):
-    """The written mod with its slider at twice the value, the diff and the warnings."""
-    warnings, out = [], folder.with_name("out")
-    written = write_back(load_vehicle(folder, config), changes, warn=lambda *texts: warnings.extend(texts))
+    """The written mod with its slider at twice the value, the diff and what the user is told."""
+    told, out = Messages(), folder.with_name("out")
+    written = write_back(load_vehicle(folder, config), changes, listener=told)
     written.write_to(out)
-    return load_vehicle(out, config, variables={"$damp": 3000}), written.diff, warnings
+    return load_vehicle(out, config, variables={"$damp": 3000}), written.diff, told.warnings + told.notes
 
 
 def shock(beams, **sections):
@@ -94,8 +95,8 @@ def test_only_the_configs_that_use_an_edited_part_are_named(make_files):
         "bad.pc": "{[",
     }
     folder = make_files(shock([], slots=[SLOTS, ["leg", "road", ""]]) | {"legs.jbeam": legs} | configs)
-    *_, (warning,) = rewritten(folder, [Change("beams", 0, "beamDamp", 900)], "soft.pc")
-    assert "change too: stock.pc. " in warning
+    *_, (note,) = rewritten(folder, [Change("beams", 0, "beamDamp", 900)], "soft.pc")
+    assert "change too: stock.pc. " in note
 
 
 EXPRESSIONS = st.recursive(

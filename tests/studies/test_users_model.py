@@ -146,4 +146,4 @@ def test_init_drafts_the_sliders_so_that_other_configs_keep_their_values(tmp_pat
     soft, race = (load_vehicle("out/model", config).beams[0].values for config in ("soft.pc", "race.pc"))
     assert [soft[key] for key in KEYS[:4]] == pytest.approx([3000, 6500, 1100, 2400], rel=0.02)
     assert (race["beamDamp"], race["beamDampRebound"]) == (2000, 5000)
-    assert any("race.pc" in warning for warning in result.warnings)
+    assert any("race.pc" in note for note in result.notes)
