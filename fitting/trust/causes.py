@@ -24,7 +24,7 @@ from .suspects import Channel, Suspect, coast_suspects, dyno_suspects, quantity,
 _FALSE_ALARMS = 0.01  # the share of clean logs in which some suspect passes the test
 _MATTERS = 0.01  # of a value; a smaller move changes nobody's decision
 _MUCH_OF_A_MISFIT = 0.25  # of the squared residual
-_AS_GOOD = 0.6  # of the best suspect's gain
+_AS_GOOD, _ALIKE = 0.6, 0.98  # of the best suspect's gain
 _MOST_CAUSES = _MOST_MOVES = 3
 _MOST_PROBES = 12
 _LARGE_STEP_ERROR = 0.05  # of a value; beyond it the note is a warning, and worth compiling a car again
@@ -34,7 +34,7 @@ _LARGE_STEP_ERROR = 0.05  # of a value; beyond it the note is a warning, and wor
 class _Cause:
     suspect: Suspect
     score: Score
-    moves: dict[str, float]  # the new values of those that would leave their intervals, the farthest first
+    moves: dict[str, float]  # the new values of those that would move much, the farthest first
 
 
 class _Inquiry:
@@ -72,7 +72,15 @@ class _Inquiry:
             return {}
         if (column := step_column(self._channels, self._values)) is None:
             return {}
-        self._test.allow_for(column)
+        shares = self._test.allow_for(column)
+        for block, fit, share in zip(
+            self._solved.problem.blocks, self._solved.trust.blocks, shares, strict=True
+        ):
+            if fit.model_limited and share > _MUCH_OF_A_MISFIT:
+                messages.warn(
+                    f"The time step explains {share:.0%} of the squared residual of {block.sensor} in "
+                    f"{block.experiment}. To remove that, set step = {step / 10:g} in [simulation]."
+                )
         if moves := self._moves(column, 1.0):
             say = messages.warn if self._largest(moves) > _LARGE_STEP_ERROR else messages.note
             say(
@@ -94,8 +102,11 @@ class _Inquiry:
         ]
         if self._may_run and self._model_is_in_doubt():
             suspects += model_suspects(study, parameters, channels, values)
-        found = sorted(self._tested(suspects), key=lambda cause: -round(np.log(cause.score.gain), 1))
-        best = [one for one in found if one.score.gain >= _AS_GOOD * found[0].score.gain][:_MOST_CAUSES]
+        found = list(self._tested(suspects))
+        most = max((one.score.gain for one in found), default=0.0)
+        # Those that the data can't tell apart keep their order, which has the usual suspect first.
+        found.sort(key=lambda one: -min(one.score.gain, _ALIKE * most))
+        best = [one for one in found if one.score.gain >= _AS_GOOD * most][:_MOST_CAUSES]
         if not any(map(self._matters, best)):
             best = []
         if best:
@@ -113,14 +124,17 @@ class _Inquiry:
         ]
 
     def _tested(self, suspects: Sequence[Suspect]) -> Iterator[_Cause]:
+        # A misfit is known to be there, and what a suspect leaves of it counts as noise, so less is asked.
+        misfit = any(fit.model_limited for fit in self._solved.trust.blocks)
         for suspect in suspects:
-            score = self._test.score(suspect.column, _FALSE_ALARMS / len(suspects))
+            score = self._test.score(suspect.column, _FALSE_ALARMS / (1 if misfit else len(suspects)))
             if score and score.gain > 0 and suspect.changes[0] < score.change < suspect.changes[1]:
-                yield _Cause(suspect, score, self._moves(suspect.column, score.change))
+                yield _Cause(suspect, score, self._moves(suspect.column, score.change, _MATTERS))
 
     def _matters(self, cause: _Cause) -> bool:
         misfit = self._solved.trust.blocks[cause.score.block].model_limited
-        return self._largest(cause.moves) > _MATTERS or (misfit and cause.score.explained > _MUCH_OF_A_MISFIT)
+        beyond = self._moves(cause.suspect.column, cause.score.change)
+        return self._largest(beyond) > _MATTERS or (misfit and cause.score.explained > _MUCH_OF_A_MISFIT)
 
     def _model_is_in_doubt(self) -> bool:
         """Whether the residual is worth a compilation.
@@ -141,14 +155,18 @@ class _Inquiry:
         )
         return bool(stepped) and any(self._test.score(probe, _FALSE_ALARMS / count) for probe in probes)
 
-    def _moves(self, column: Column, change: float) -> dict[str, float]:
+    def _moves(self, column: Column, change: float, or_by: float = np.inf) -> dict[str, float]:
+        """The new values of those that would leave their intervals, or move by the share `or_by`."""
         refitted = self._solved.problem.space.by_name(self._test.refitted(column, change))
         outside = [
             name
             for name, one in self._estimates.items()
             if one.status == "ok"
             and one.interval
-            and not one.interval[0] <= refitted[name] <= one.interval[1]
+            and (
+                not one.interval[0] <= refitted[name] <= one.interval[1]
+                or abs(self._share(name, refitted[name])) > or_by
+            )
         ]
         outside.sort(key=lambda name: -abs(self._share(name, refitted[name])))
         return {name: refitted[name] for name in outside}
@@ -179,7 +197,7 @@ class _Inquiry:
         lines = [f"The residual of {block.sensor} in {block.experiment} is more than noise. {lead}:"]
         for cause in causes:
             suspect, change = cause.suspect, cause.score.change
-            moved = self._in_words(cause.moves) or "no value out of its interval"
+            moved = self._in_words(cause.moves) or "no value by much"
             lines.append(
                 f"- {suspect.finding(change)}. That explains {readable(100 * cause.score.explained, 2)}% "
                 f"of the squared residual, and would move {moved}. {suspect.advice}"
@@ -213,8 +231,9 @@ def name_causes(
     messages: Messages,
 ) -> dict[str, Any]:
     """The further entries of result.json. The step comes first, so that nothing else is blamed for it."""
-    if solved.solution.status != "converged" or solved.solution.jacobian is None:
-        return {}  # the search is to blame, not the model
+    solution = solved.solution
+    if solution.status != "converged" or solution.jacobian is None or solution.held_by_stability:
+        return {}  # the search was cut short, so the model is not to blame
     inquiry = _Inquiry(trials, solved, runs, estimates)
     vanishing_step = inquiry.step_error(messages)
     return {"vanishing_step": vanishing_step, "causes": inquiry.causes(study, parameters, derived, messages)}

@@ -62,13 +62,16 @@ class ScoreTest:
         """The fitted values after `change` times that, within their bounds."""
         return np.clip(self._values + change * self.response(column), self._space.lower, self._space.upper)
 
-    def allow_for(self, column: Column) -> None:
-        """Takes a known change out of the residuals, if the fit is the better for it."""
+    def allow_for(self, column: Column) -> np.ndarray:
+        """Takes a known change out of the residuals, if that helps. Gives the share that goes, by block."""
         left = self._projected(column)
         changed = [old + more for old, more in zip(self.residuals, left, strict=True)]
-        if self._squares(changed).sum() < self._squares(self.residuals).sum():
-            self.residuals = changed
-            self._gradient = self._prior_gradient + self._overlap(dict(enumerate(changed)))
+        before, after = self._squares(self.residuals), self._squares(changed)
+        if after.sum() >= before.sum():
+            return np.zeros(len(before))
+        self.residuals = changed
+        self._gradient = self._prior_gradient + self._overlap(dict(enumerate(changed)))
+        return 1 - after / np.maximum(before, 1e-300)
 
     def score(self, column: Column, level: float) -> Score | None:
         """None if noise alone would favour this column as much, in the share `level` of all logs."""

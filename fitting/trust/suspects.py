@@ -67,7 +67,11 @@ def sensor_suspects(channel: Channel, values: Mapping[str, float]) -> Iterator[S
     gain, offset, delay = (trial.setting(sensor, key, values) for key in ("gain", "offset", "delay"))
     signal, elapsed, name = trace.after - offset, trace.time - trace.time[0], sensor.name
     span = float(elapsed[-1])
-    damper = ", as when a damper warms" if trial.experiment.rig == "dyno" and sensor.kind == "force" else ""
+    on_dyno = trial.experiment.rig == "dyno" and sensor.kind == "force"
+    damper = ", as when a damper warms" if on_dyno else ""
+    # The oil fades and the gas doesn't, so a drift of the gain needs one of the offset to hold the gas still.
+    gas = gain * trial.rig_values(values).get("gas_force", 0.0) if on_dyno else 0.0
+    partners = {"gain_drift": ["offset_drift"]} if gas and sensor.offset_drift != "fit" else {}
     found: dict[str, tuple[np.ndarray, Callable[[float], str]]] = {
         "gain": (signal, lambda x: f"The gain of {name} is {quantity(gain * (1 + x))}, not {gain:g}"),
         "offset": (
@@ -81,7 +85,7 @@ def sensor_suspects(channel: Channel, values: Mapping[str, float]) -> Iterator[S
             lambda x: f"{name} is logged with a delay of {quantity(1e3 * (delay + x), 'ms')}",
         )
         found["gain_drift"] = (
-            signal * elapsed,
+            (signal + gas) * elapsed,
             lambda x: f"The size of {name} drifts by {x * span:+.1%} over the run{damper}",
         )
         found["offset_drift"] = (
@@ -91,7 +95,8 @@ def sensor_suspects(channel: Channel, values: Mapping[str, float]) -> Iterator[S
     advice = f'To fit it, set this in sensor "{name}" of experiment "{trial.experiment.name}":'
     for key, (rows, finding) in found.items():
         if getattr(sensor, key) != "fit":
-            yield Suspect(key, {channel.index: rows}, finding, advice, _always(f'{key} = "fit"'))
+            lines = "\n".join(f'{one} = "fit"' for one in (key, *partners.get(key, ())))
+            yield Suspect(key, {channel.index: rows}, finding, advice, _always(lines))
 
 
 def dyno_suspects(channels: Sequence[Channel], values: Mapping[str, float]) -> Iterator[Suspect]:
@@ -112,7 +117,10 @@ def dyno_suspects(channels: Sequence[Channel], values: Mapping[str, float]) -> I
         ),
     }
     for key, column in columns.items():
-        lines = _always(parameter_lines(name=key, key=key))
+        # How sharply a seal's friction turns is as unknown as its size.
+        turns = key == "seal_friction" and "seal_travel" not in forces[0].trial.setup.start
+        names = [key, "seal_travel"] if turns and any(one.timed for one in forces) else [key]
+        lines = _always("\n".join(parameter_lines(name=name, key=name) for name in names))
         yield Suspect(key, column, findings[key], "To fit it, add to the study:", lines, (0.0, np.inf))
 
 

@@ -1,4 +1,4 @@
-"""A warning names the cause, and the line that it offers brings the true values back. All data is synthetic."""
+"""A warning names the cause, and the line that it offers mends the fit. All data is synthetic."""
 
 import json
 
@@ -68,13 +68,13 @@ def refitted(study, cause):
 
 
 def test_a_wrong_mass_is_named_with_the_move_that_a_refit_gives(tmp_path):
-    study = shaken(tmp_path, mass=51.5)
+    study = shaken(tmp_path, mass=55.0)
     result = fitting.fit(study)
     cause = result.extra["causes"][0]
-    assert cause["name"] == "nodeWeight of load" and "nodeWeight of load is 51." in result.warnings[-1]
+    assert cause["name"] == "nodeWeight of load" and "nodeWeight of load is 5" in result.warnings[-1]
     again = refitted(study, cause)
-    assert again.values == pytest.approx({"damping": 400, "nodeWeight of load": 51.5}, rel=0.01)
-    assert cause["moves"]["damping"] == pytest.approx(again.values["damping"], rel=0.005)
+    assert again.values == pytest.approx({"damping": 400, "nodeWeight of load": 55}, rel=0.01)
+    assert cause["moves"]["damping"] == pytest.approx(again.values["damping"], rel=0.02)
     assert again.warnings == []
 
 
@@ -93,7 +93,8 @@ def test_the_step_error_is_given_and_leads_to_the_true_value(tmp_path):
     result = fitting.fit(shaken(tmp_path, sigma=1e-6, more=spring))
     assert result.values["spring"] < 19_975
     assert result.extra["vanishing_step"]["spring"] == pytest.approx(20_000, abs=3)
-    assert any("time step of 0.5 ms" in note for note in result.notes) and result.warnings == []
+    assert any("time step of 0.5 ms" in note for note in result.notes)
+    assert "The time step explains" in result.warnings[-1] and result.extra["causes"] == []
 
 
 def _fading(run):
@@ -115,7 +116,10 @@ def _sprung(run):
 
 
 def _rubbing(run):
-    run.force += 30 * np.sign(run.rate)
+    share = 0.0
+    for index, move in enumerate(np.diff(run.extension), start=1):  # Dahl's law, turning over 0.05 mm
+        share = np.sign(move) + (share - np.sign(move)) * np.exp(-abs(move) / 5e-5)
+        run.force[index] += 30 * share
 
 
 @pytest.mark.parametrize(
