@@ -247,7 +247,7 @@ def assess(problem: Problem, solution: Solution, informative: np.ndarray | None 
     blocks = [judge(block, residuals, solution.loss) for block, residuals in pieces]
     finished = solution.status == "converged"
     limited = [pair for pair in zip(problem.blocks, blocks, strict=True) if pair[1].model_limited]
-    warnings = [_model_warning(*pair) for pair in limited] if finished else []
+    warnings = [_model_warning(*pair) for pair in limited if finished and not solution.held_by_stability]
     spread, pairs, unlimited = None, [], frozenset[int]()
     correlation = np.full((len(names), len(names)), np.nan)
     verdicts = [Verdict("not_determined", None, _NO_GRADIENT) if finished else _UNFINISHED] * len(names)

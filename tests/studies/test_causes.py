@@ -68,13 +68,13 @@ def refitted(study, cause):
 
 
 def test_a_wrong_mass_is_named_with_the_move_that_a_refit_gives(tmp_path):
-    study = shaken(tmp_path, mass=55.0)
+    study = shaken(tmp_path, mass=52.5)
     result = fitting.fit(study)
     cause = result.extra["causes"][0]
     assert cause["name"] == "nodeWeight of load" and "nodeWeight of load is 5" in result.warnings[-1]
     again = refitted(study, cause)
-    assert again.values == pytest.approx({"damping": 400, "nodeWeight of load": 55}, rel=0.01)
-    assert cause["moves"]["damping"] == pytest.approx(again.values["damping"], rel=0.02)
+    assert again.values == pytest.approx({"damping": 400, "nodeWeight of load": 52.5}, rel=0.01)
+    assert cause["moves"]["damping"] == pytest.approx(again.values["damping"], rel=0.015)  # first order
     assert again.warnings == []
 
 
