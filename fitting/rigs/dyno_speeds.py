@@ -18,7 +18,7 @@ def steady_speeds(rate: np.ndarray) -> np.ndarray:
     """The signed speeds that a run holds, with 0 if it pauses. Empty if it sweeps through its speeds."""
     top = np.quantile(np.abs(rate), 0.98) if len(rate) else 0.0
     left = np.sort(rate[np.abs(rate) > _STANDSTILL * top])
-    moving, speeds = len(left), []
+    moving, speeds = len(left), list[float]()
     while len(left) and len(speeds) < _MOST_SPEEDS:
         counts = np.searchsorted(left, left * np.exp(_WIDTH * np.sign(left)), "right") - np.arange(len(left))
         first = int(np.argmax(counts))
