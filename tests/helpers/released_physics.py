@@ -11,7 +11,9 @@ import jaxbeam
 FOLDER = Path(__file__).parents[1] / "released" / "0.1.0" / "physics"
 STEPS, EVERY = 200, 40
 BUMPS = jaxbeam.HeightMap(
-    0.01 * np.sin(np.arange(48.0)).reshape(8, 6), np.array([-6.0, -1.0]), np.array([[4.0, 0.5], [-0.5, 3.0]])
+    0.01 * np.sin(np.arange(48.0)).reshape(8, 6),
+    np.array([-6.01, -1.03]),
+    np.array([[4.0, 0.5], [-0.5, 3.0]]),
 )
 CASES = {
     "afloat": ("every_term", {"wind": (0, 12, 0), "water_level": 0.3}),
