@@ -16,7 +16,8 @@ from .telemetry.plausibility import UNIT_FACTORS, times_as_large, unit_factor
 _SLOW_KINDS = ("temperature", "fuel", "smoke", "flame", "pressure", "volume", "aero", "control")
 _LONGEST_SWING = 500.0  # s: half a second, in milliseconds
 _MISMATCH = 3.0  # a fitted model that is still this many times off in size has not fitted
-_OUT_OF_REACH = 20.0  # times; no unit's factor need be matched beyond it
+_OUT_OF_REACH = 8.0  # times; beyond it no unit's factor need be matched, since a poor start blurs that
+_FAR_START = 20.0  # times; a user's own start is seldom further off
 _NEAR_FACTOR = 0.08  # of its logarithm: within 11% of 3.6, or 74% of 1,000
 _ALIKE = 0.7  # a correlation
 _FAR_UNIT = (500.0, 2000.0)  # about a thousand, as from mm or kN
@@ -105,7 +106,7 @@ def _mismatch(trace: Trace, has_free_offset: bool, converged: bool) -> tuple[str
     pair_at_start = _near_factor(start, factors) if was_alike else None
     pair = _near_factor(fitted, factors) if is_alike else None
     size = max(fitted, 1 / fitted)
-    if not converged and max(start, 1 / start) < _OUT_OF_REACH:  # the search may yet close such a gap
+    if not converged and max(start, 1 / start) < _FAR_START:  # the search may yet close such a gap
         return None
     if size > _MISMATCH and pair_at_start:
         return f"{times_as_large(start)} what the model gives, about the factor between {pair_at_start}", True
@@ -113,7 +114,7 @@ def _mismatch(trace: Trace, has_free_offset: bool, converged: bool) -> tuple[str
         return f"{times_as_large(fitted)} what the model can give, about the factor between {pair}", True
     if size > _OUT_OF_REACH and (is_alike or was_alike):
         return f"{times_as_large(fitted)} what the model can give", True
-    if pair_at_start and max(start, 1 / start) > _OUT_OF_REACH:
+    if pair_at_start and max(start, 1 / start) > _FAR_START:
         problem = f"{times_as_large(start)} what the model gave before the fit"
         return f"{problem}, about the factor between {pair_at_start}", False
     return None

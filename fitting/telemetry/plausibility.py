@@ -19,7 +19,7 @@ _FAST_DAMPER, _TOO_FAST_DAMPER = 6.0, 30.0  # m/s
 _CREEP = 0.005  # m/s: a fast dyno run whose milliseconds are read as seconds stays below it
 _STIFFEST_CREEP = 2e5  # N·s/m; a true test of seal drag, as slow as that, gives a quarter of it
 _SHORTEST_STROKE = 3e-4  # m, less than a mount's play
-_LEAST_FORCE, _MOST_FORCE = 10.0, 3e5  # N, from a model car's damper to six times an off-road racer's
+_LEAST_SPAN, _WIDEST_SPAN = 10.0, 1.5e5  # N of force, from a model car's damper to twice an off-road racer's
 _SLOWEST_RIG_LOG = 0.5  # s between samples; a suspension rings in less
 _FAST_VEHICLE, _TOO_FAST_VEHICLE = 70.0, 350.0  # m/s
 _LEAST_SLOWING = 0.003  # m/s², a third of a rail wagon's
@@ -88,14 +88,14 @@ def check_ram(log: Log, quantity: Quantity, stroke: float, top: float) -> None:
 def check_damper_force(log: Log, quantity: Quantity, stroke: float, top: float, force: np.ndarray) -> None:
     """A dyno's force in N, beside the motion that `check_ram` takes."""
     span = float(np.ptp(np.quantile(force, [0.02, 0.98])))
-    if span > 2 * _MOST_FORCE:
+    if span > _WIDEST_SPAN and not log.used["force"].is_calibrated:
         raise log.unit_error("force", f"spans {span / 1000:,.0f} kN, which no vehicle's damper does", "N")
     if top < _CREEP and span > 2 * top * _STIFFEST_CREEP:
         problem = f"{span:,.0f} N of force from only {1000 * top:.2g} mm/s, which no damper does"
         if quantity == "length" and stroke > _SHORTEST_STROKE and "time" in log.used:
             raise log.unit_error("time", f"is probably in ms: as it is read, the log shows {problem}", "ms")
         raise log.unit_error(quantity, f"gives {problem}", "m" if quantity == "length" else "m/s")
-    if span < _LEAST_FORCE:
+    if span < _LEAST_SPAN:
         log.warn(f"'{log.used['force'].label}' spans only {span:.2g} N. Check its unit, which may be kN")
 
 

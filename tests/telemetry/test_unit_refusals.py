@@ -151,6 +151,7 @@ def against_model(measured, after, before):
     [
         (1000 * FORCE, 10 * FORCE, "1,000 times.*kN and N"),
         (FORCE / 9.81, 0.5 * FORCE, "1/9.81 of.*kgf and N"),
+        (16 * FORCE, 1.2 * FORCE, "13.3 times what the model can give"),
         (300 * FORCE, 2 * FORCE, "150 times what the model can give"),
     ],
 )
