@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from math import sqrt
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def memory_needs(
     study: Study, logs: Sequence[Measurements], model: Vehicle | None, values: int
 ) -> list[Need]:
     rows = 0 if model is None else len(model.nodes) + len(model.beams)
-    runs = list(zip(study.experiments, logs or [None] * len(study.experiments), strict=True))
+    runs = list(zip_longest(study.experiments, logs))
     needs = [(_PROGRAM, "Give it more memory.")]
     passing = [(0.0, "")]  # what is freed again before the next experiment runs
     for experiment, log in runs:

@@ -1,8 +1,20 @@
 """A run with fitted values starts as the model with those values written into it would."""
 
+import jax
 import numpy as np
 import pytest
-from small_cars import BEAMS, ELASTIC, GRAVITY, NODES, quarter_cars, recorded, sensor, study, write_model
+from small_cars import (
+    BEAMS,
+    ELASTIC,
+    GRAVITY,
+    NODES,
+    on_rig,
+    quarter_cars,
+    recorded,
+    sensor,
+    study,
+    write_model,
+)
 
 
 def trestle(folder, spring):
@@ -27,6 +39,9 @@ def test_a_spring_far_softer_than_its_start_settles_all_the_way(tmp_path):
     plan = study(quarter_cars(tmp_path, 2e5), free, duration=0.05, sensor=[sensor("length", beams="strut")])
     length = recorded(plan, {"spring": 8000.0})[1]["length"]
     assert length[0] == pytest.approx(0.7 - 300 * GRAVITY / 8000, abs=1e-5)
+    trial = on_rig(plan)
+    slope = jax.jit(jax.grad(lambda spring: trial.readings({"spring": spring})["length"][0, 0]))(8000.0)
+    assert slope == pytest.approx(300 * GRAVITY / 8000**2, rel=1e-3)
 
 
 def test_a_total_force_is_shared_by_the_fitted_masses(tmp_path):
