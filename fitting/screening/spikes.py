@@ -10,6 +10,7 @@ _WIDEST = 3  # samples; anything longer may be real
 _FEWEST = 32  # samples from which a spike can be told from the signal
 _CLEAR = 2.5  # deviations of the second difference, which makes 6 deviations of white noise
 _LEAST_COUNTS = 3.5
+_EDGE_CLEAR = 5.0  # times as fast as the signal nearby
 _PASSES = 4  # where spikes crowd, the large ones hide the small
 _ECHO = np.array([1, -4, 6, -4, 1])  # of one spike in the fourth differences
 _CROWD = 65, 0.1  # samples, and the share of them that are spikes
@@ -35,10 +36,21 @@ def spikes(times: np.ndarray, values: np.ndarray, smallest: float, thorough: boo
         if not found.any():
             break
         marked[rows[found]] = True
+    for rows in (np.flatnonzero(~marked)[:_FEWEST], np.flatnonzero(~marked)[::-1][:_FEWEST]):
+        marked[rows[:2]] = _at_edge(times[rows], values[rows], least)
     steps = np.diff(times)
     if thorough and marked.sum() > 1 and steps.max() < 2.5 * steps.min():
         marked |= _crowded(values, marked, max(smallest * span / 10, counts))
     return marked
+
+
+def _at_edge(times: np.ndarray, values: np.ndarray, least: float) -> np.ndarray:
+    """Whether the outer two samples are spikes. Seen from one side, they must outrun the signal by far."""
+    slope = np.quantile(np.abs(np.diff(values[2:]) / np.diff(times[2:])), 0.9, method="higher")
+    reach = _EDGE_CLEAR * slope * np.abs(times[:2] - times[2])
+    outer, inner = leaps = values[:2] - values[2]
+    settles = 0.1 * outer**2 < inner * outer < 0.9 * outer**2  # as a log that opens on a quick rise does
+    return (np.abs(leaps) > np.maximum(reach, least)) & (not settles)
 
 
 def _crowded(values: np.ndarray, known: np.ndarray, least: float) -> np.ndarray:
@@ -50,7 +62,9 @@ def _crowded(values: np.ndarray, known: np.ndarray, least: float) -> np.ndarray:
     misses = _misses(values, ~known, stiffness)
     limit = np.maximum(_CROWDED_CLEAR * local_deviation(misses, 48), least)
     # A curve that cuts a corner misses many samples in a row by much the same.
-    leaps = np.minimum(np.abs(misses), np.abs(misses - median_filter(np.where(known, 0.0, misses), 11)))
+    leaps = np.minimum(
+        np.abs(misses), np.abs(misses - median_filter(np.where(known, 0.0, misses), 11, mode="nearest"))
+    )
     crowd = uniform_filter1d(((leaps > limit) | known).astype(float), _CROWD[0]) > _CROWD[1]
     return leaps > np.where(maximum_filter1d(crowd, 2 * _CROWD[0]), limit, 2 * limit)
 
