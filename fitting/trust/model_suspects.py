@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice, zip_longest
@@ -32,12 +32,15 @@ _DAMPER = (
     "beamSpring", "beamDamp", "beamDampRebound", "beamDampFast", "beamDampReboundFast",
     "beamDampVelocitySplit", "beamDampVelocitySplitRebound", "dampCutoffHz",
 )  # fmt: skip
-# Numbers that are guessed rather than measured, the likeliest first. Positions and strengths are left out.
-_KEYS = {
-    "nodes": ("nodeWeight", "frictionCoef", "chemEnergy", "burnRate", "specHeat", "conductionRadius"),
-    "beams": (*_DAMPER, "beamPrecompression", "beamLimitSpring", "beamLimitDamp", "pressurePSI"),
+# Numbers that are guessed rather than measured. Positions and strengths are left out.
+_MOTION = {"nodes": ("nodeWeight",), "beams": _DAMPER}
+_SURFACES_AND_STOPS = {
     "triangles": ("dragCoef", "liftCoef"),
+    "nodes": ("frictionCoef",),
+    "beams": ("beamLimitSpring", "beamLimitDamp", "pressurePSI"),
 }
+_FIRE = {"nodes": ("chemEnergy", "burnRate", "specHeat", "conductionRadius")}
+_MOST_OF_A_KEY = 6  # so that a chassis's many stiffnesses leave room for the wing
 _ALWAYS_IN_FORCE = ("nodeWeight", "beamSpring", "beamDamp")
 _FEW_ROWS = 8  # up to this many, each row is a suspect of its own
 _FEWEST, _MOST = 8, 32
@@ -119,7 +122,14 @@ def _candidates(
     if not any(trial.rig.integrates for trial in trials):  # a dyno feels only the beams that it measures
         selectors = [one.beams for trial in trials for one in trial.experiment.sensors if one.beams]
         sensed = {index for selector in selectors for index in select(model, "beams", selector)}
-    wanted = _KEYS if sensed is None else {"beams": _DAMPER}
+    kinds = {sensor.kind for trial in trials for sensor in trial.experiment.sensors}
+    wanted: list[Mapping[str, Sequence[str]]] = [_MOTION, _SURFACES_AND_STOPS]
+    if sensed is not None:
+        wanted = [{"beams": _DAMPER}]
+    elif kinds & {"temperature", "fuel", "smoke", "flame"}:
+        wanted.insert(0, _FIRE)
+    elif "aero" in kinds:
+        wanted.reverse()
     taken = {(row.section, row.index, row.key) for one in parameters.free for row in one.rows}
     set_elsewhere = {one.alias for one in parameters.free if one.alias}
     set_elsewhere |= {"$" + name.removeprefix("$") for run in study.experiments for name in run.variables}
@@ -140,6 +150,12 @@ def _candidates(
                 groups[variables_of(value), float(value), index if len(rows) <= _FEW_ROWS else -1].append(
                     index
                 )
+        held = {index for group in groups.values() for index in group}
+        if key == "nodeWeight" and len(rows) > _FEW_ROWS and (parts := list(_part_masses(model, held))):
+            # A variable that sets some of these masses is tested with them, and a value has one owner.
+            set_elsewhere.update(name for variables, *_ in groups for name in variables)
+            yield from parts
+            return
         # The softest springs, the strongest dampers and the heaviest masses move the most.
         sign = 1 if key == "beamSpring" else -1
         order = sorted(
@@ -159,11 +175,30 @@ def _candidates(
                 yield Parameter.model_validate({"name": name, section: selector, "key": key})
 
     names = {one.name for one in (*study.parameters, *parameters.free)}
-    each_key = [for_key(section, key) for section, chosen in wanted.items() for key in chosen]
-    for parameter in (one for turn in zip_longest(*each_key) for one in turn if one is not None):
-        if parameter.name not in names:
-            names.add(parameter.name)
-            yield parameter
+    for table in wanted:
+        each_key = [
+            islice(for_key(section, key), _MOST_OF_A_KEY) for section in table for key in table[section]
+        ]
+        for parameter in (one for turn in zip_longest(*each_key) for one in turn if one is not None):
+            if parameter.name not in names:
+                names.add(parameter.name)
+                yield parameter
+
+
+def _part_masses(model: Vehicle, held: Collection[int]) -> Iterator[Parameter]:
+    """A scale on each part whose nodes are all held, the heaviest first. No one node of a car is to blame."""
+    masses: dict[str, float] = defaultdict(float)
+    for index in held:
+        masses[model.nodes[index].part] += (
+            keys.value_of(model, "nodes", model.nodes[index], "nodeWeight") or 0.0
+        )
+    for part in sorted(filter(None, masses), key=lambda part: -masses[part]):
+        selector = {"part": part, "wheel": False}
+        if all(
+            index in held or model.nodes[index].values.get("fixed")
+            for index in select(model, "nodes", selector)
+        ):
+            yield Parameter(name=f"nodeWeight scale of {part}", key="nodeWeight", nodes=selector, scale=True)
 
 
 def _rows_in_words(section: str, rows: Sequence[Row]) -> str:
