@@ -27,6 +27,7 @@ _MUCH_OF_A_MISFIT = 0.25  # of the squared residual
 _AS_GOOD, _ALIKE = 0.6, 0.98  # of the best suspect's gain
 _MOST_CAUSES = _MOST_MOVES = 3
 _MOST_PROBES = 12
+_PLAIN_MISFIT = 1.5  # chi-square per sample that is worth compiling a car again
 _LARGE_STEP_ERROR = 0.05  # of a value; beyond it the note is a warning, and worth compiling a car again
 
 
@@ -144,6 +145,9 @@ class _Inquiry:
         """
         problem, solution = self._solved.problem, self._solved.solution
         assert solution.jacobian is not None
+        if any(is_dear_to_compile(one.trial) for one in self._channels):
+            # The step's error is still in such a residual, and would pass for structure.
+            return any(fit.chi_square > _PLAIN_MISFIT for fit in self._solved.trust.blocks)
         pairs = zip(problem.blocks, self._test.residuals, strict=True)
         if any(has_structure(block, residuals, solution.loss) for block, residuals in pairs):
             return True
