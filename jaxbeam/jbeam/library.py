@@ -8,8 +8,10 @@ from pathlib import PurePosixPath
 from ..errors import InputError
 from .mod import Mod
 from .notes import Notes
+from .schema import SCHEMAS
 from .syntax import Object, Place, place
 
+_SECTIONS = {*SCHEMAS, "slots", "slots2", "variables"}
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(\*/|\Z)", re.DOTALL)
 # A name before a brace. One of its quotes, or its colon, may be the very fault.
 _DEFINED = re.compile(r"""(?<![\w.+-])([\w.+-]+)["']?\s*+[:=]?\s*+(?:\{|"(?:slotType|information)")""")
@@ -23,21 +25,31 @@ class Library:
         self.own: dict[str, Object] = {}
         self.broken: dict[str, InputError] = {}
         self._common: dict[str, Object | None] = {}
-        self._unread: dict[
-            str, set[str]
-        ] = {}  # by file, the names that may be parts in text that was not read
+        self._unread: dict[str, set[str]] = {}  # by file, what may be parts in text that was not read
+        self._torn: dict[str, tuple[str, Place]] = {}  # by part, a section that stands outside its braces
         for name in mod.own if mod else ():
             self.add(self._parts_in(name))
 
     def add(self, parts: Object) -> None:
+        before = None
         for name, part in parts.items():
             if not isinstance(part, Object):
                 self.notes.warn(f'"{name}" is skipped: a part is an object in braces.', place(parts, name))
+                if before and name in _SECTIONS and isinstance(part, list) and len(part) > 1:
+                    self._torn.setdefault(before, (name, place(parts, name)))
             elif name in self.own:
                 first = place(self.own[name]).file
                 self.notes.warn(f'This "{name}" is skipped: {first} has a part of that name.', place(part))
+                before = None
             else:
-                self.own[name] = part
+                self.own[name], before = part, name
+
+    def note_fitted(self, name: str) -> None:
+        """A part that has lost a section costs the vehicle something only once it is fitted."""
+        if name in self._torn:
+            section, where = self._torn[name]
+            error = InputError(f'A closing brace too many ends the part before "{section}".', *where)
+            self.notes.lose(f'the {section} of "{name}"', error)
 
     def find(self, name: str) -> Object | None:
         if name not in self.own and name not in self._common:

@@ -49,6 +49,7 @@ def fit_parts(library: Library, config: Config, notes: Notes) -> list[Fitted]:
     def fill(parent: Fitted, depth: int) -> None:
         notes.spend("parts", 1, place(parent.part))
         fitted.append(parent)
+        library.note_fitted(parent.name)
         for slot in _slots(parent.name, parent.part, notes):
             if child := _occupant(parent, slot, library, config, missing):
                 if depth >= limits.SLOT_DEPTH:

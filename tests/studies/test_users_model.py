@@ -17,6 +17,7 @@ from jaxbeam.jbeam.loading import load_vehicle
 
 BALLAST = '{"ballast": {"slotType": "ballast", "nodes": [["id", "posX", "posY", "posZ"], ["e", 0.5, 1, 0]]}}'
 TYPO = BALLAST.replace("0.5", ".5")
+TORN = BALLAST.replace(', "nodes"', '}, "nodes"')
 STUDY = """format = 1
 model = { path = "car" }
 [[experiment]]
@@ -63,6 +64,7 @@ def study(tmp_path):
         ({"weights.jbeam": BALLAST.replace('"ballast": {', '"ballast: {')}, "weights.jbeam"),
         ({"weights.jbeam": BALLAST.encode("utf-16")}, "weights.jbeam"),
         ({"weights.jbeam": '{"spare": {}},\n' + BALLAST[1:]}, "weights.jbeam"),
+        ({"weights.jbeam": TORN}, "weights.jbeam"),
         ({"weights.jbeam": "{}", "ballast.jbeam": '{"ball'}, "ballast.jbeam"),
         ({"weights.jbeam": "{}", "common/stock.jbeam": TYPO}, "stock.jbeam"),
         ({"weights.jbeam": TYPO, "common/stock.jbeam": BALLAST}, "weights.jbeam"),
@@ -96,6 +98,22 @@ def test_a_broken_file_that_costs_nothing_is_a_warning(study, files):
     messages = Messages()
     assert "ballast" in Parameters(study(files), messages).vehicle(0).parts
     assert any("The file is skipped" in warning for warning in messages.warnings)
+
+
+def test_a_spare_part_that_lost_a_table_costs_nothing(study):
+    spare = {"spare.jbeam": TORN.replace('{"ballast"', '{"lead"')}
+    assert "ballast" in Parameters(study(spare), Messages()).vehicle(0).parts
+
+
+def test_a_design_refuses_a_vehicle_that_lost_a_part(study, tmp_path):
+    study({"weights.jbeam": TYPO})
+    with (tmp_path / "study.toml").open("a") as file:
+        file.write(
+            'bounds = [500, 1900]\n[[objective]]\nexperiment = "drop"\nsensor = "length"\nmeasure = "peak"\n'
+        )
+    with pytest.raises(InputError, match=r"weights.jbeam.*has lost"):
+        fitting.optimize(tmp_path / "study.toml", out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(
