@@ -1,22 +1,10 @@
-"""Stamps that mislead: a stray one far from the rest, and samples that come in bursts."""
+"""Samples that come in bursts, or whose stamps do."""
 
 import numpy as np
 from scipy.interpolate import make_lsq_spline
 
-_MOST_STRAYS = 5  # at either end
-_FEWEST_SOUND = 20  # samples, from which a log has a pace to stray from
 _DEGREE = 5
 _MOST_CHANGE = 1.0  # mean square across a pause, over the variance: a sine turns by a sixth of a cycle
-
-
-def sound_span(times: np.ndarray) -> tuple[float, float]:
-    """The first and last stamp, without the few that lie further from the rest than the rest lasts."""
-    if len(times) < _FEWEST_SOUND + 2 * _MOST_STRAYS:
-        return float(times[0]), float(times[-1])
-    steps, lasts = np.diff(times), times[-1 - _MOST_STRAYS] - times[_MOST_STRAYS]
-    early = np.flatnonzero(steps[:_MOST_STRAYS] > lasts)
-    late = np.flatnonzero(steps[::-1][:_MOST_STRAYS] > lasts)
-    return float(times[early.max(initial=-1) + 1]), float(times[-2 - late.max(initial=-1)])
 
 
 def stamped_on_arrival(values: np.ndarray, pauses: np.ndarray) -> bool:

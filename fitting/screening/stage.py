@@ -8,7 +8,7 @@ from scipy.interpolate import CubicSpline
 
 from jaxbeam.errors import InputError
 
-from ..telemetry.timing import Series, burst_pauses, find_gaps
+from ..telemetry.timing import Series, burst_pauses, find_gaps, sound_span
 from . import clock
 from .braking import braking
 from .clipping import clipped
@@ -86,7 +86,7 @@ def _drop_strays(found: list[Screened], chosen: list[Screened]) -> None:
     clocks = [one.series.times for one in found]
     shared = all(np.array_equal(times, clocks[0]) for times in clocks[1:])
     times = clocks[0] if shared else np.unique(np.concatenate(clocks))
-    first, last = clock.sound_span(times)
+    first, last = sound_span(times)
     strays = times[(times < first) | (times > last)]
     if not len(strays):
         return

@@ -7,6 +7,8 @@ import numpy as np
 _GAP_STEPS = 2.5  # a gap is two or more lost samples in a row
 _FEWEST_BURSTS = 12
 _LONGEST_BURST = 64  # samples; a longer stretch can be used on its own
+_MOST_STRAYS = 5  # at either end
+_FEWEST_SOUND = 20  # samples, from which a log has a pace to stray from
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,16 @@ def find_gaps(times: np.ndarray) -> np.ndarray:
     else:
         return np.empty((0, 2))
     return np.column_stack([times[before], times[before + 1]])
+
+
+def sound_span(times: np.ndarray) -> tuple[float, float]:
+    """The first and last stamp, without the few that lie further from the rest than the rest lasts."""
+    if len(times) < _FEWEST_SOUND + 2 * _MOST_STRAYS:
+        return float(times[0]), float(times[-1])
+    steps, lasts = np.diff(times), times[-1 - _MOST_STRAYS] - times[_MOST_STRAYS]
+    early = np.flatnonzero(steps[:_MOST_STRAYS] > lasts)
+    late = np.flatnonzero(steps[::-1][:_MOST_STRAYS] > lasts)
+    return float(times[early.max(initial=-1) + 1]), float(times[-2 - late.max(initial=-1)])
 
 
 def burst_pauses(times: np.ndarray) -> np.ndarray:

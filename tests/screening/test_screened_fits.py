@@ -40,3 +40,13 @@ def test_a_coast_goes_on_after_each_braking(tmp_path):
     assert values_of(result) == pytest.approx({"drag_area": 0.66, "rolling_force": 160}, rel=0.01)
     (warning,) = result["warnings"]
     assert "braking" in warning
+
+
+@pytest.mark.parametrize("lost", [0, 30])
+def test_a_stray_stamp_is_named_once_and_hides_no_real_gap(tmp_path, lost):
+    time = np.delete(np.arange(900) / 10, slice(400, 400 + lost))
+    log = save_coast(tmp_path / "run.csv", np.r_[time[:-1], 86400], coast(time, 35, **CAR))
+    said = command("coastdown", log, "--mass", 1200, out=tmp_path / "out")["warnings"]
+    assert sum("stray time stamp" in text for text in said) == 1
+    gaps = [text for text in said if "gap" in text]
+    assert [text.endswith("1 gap(s), the longest from 39.9 to 43 s") for text in gaps] == [True] * bool(lost)
