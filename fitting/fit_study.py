@@ -154,8 +154,7 @@ def _conclude(
     names, solution = [one.name for one in parameters.free], solved.solution
     compared = {block.experiment for block in solved.problem.blocks}
     fitted = [trial for trial in trials if trial.experiment.name in compared]
-    rounded = with_written_errors(solved, parameters.free)
-    runs = {trial.experiment.name: compared_run(trial, rounded, with_before=True) for trial in fitted}
+    runs = {trial.experiment.name: compared_run(trial, solved, with_before=True) for trial in fitted}
     profiles: dict[str, Profile] = {}
     status = solution.status
     try:
@@ -191,6 +190,7 @@ def _conclude(
                 "The search for what else would explain the residual was stopped. The fit is whole."
             )
     model = _written(parameters, solved.values, messages)
+    runs = with_written_errors(runs, solved, parameters.free)
     return Result(
         status,
         parameters=estimates,
@@ -256,7 +256,8 @@ def _finish_runs(
     for trial in trials:
         name = trial.experiment.name
         if name in runs:
-            runs[name] = reviewed_run(trial, runs[name], solved.values, messages, finished)
+            at_optimum = finished and not solved.solution.held_by_stability
+            runs[name] = reviewed_run(trial, runs[name], solved.values, messages, at_optimum)
         else:
             try:
                 runs[name] = held_run(trial, held, options, messages, finished)

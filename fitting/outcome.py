@@ -124,14 +124,14 @@ def compared_run(trial: Trial, solved: Solved, with_before: bool) -> Run:
                 chi_square=fit.chi_square,
                 left_out=trial.measurements.left_out.get(block.sensor),
             )
-    squares = [
-        (trace.chi_square, len(trace.time)) for trace in traces.values() if trace.chi_square is not None
-    ]
-    chi_square = (
-        sum(value * count for value, count in squares) / sum(n for _, n in squares) if squares else None
-    )
     unknowns = {one.name: solved.estimate(name, one.unit) for name, one in trial.unknowns.items()}
-    return Run(trial.experiment.role, trial.experiment.rig, traces, chi_square, unknowns)
+    return Run(trial.experiment.role, trial.experiment.rig, traces, chi_square_of(traces), unknowns)
+
+
+def chi_square_of(traces: Mapping[str, Trace]) -> float | None:
+    """Per sample, over all the sensors that have data."""
+    squares = [(one.chi_square, len(one.time)) for one in traces.values() if one.chi_square is not None]
+    return sum(value * count for value, count in squares) / sum(n for _, n in squares) if squares else None
 
 
 def held_run(

@@ -52,6 +52,7 @@ class Trace:
         default_factory=dict
     )  # further x-axes, each with its unit
     left_out: tuple[np.ndarray, np.ndarray] | None = None  # times and logged values that were screened out
+    rms_in_windows: float | None = None  # of the windows that a fit by multiple shooting ended in
 
     @property
     def explained(self) -> float | None:

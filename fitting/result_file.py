@@ -60,9 +60,11 @@ def _estimates(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
 
 def _run(run: Run) -> dict[str, Any]:
     compared = {name: trace for name, trace in run.traces.items() if trace.rms is not None}
+    windows = {name: one.rms_in_windows for name, one in compared.items() if one.rms_in_windows is not None}
     return {
         "role": run.role,
         "rms": run.rms,
+        **({"rms_in_windows": windows} if windows else {}),
         "chi_square": run.chi_square,
         "explained": run.explained,
         "rms_before": {name: trace.rms_before for name, trace in compared.items()},

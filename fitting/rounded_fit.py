@@ -1,23 +1,44 @@
-"""Makes a fit's errors those of the values as they are written, which have fewer digits."""
+"""Makes a fit's errors those of the written model: its values have fewer digits, and it runs in one piece."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from .outcome import Solved
+from .outcome import Solved, chi_square_of
 from .parameters import as_written
+from .result import Run
 from .solvers.noise import rms, robust_sigma
 from .targets import Free
 
 _SLIGHT = 1e-3  # of a sensor's error; a change this small is given exactly enough by the Jacobian
 
 
-def with_written_errors(solved: Solved, free: Sequence[Free]) -> Solved:
-    """The model is run again only where the rounding matters, as on a log with no noise."""
+def with_written_errors(runs: Mapping[str, Run], solved: Solved, free: Sequence[Free]) -> dict[str, Run]:
+    """The runs, with the written model's curves and errors for the sensors that were fitted."""
+    problem, solution, runs = solved.problem, solved.solution, dict(runs)
+    residuals = _written_residuals(solved, free)
+    if not np.isfinite(residuals).all():  # the review of the run names the cause
+        return runs
+    size = rms if solution.loss == "squares" else robust_sigma
+    pairs = zip(problem.split(solution.residuals), problem.split(residuals), strict=True)
+    for block, fit, (old, new) in zip(problem.blocks, solved.trust.blocks, pairs, strict=True):
+        run = runs[block.experiment]
+        trace = replace(
+            run.traces[block.sensor],
+            after=block.measured + new,
+            rms=rms(new),
+            chi_square=fit.chi_square * ((size(new) / size(old)) ** 2 if size(old) else 1.0),
+            rms_in_windows=rms(old) if solution.in_windows else None,
+        )
+        traces = run.traces | {block.sensor: trace}
+        runs[block.experiment] = replace(run, traces=traces, chi_square=chi_square_of(traces))
+    return runs
+
+
+def _written_residuals(solved: Solved, free: Sequence[Free]) -> np.ndarray:
+    """The model is run again only after windows, or where the rounding matters, as on a log with no noise."""
     problem, solution, space = solved.problem, solved.solution, solved.problem.space
-    if solution.jacobian is None:
-        return solved
     values = solved.values
     for one in free:
         if (one.rows or (one.alias or "").startswith("$")) and not np.isclose(
@@ -25,22 +46,12 @@ def with_written_errors(solved: Solved, free: Sequence[Free]) -> Solved:
         ):
             values[one.name] = as_written(one.factor * values[one.name]) / one.factor
     scaled = space.to_scaled(np.array(list(values.values())))
+    if solution.single_run is not None:
+        return solution.single_run.at(scaled).residuals
+    if solution.jacobian is None:
+        return solution.residuals
     change = solution.jacobian @ (scaled - space.to_scaled(solution.values))
-    residuals, before = solution.residuals + change, problem.split(solution.residuals)
-    slight = all(
-        rms(new) <= _SLIGHT * rms(old) for new, old in zip(problem.split(change), before, strict=True)
-    )
-    if not slight and solution.linearizer is not None:
-        residuals = solution.linearizer.at(scaled).residuals[: len(residuals)]
-    if not np.isfinite(residuals).all():  # the review of the run names the cause
-        return solved
-    size = rms if solution.loss == "squares" else robust_sigma
-    blocks = [
-        replace(fit, rms=rms(after), chi_square=fit.chi_square * (size(after) / size(old)) ** 2)
-        if size(old)
-        else fit
-        for fit, after, old in zip(solved.trust.blocks, problem.split(residuals), before, strict=True)
-    ]
-    return replace(
-        solved, solution=replace(solution, residuals=residuals), trust=replace(solved.trust, blocks=blocks)
-    )
+    pairs = zip(problem.split(change), problem.split(solution.residuals), strict=True)
+    if solution.linearizer is None or all(rms(new) <= _SLIGHT * rms(old) for new, old in pairs):
+        return solution.residuals + change
+    return solution.linearizer.at(scaled).residuals

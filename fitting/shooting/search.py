@@ -174,16 +174,16 @@ class WindowedFit:
             if limit is None
             else f"Gradients blow up after about {limit:.3g} s"
         )
-        warnings = [f"{cause}, so the log was fitted in windows of {seconds:.3g} s."]
-        if windows.joined:
-            warnings[0] += (
-                " The curves and errors are those of the joined windows, which a single run won't follow."
-            )
+        warning = (
+            f"{cause}, so the log was fitted in windows of {seconds:.3g} s, which give the values and "
+            "intervals. The curves and errors are those of a single run of the written model, which may "
+            "leave the data. result.json also has rms_in_windows."
+        )
         if windows.restarted:
-            warnings[0] += " Windows that restart from a plain run compare only what changes within them."
+            warning += " Windows that restart from a plain run compare only what changes within them."
             level = windows.unjoined(point.scaled).residuals
             found = replace(found, residuals=np.where(level != 0, level, found.residuals))
-        return replace(found, warnings=warnings, useful_horizon=limit)
+        return replace(found, warnings=[warning], useful_horizon=limit)
 
     def _better_than_plain(self, single: Solution, seconds: float) -> Solution:
         if self.plain is None:
@@ -218,4 +218,5 @@ class WindowedFit:
             history=list(self.history),
             held_by_stability=tuple(np.array(self.space.names)[search.limited].tolist()),
             linearizer=search.linearizer,
+            single_run=None if search.linearizer is self.whole else self.whole,
         )

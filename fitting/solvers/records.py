@@ -122,6 +122,7 @@ class Solution:
     held_by_stability: tuple[str, ...] = ()  # dimensions whose better values would be unstable
     start_effects: np.ndarray | None = None  # (parameters,) the size of each Jacobian column at the start
     linearizer: Linearizer | None = field(default=None, repr=False)  # already compiled, for profiles
+    single_run: Linearizer | None = field(default=None, repr=False)  # set if `linearizer` runs in windows
 
     @property
     def in_windows(self) -> bool:

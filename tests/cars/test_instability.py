@@ -135,6 +135,23 @@ def test_a_dyno_fit_is_held_to_the_limit_and_names_the_filter_that_would_lift_it
     assert 0.9 < stability(written).number < 1
 
 
+def test_the_misfit_of_a_damper_that_is_held_back_is_not_blamed_on_hysteresis(tmp_path):
+    times = np.arange(600) / 200
+    lift, speed = 0.01 * np.sin(6 * times), 0.06 * np.cos(6 * times)
+    force = -2e4 * lift - 9000 * speed
+    plan = study(
+        hanging_bob(tmp_path, beamSpring=2e4, beamDamp=1000),
+        [{"name": "c", "beams": "cord", "key": "beamDamp"}],
+        rig="dyno",
+        data=write_log(tmp_path / "run.csv", Time=("s", times), Lift=("m", lift), Force=("N", force)),
+        input=[{"kind": "motion", "nodes": "bob", "axis": "z", "column": "Lift"}],
+        sensor=[sensor("force", beams="cord", column="Force", noise=1)],
+    )
+    warnings = fitting.fit(plan).warnings
+    assert re.search(r'"c" is held back .* about (9000|899\d)', warnings[0])
+    assert all("stability" in text for text in warnings)
+
+
 def test_dry_friction_beside_a_stiff_spring_settles(tmp_path):
     friction = {"beamDampVelocitySplit": 1e-4, "beamDampFast": 0, "beamDampReboundFast": 0}
     path = hanging_bob(tmp_path, beamType="|BOUNDED", beamSpring=1.4e7, beamDamp=4e5, **friction)

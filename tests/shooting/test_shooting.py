@@ -7,6 +7,7 @@ import snapping
 
 import fitting
 from fitting.messages import Messages
+from fitting.parameters import as_written
 from fitting.problem import build_problem
 from fitting.shooting import plan
 from fitting.shooting.windows import RestartedRig, Windows
@@ -19,12 +20,20 @@ from jaxbeam.errors import InputError
 def test_a_chaotic_log_defeats_single_shooting_and_is_then_fitted_in_windows(tmp_path, monkeypatch):
     solutions, solve = [], plan.solve
     monkeypatch.setattr(plan, "solve", lambda *args: solutions.append(solve(*args)) or solutions[-1])
-    result = fitting.fit(snapping.study(tmp_path, seconds=20, starts=1))
+    study = snapping.study(tmp_path, seconds=20, starts=1)
+    result = fitting.fit(study)
     (single,) = solutions
     assert single.residuals.std() > 30 * snapping.NOISE
     assert result.status == "converged" and result.method == "multiple shooting"
     assert result.values == pytest.approx(snapping.TRUTH, rel=0.01)
-    assert result.experiments["snap"].chi_square == pytest.approx(1, abs=0.15)
+    (trace,) = result.experiments["snap"].traces.values()
+    assert (trace.rms_in_windows / trace.noise) ** 2 == pytest.approx(1, abs=0.15)
+    _, (trial,) = prepare(study, Messages())
+    (fresh,) = trial.record({name: as_written(value) for name, value in result.values.items()}).values()
+    early = trace.time < 5  # later on, chaos has grown the last bit of a value
+    np.testing.assert_allclose(trace.after[early], fresh.after[early], atol=0.01 * snapping.NOISE)
+    assert trace.rms == pytest.approx(np.sqrt(np.mean((trace.after - trace.measured) ** 2)))
+    assert trace.rms > 10 * trace.rms_in_windows
     for name, true in snapping.TRUTH.items():
         assert result.parameters[name].interval == pytest.approx((true, true), rel=0.01)
     assert any("blow up" in warning and "in windows of" in warning for warning in result.warnings)
