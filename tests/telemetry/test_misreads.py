@@ -22,6 +22,12 @@ def test_valid_utf8_is_always_read_as_utf8():
         assert decode(text.encode())[0] == text
 
 
+@pytest.mark.parametrize("claim", ["# charset=cp1252", "# encoding: windows-1252", "# coding=utf-16"])
+def test_utf8_that_names_another_charset_is_still_utf8(claim):
+    text = f"{claim}\nT [°C],é\n" + "1,2\n" * 500
+    assert decode(text.encode())[0] == text
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_study_keeps_its_accents(tmp_path, encoding):
     study = '[[experiment]]\nname = "déjà"\nrig = "coastdown"\ndata = "à.csv"\nmass = 90\n'
