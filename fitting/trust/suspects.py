@@ -193,7 +193,10 @@ def coast_suspects(
     fitted, f1 = runs[0].trial.setup.start, coasts[0].held("f1")
     losses: dict[str, tuple[Callable[[float], str], str, float]] = {
         "f1": (
-            lambda x: f"A loss grows with speed: f1 is {quantity(f1 + x, 'N*s/m')}, not {f1:g}",
+            lambda x: (
+                f"A loss {'grows' if f1 + x > 0 else 'falls'} with speed: "
+                f"f1 is {quantity(f1 + x, 'N*s/m')}, not {f1:g}"
+            ),
             "To fit it, use --f1 fit, or add to the study:",
             -np.inf,
         ),
