@@ -1,6 +1,6 @@
 """Makes a fit's errors those of the written model: its values have fewer digits, and it runs in one piece."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from .targets import Free
 _SLIGHT = 1e-3  # of a sensor's error; a change this small is given exactly enough by the Jacobian
 
 
-def with_written_errors(runs: Mapping[str, Run], solved: Solved, free: Sequence[Free]) -> dict[str, Run]:
+def with_written_errors(runs: dict[str, Run], solved: Solved, free: Sequence[Free]) -> dict[str, Run]:
     """The runs, with the written model's curves and errors for the sensors that were fitted."""
     problem, solution, runs = solved.problem, solved.solution, dict(runs)
     residuals = _written_residuals(solved, free)

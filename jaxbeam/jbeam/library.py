@@ -31,7 +31,7 @@ class Library:
             self.add(self._parts_in(name))
 
     def add(self, parts: Object) -> None:
-        before = None
+        before: str | None = None
         for name, part in parts.items():
             if not isinstance(part, Object):
                 self.notes.warn(f'"{name}" is skipped: a part is an object in braces.', place(parts, name))
