@@ -13,6 +13,7 @@ from ..solvers.records import Block
 _MOST_LAGS = 40
 _FEWEST_FOR_A_LAG = 100  # samples; with fewer, the test can't tell a misfit from lagging noise
 _FEWEST_MEMORIES = 4  # times that the lag fits into the run; what is slower is a drift
+_JOLT = 4.0  # deviations; noise goes so far once in 16,000 samples
 _BAND = 24  # frequencies on each side, at least, over which the periodogram is averaged
 _NEGLIGIBLE_MISFIT = 1e-3  # of the signal
 
@@ -31,23 +32,31 @@ def _autocovariance(series: np.ndarray, lags: int) -> np.ndarray:
     return np.array([series[lag:] @ series[: len(series) - lag] for lag in range(lags + 1)]) / len(series)
 
 
-def _lagging_noise(residuals: np.ndarray) -> bool:
-    """Whether residuals are white noise behind a first-order lag (Ljung-Box). A misfit is smoother."""
+def _lagging_noise(residuals: np.ndarray) -> float:
+    """The deviation of residuals that are white noise behind a first-order lag (Ljung-Box), or else 0.
+
+    A misfit is smoother. A few jolts, as where a ram changes pace, have no say and don't count as noise.
+    """
     count = len(residuals)
     lags = min(count // 10, 20)
     variance, next_one = _autocovariance(residuals, 1) if count >= _FEWEST_FOR_A_LAG else (0.0, 0.0)
     if variance == 0 or (1 - next_one / variance) * count < _FEWEST_MEMORIES:
-        return False
-    left = _autocovariance(residuals[1:] - next_one / variance * residuals[:-1], lags)
-    return bool(special.chdtrc(lags - 1, count * np.sum((left[1:] / left[0]) ** 2)) > 1e-3)
+        return 0.0
+    fresh = residuals[1:] - next_one / variance * residuals[:-1]
+    calm = np.abs(fresh) <= _JOLT * robust_sigma(fresh)
+    before, after = calm * residuals[:-1], calm * residuals[1:]
+    left = _autocovariance(after - before * (before @ after) / max(before @ before, 1e-300), lags)
+    if not left[0] or special.chdtrc(lags - 1, count * np.sum((left[1:] / left[0]) ** 2)) <= 1e-3:
+        return 0.0
+    return rms(residuals[np.r_[True, calm]])
 
 
 def judge(block: Block, residuals: np.ndarray, loss: str = "squares") -> BlockFit:
     """Chi-square against noise that was not taken from the misfit, so that a wrong model shows."""
     size = rms(residuals) if loss == "squares" else robust_sigma(residuals)
     noise = white_noise(block, residuals)
-    if block.noise is None and size > 1.05 * noise and _lagging_noise(residuals):
-        noise = size
+    if block.noise is None and size > 1.05 * noise:
+        noise = max(noise, min(size, _lagging_noise(residuals)))
     chi_square = (size / noise) ** 2
     # Estimated noise is itself uncertain, and few samples scatter widely.
     limit = (2.0 if block.noise else 3.0) + 5 * np.sqrt(2 / max(len(residuals), 1))

@@ -100,6 +100,14 @@ def test_lagging_noise_is_not_blamed_on_the_model():
     assert fit.chi_square == pytest.approx(1) and not fit.model_limited
 
 
+@pytest.mark.parametrize(("jolt", "limited"), [(0.04, False), (0.6, True)])
+def test_only_a_large_jolt_in_lagging_noise_is_a_misfit(jolt, limited):
+    residuals = 0.01 * lagging_noise(np.random.default_rng(1), 2000, 0.9)
+    for row in (500, 1400):
+        residuals[row : row + 8] += jolt * np.array([1, 2, 1, -1, -2, -1, 0, 1])
+    assert judge(Block("run", "force", TIMES, WAVE + residuals), residuals).model_limited == limited
+
+
 def test_noise_is_estimated_through_spikes_steps_and_a_filter():
     block = Block("run", "force", TIMES, WAVE + WHITE)
     spiked = block.measured + (np.arange(2000) % 100 == 0)
