@@ -39,6 +39,7 @@ _AT_NOISE = 1.1  # residual over noise, below which no other minimum can be much
 _NEGLIGIBLE = 1e-3  # residual over signal
 _NOISE_GAIN = 1.92  # in log-likelihood; what one free value stays below 95 times in 100
 _CLEAR_GAIN = 7.0  # in log-likelihood; more than the best of many starts gains from noise alone
+_SAME_FIT = 1.03  # of two misfits; about what a rough error varies by between neighbouring dips
 _CLOSE = 0.25  # residual over signal, below which no cycle has slipped
 
 
@@ -154,10 +155,22 @@ class _Fit:
         count = 1 if self.direct and lone else self._start_count(budget, again)
         if count <= starts.shape[1] and again in (horizons, []):
             return converged
-        self.search.explored, before = False, self.search.leader()[0]
+        self.search.explored, (before, first_end) = False, self.search.leader()
         starts = self._starts(count, self.first.scaled if lost else before.scaled)
         candidates = self._explore(starts, again, budget)
-        return converged if self.search.leader()[0] is before else self._finish(candidates)
+        if self.search.leader()[0] is before:
+            return converged or self._confirmed_by(candidates)
+        return self._finish(candidates) or self._confirmed_by([first_end])
+
+    def _confirmed_by(self, ends: list[Quadratic]) -> bool:
+        """Whether another descent came down to the same close fit.
+
+        On a rough error, as stick and slip make it, the slopes promise more than any step gives even
+        at the best point. Only a second way there shows that the search is done.
+        """
+        best = self.search.leader()[1]
+        alike = any(best.misfit < one.misfit < _SAME_FIT * best.misfit for one in ends)
+        return alike and not self.by_optax and self._within(_CLOSE)
 
     def _survey(self, converged: bool) -> bool:
         """Goes on from a point around the start, if one is better than the minimum that was found."""

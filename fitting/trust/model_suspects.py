@@ -174,7 +174,7 @@ def _candidates(
                 name = f"{key} of {_rows_in_words(section, [rows[index] for index in indices])}"
                 yield Parameter.model_validate({"name": name, section: selector, "key": key})
 
-    names = {one.name for one in (*study.parameters, *parameters.free)}
+    names = {one.name for one in study.parameters} | {one.name for one in parameters.free}
     for table in wanted:
         each_key = [
             islice(for_key(section, key), _MOST_OF_A_KEY) for section in table for key in table[section]
