@@ -9,12 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..trust.residuals import lagging_deviation
 from .dyno_logs import DynoRun
 
 _GRID = 20  # splits spaced by ratio, and as many again by the share of samples
 _MOST_SAMPLES = 20_000
 _SLOWEST_SPLIT = 1 / 2000  # of the top speed
 _KNEE_EVIDENCE = 14.0  # in chi-square; noise alone gives a straight line this much about one time in 100
+_SURE_KNEE = 0.01  # of the squared residual; a knee that explains as much stands, whatever misfit is left
+_BLOCK = 32  # samples over which residuals may be alike
 _CAUCHY_KNEE = 2.385 * 1.4826  # times the median miss
 
 
@@ -75,13 +78,16 @@ def regress(rate: np.ndarray, tension: np.ndarray, travel: np.ndarray, robust: b
         np.ones(len(rows)),
     )
     coarse = [_grid(sign * speed, *ends) for sign, ends in zip((-1, 1), ranges, strict=True)]
+    on_coarse = _columns(speed, shift, coarse)
+    splits, weighed = _best(on_coarse, force, weights, coarse, _KNEE_EVIDENCE)
+    price = _knee_price(tension - level - _columns(rate, travel - centre, splits) @ weighed, len(rows))
     for _ in range(5 if robust else 0):
-        splits, weighed = _best(_columns(speed, shift, coarse), force, weights, coarse)
+        splits, weighed = _best(on_coarse, force, weights, coarse, price)
         misses = force - _columns(speed, shift, splits) @ weighed
         weights = 1 / (1 + (misses / max(_CAUCHY_KNEE * np.median(np.abs(misses)), 1e-6 * force.std())) ** 2)
     grids = coarse
     for widen in (False, False, True, False, False):
-        splits, weighed = _best(_columns(speed, shift, grids), force, weights, grids)
+        splits, weighed = _best(_columns(speed, shift, grids), force, weights, grids, price)
         grids = [_around(split[0], grid) for split, grid in zip(splits, grids, strict=True)]
         if widen:  # a rough split on a steep side may have misled the other
             grids = [np.union1d(*pair) for pair in zip(grids, coarse, strict=True)]
@@ -97,6 +103,16 @@ def regress(rate: np.ndarray, tension: np.ndarray, travel: np.ndarray, robust: b
         for index, sign in enumerate((-1, 1))
     ]
     return Curve(sides[0], sides[1], -(level + weighed[4] - weighed[5] * centre), weighed[5], residuals)
+
+
+def _knee_price(residuals: np.ndarray, used: int) -> float:
+    """The chi-square that a knee must gain. Residuals that are alike in time feign more than white ones."""
+    if lagging_deviation(residuals):
+        kept = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals))
+        return _KNEE_EVIDENCE * max((1 + kept) / (1 - kept), 1.0)
+    blocks = residuals[: len(residuals) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+    alike = _BLOCK * blocks.mean(1).var() / blocks.var() if blocks.size and blocks.var() else 1.0
+    return max(_KNEE_EVIDENCE, min(_KNEE_EVIDENCE * float(alike), _SURE_KNEE * used))
 
 
 def _grid(speeds: np.ndarray, lowest: float, highest: float) -> np.ndarray:
@@ -126,7 +142,7 @@ def _columns(rate: np.ndarray, travel: np.ndarray, grids: Sequence[np.ndarray]) 
 
 
 def _best(
-    columns: np.ndarray, force: np.ndarray, weights: np.ndarray, grids: Sequence[np.ndarray]
+    columns: np.ndarray, force: np.ndarray, weights: np.ndarray, grids: Sequence[np.ndarray], price: float
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """The best pair of splits, and the six values that go with it. A knee has to earn its place."""
     bump, rebound = np.indices([len(grid) for grid in grids])
@@ -147,7 +163,7 @@ def _best(
     )
     knees = np.isfinite(grids[0])[bump] * 1 + np.isfinite(grids[1])[rebound]
     # A handful of points is a curve read off a chart, where each one counts.
-    price = min(_KNEE_EVIDENCE, 0.3 * len(force))
+    price = min(price, 0.3 * len(force))
     scores = len(force) * np.log(np.maximum(squares, 0.0) + 1e-8 * total) + price * knees
     best = np.unravel_index(np.argmin(scores), scores.shape)
     return [grid[[index]] for grid, index in zip(grids, best, strict=True)], values[best]
