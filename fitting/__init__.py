@@ -4,37 +4,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .design.optimize_study import optimize as optimize
-    from .fit_study import fit as fit
     from .result import Result as Result
-    from .simulation import simulate as simulate
-    from .study import Constraint as Constraint
-    from .study import DesignOptions as DesignOptions
-    from .study import Experiment as Experiment
-    from .study import FitOptions as FitOptions
-    from .study import Initial as Initial
-    from .study import Input as Input
-    from .study import ModelFile as ModelFile
-    from .study import Objective as Objective
-    from .study import Parameter as Parameter
-    from .study import SceneObject as SceneObject
-    from .study import Sensor as Sensor
-    from .study import Signal as Signal
-    from .study import Simulation as Simulation
-    from .study import Study as Study
-    from .study import Terrain as Terrain
-    from .study_file import load_study as load_study
+    from .study.file import load_study as load_study
+    from .study.schema import Constraint as Constraint
+    from .study.schema import DesignOptions as DesignOptions
+    from .study.schema import Experiment as Experiment
+    from .study.schema import FitOptions as FitOptions
+    from .study.schema import Initial as Initial
+    from .study.schema import Input as Input
+    from .study.schema import ModelFile as ModelFile
+    from .study.schema import Objective as Objective
+    from .study.schema import Parameter as Parameter
+    from .study.schema import SceneObject as SceneObject
+    from .study.schema import Sensor as Sensor
+    from .study.schema import Signal as Signal
+    from .study.schema import Simulation as Simulation
+    from .study.schema import Study as Study
+    from .study.schema import Terrain as Terrain
+    from .workflows.fit import fit as fit
+    from .workflows.optimize import optimize as optimize
+    from .workflows.simulate import simulate as simulate
 
 # Imported on first use, so that the command line answers --help without loading JAX.
 _MODULES = {
-    "fit": "fit_study",
-    "optimize": "design.optimize_study",
-    "simulate": "simulation",
-    "load_study": "study_file",
+    "fit": "workflows.fit",
+    "optimize": "workflows.optimize",
+    "simulate": "workflows.simulate",
+    "load_study": "study.file",
     "Result": "result",
-    **dict.fromkeys(("Study", "ModelFile", "SceneObject", "Simulation", "Parameter", "FitOptions"), "study"),
-    **dict.fromkeys(("Experiment", "Input", "Sensor", "Initial", "Signal", "Terrain"), "study"),
-    **dict.fromkeys(("Objective", "Constraint", "DesignOptions"), "study"),
+    **dict.fromkeys(
+        ("Study", "ModelFile", "SceneObject", "Simulation", "Parameter", "FitOptions"), "study.schema"
+    ),
+    **dict.fromkeys(("Experiment", "Input", "Sensor", "Initial", "Signal", "Terrain"), "study.schema"),
+    **dict.fromkeys(("Objective", "Constraint", "DesignOptions"), "study.schema"),
 }
 __all__ = list(_MODULES)
 

@@ -21,7 +21,7 @@ from jaxbeam.tuning import tune_cpu
 from .messages import logger
 
 if TYPE_CHECKING:
-    from .study import Study
+    from .study.schema import Study
 
 _AXIS = "workers"
 _HOST_SETTINGS = ("JAXBEAM_COORDINATOR", "JAXBEAM_PROCESSES", "JAXBEAM_PROCESS_ID")

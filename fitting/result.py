@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from jaxbeam.jbeam.write_back import WrittenModel
 
-    from .rigs.rig import Review
+    from .experiments.rigs.rig import Review
 
 Interval = tuple[float, float]
 Status = Literal["converged", "not_converged", "interrupted", "infeasible", "simulated"]

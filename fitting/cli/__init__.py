@@ -44,7 +44,7 @@ for command in COMMANDS:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from ..provenance import version
+        from ..output.provenance import version
 
         typer.echo(f"jaxbeam {version('jaxbeam')}")
         raise typer.Exit

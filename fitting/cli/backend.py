@@ -11,7 +11,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from ..messages import logger
-from ..study import Study
+from ..study.schema import Study
 
 _CACHE_BYTES = 1_000_000_000
 _WORTH_CACHING = 0.1  # s of compiling

@@ -59,9 +59,9 @@ def coastdown(
     """Find drag area and rolling force from logs of a vehicle coasting."""
     from jaxbeam.errors import InputError
 
-    from ..quick.coastdown_study import Conditions, fit_drag
-    from ..quick.logs import Logs
-    from ..study import FitOptions, ModelFile, Simulation
+    from ..study.schema import FitOptions, ModelFile, Simulation
+    from ..workflows.coastdown.study import Conditions, fit_drag
+    from ..workflows.logs import Logs
 
     if model is None and (triangles or config or common):
         raise InputError("--triangles, --config and --common belong to a vehicle. Add --model.")

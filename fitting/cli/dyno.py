@@ -51,10 +51,10 @@ def dyno(
     precision: Precision = None,
 ) -> None:
     """Turn a damper's dyno logs, or its force-velocity table, into a JBeam row."""
-    from ..quick.dyno_logs import Channels
-    from ..quick.dyno_study import fit_damper
-    from ..quick.logs import Logs
-    from ..study import FitOptions, Simulation
+    from ..study.schema import FitOptions, Simulation
+    from ..workflows.dyno.logs import Channels
+    from ..workflows.dyno.study import fit_damper
+    from ..workflows.logs import Logs
 
     fit_damper(
         Logs(files, validate or [], time, rate, window, sheet),

@@ -24,8 +24,8 @@ def init(
 ) -> None:
     """Write a commented study for a model and a log, and print it."""
     from ..messages import logger
-    from ..study import ModelFile
-    from .starter import starter_study
+    from ..study.schema import ModelFile
+    from ..workflows.init.draft import starter_study
 
     target = out if out.suffix.lower() == ".toml" else out / "study.toml"
     for path in (model, data):

@@ -10,9 +10,9 @@ from jaxbeam.jbeam.loading import load_vehicle
 from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.summary import summarize
 
-from ..report.numbers import readable
-from ..selectors import label, spell
-from .dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for
+from ..notation import readable
+from ..study.selectors import label, spell
+from ..workflows.init.dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for
 from .terminal import show, show_table
 
 _SPEEDS = (0.05, 0.1, 0.25, 0.5, 1.0)  # m/s

@@ -9,7 +9,7 @@ from .options import Device, Method, Out, Precision, StudyFile
 from .running import finish, open_with, output_path
 
 if TYPE_CHECKING:
-    from ..study import Study
+    from ..study.schema import Study
 
 
 def optimize(
@@ -47,13 +47,13 @@ def run_design(
     point: int | None = None,
     resume: bool = False,
 ) -> None:
-    from ..provenance import title_of
+    from ..output.provenance import title_of
     from .backend import start_backend
     from .terminal import progress_bar
 
     start_backend(device, study)
 
-    from ..design.optimize_study import optimize as optimize_study
+    from ..workflows.optimize import optimize as optimize_study
 
     with progress_bar("Preparing", "objective") as advance:
         folder = output_path(out, name or title_of(study))

@@ -11,20 +11,20 @@ import typer
 if TYPE_CHECKING:
     from jaxbeam.staging import Content
 
-    from ..output import OutputFolder
+    from ..output.folder import OutputFolder
     from ..result import Result
-    from ..study import Study
+    from ..study.schema import Study
 
 
 def output_path(out: Path | None, name: str) -> Path:
-    from ..output import file_stems
+    from ..output.folder import file_stems
 
     return out or Path("jaxbeam-out", file_stems([name])[name])
 
 
 def open_with(study: Study | Path, precision: str | None = None, method: str | None = None) -> Study:
     """A checked study, with the command line's choices in place of its own."""
-    from ..study_file import open_study
+    from ..study.file import open_study
 
     study = open_study(study)
     simulation = study.simulation.model_copy(update={"precision": precision} if precision else {})
@@ -49,8 +49,8 @@ def run_fit(
     """Fits, writes the folder with any further `files`, prints the result and sets the exit status."""
     study = open_with(study, precision, method)
 
-    from ..output import OutputFolder
-    from ..provenance import title_of
+    from ..output.folder import OutputFolder
+    from ..output.provenance import title_of
     from .backend import start_backend
     from .terminal import progress_bar
 
@@ -63,8 +63,8 @@ def run_fit(
     if files:
         folder.draft(files)
 
-    from ..fit_study import fit_study
     from ..solvers.records import Options
+    from ..workflows.fit import fit_study
 
     with progress_bar("Preparing") as advance:
         result = fit_study(study, Options(on_progress=advance), folder, resume=resume, profile=profile)
@@ -83,13 +83,13 @@ def run_simulation(
 ) -> None:
     study = open_with(study, precision)
 
-    from ..provenance import title_of
+    from ..output.provenance import title_of
     from .backend import start_backend
     from .terminal import progress_bar
 
     start_backend(device, study)
 
-    from ..simulation import simulate
+    from ..workflows.simulate import simulate
 
     with progress_bar("Simulating"):
         result = simulate(study, out=output_path(out, name or title_of(study)), vtk=vtk)

@@ -12,7 +12,7 @@ from .options import Common, Config, Device, Out, Precision
 from .running import run_simulation
 
 if TYPE_CHECKING:
-    from ..study import Study
+    from ..study.schema import Study
 
 _DURATION = 2.0  # s
 
@@ -49,7 +49,7 @@ def _on_the_ground(model: Path, config: str | None, common: Path | None, duratio
     """Lets the model down onto its lowest node. One with fixed nodes hangs from them where it is."""
     from jaxbeam.jbeam.loading import load_vehicle
 
-    from ..study import Experiment, Initial, ModelFile, Sensor, Study
+    from ..study.schema import Experiment, Initial, ModelFile, Sensor, Study
 
     if not model.exists():
         raise InputError("There is no such study or model.", model)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..design.tables import design_tables, front_table
 from ..messages import logger
-from ..report.blocks import Badge
-from ..report.numbers import digits_for, limits, percent, printed_unit, readable
+from ..notation import digits_for, limits, percent, printed_unit, readable
+from ..output.report.blocks import Badge
+from ..output.report.design_tables import design_tables, front_table
 from ..result import Estimate, Result
 from .terminal import show, show_table
 

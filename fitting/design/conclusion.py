@@ -8,12 +8,12 @@ import numpy as np
 
 from jaxbeam.errors import SimulationError
 
-from ..measurements import unit_of
+from ..estimation.outcome import derived_estimates, reviewed_run
+from ..experiments.measurements import unit_of
 from ..messages import Messages
-from ..outcome import derived_estimates, reviewed_run
-from ..report.numbers import printed_unit, readable
+from ..notation import printed_unit, readable
 from ..result import Estimate, Result, Run, Status, Trace
-from ..study import Constraint, Objective
+from ..study.schema import Constraint, Objective
 from .findings import Change, ConstraintOutcome, Findings, ObjectiveOutcome
 from .merit import MARGIN
 from .plan import Plan

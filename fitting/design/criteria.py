@@ -11,9 +11,9 @@ from jax import Array
 
 from jaxbeam.errors import InputError
 
-from ..measurements import unit_of
-from ..study import Constraint, Experiment, Objective, Sensor, Study
-from ..trials import Trial
+from ..experiments.measurements import unit_of
+from ..experiments.trials import Trial
+from ..study.schema import Constraint, Experiment, Objective, Sensor, Study
 from .measures import measure, soft_peak
 from .peaks import read_at_every_step
 

@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array
 from jax.nn import logsumexp
 
-from ..resampling import sample_at
+from ..experiments.resampling import sample_at
 
 
 def measure(kind: str, times: np.ndarray, signal: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.nn import logsumexp
 
-from ..study import Constraint
+from ..study.schema import Constraint
 from .criteria import Criterion
 
 # Limits are aimed at from this far inside, as a share of the constraint's scale, so that rounding keeps them.

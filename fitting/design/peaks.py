@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from .. import rigs
-from ..rigs.stepping.rig import SteppingRig
-from ..study import Sensor
-from ..trials import Trial
+from ..experiments import rigs
+from ..experiments.rigs.stepping.rig import SteppingRig
+from ..experiments.trials import Trial
+from ..study.schema import Sensor
 
 _SLACK = 1e-9  # s, so that a step on the window's edge is inside it
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from jaxbeam.errors import SimulationError
 
+from ..estimation.outcome import review
+from ..experiments.parameters import Parameters
+from ..experiments.problem import build_problem
+from ..experiments.trials import Trial, prepare
 from ..messages import Messages
-from ..outcome import review
-from ..parameters import Parameters
-from ..problem import build_problem
 from ..solvers.space import Space
 from ..solvers.stability import Guard
-from ..study import Study
-from ..trials import Trial, prepare
+from ..study.schema import Study
 from .criteria import Criterion, criteria_of
 from .front import front_weights
 from .merit import Merit

@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .. import rigs
 from ..devices import over_lanes
-from ..rigs.rig import Setup
-from ..rigs.stepping.rig import SCENARIO, build_scenarios
+from ..experiments import rigs
+from ..experiments.rigs.rig import Setup
+from ..experiments.rigs.stepping.rig import SCENARIO, build_scenarios
+from ..experiments.trials import Trial
 from ..solvers.space import Space
-from ..study import Experiment, Input, Signal, Terrain
-from ..trials import Trial
+from ..study.schema import Experiment, Input, Signal, Terrain
 from .criteria import Criterion
 from .peaks import keeping_every_step
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..study import Constraint
+from ..study.schema import Constraint
 from .scenarios import Bench
 
 _SOFTNESS = 0.02

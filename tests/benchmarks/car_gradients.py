@@ -7,8 +7,8 @@ import numpy as np
 
 import fitting
 import jaxbeam
+from fitting.experiments.trials import prepare
 from fitting.messages import Messages
-from fitting.trials import prepare
 
 CAR = Path(__file__).resolve().parents[2] / "datasets" / "demo-car" / "car"
 SWEEP = {"kind": "sweep", "amplitude": 0.02, "frequency": [1, 12], "duration": 2, "falloff": 1.5, "speed": 20}

@@ -19,17 +19,17 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 from made_up_dampers import command, noise, road_run
 
 from fitting import load_study
+from fitting.estimation.trust.intervals import assess
+from fitting.experiments.problem import build_problem
+from fitting.experiments.trials import prepare
 from fitting.messages import Messages
-from fitting.problem import build_problem
-from fitting.quick.dyno_logs import DynoRun
-from fitting.quick.dyno_start import plain_curve
-from fitting.quick.dyno_study import parameters_for
 from fitting.solvers.jacobians import Linearizer
 from fitting.solvers.records import Options
 from fitting.solvers.solve import solve
 from fitting.solvers.space import Space
-from fitting.trials import prepare
-from fitting.trust.intervals import assess
+from fitting.workflows.dyno.logs import DynoRun
+from fitting.workflows.dyno.start import plain_curve
+from fitting.workflows.dyno.study import parameters_for
 
 MEMORIES = (0.0, 0.9)  # the correlation of each sample's noise with the next
 

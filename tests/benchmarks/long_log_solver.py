@@ -10,9 +10,9 @@ from pathlib import Path
 
 import jax
 
+from fitting.estimation.trust.intervals import assess
 from fitting.solvers.records import Options
 from fitting.solvers.solve import solve
-from fitting.trust.intervals import assess
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 from solver_problems import DECAY_DIMENSIONS, curve_problem, decay, decay_data

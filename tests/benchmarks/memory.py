@@ -13,7 +13,7 @@ sys.path.append(str(Path(__file__).parents[1] / "helpers"))
 from small_cars import quarter_cars, sensor, write_log
 
 import fitting
-from fitting import memory
+from fitting.experiments import memory
 
 SECONDS = {"simulate": (2000, 8000), "shake": (1000, 4000), "fit": (250, 1000), "optimize": (15, 60)}
 

@@ -18,9 +18,9 @@ from speed_timing import cores
 
 import fitting
 import jaxbeam
+from fitting.experiments.problem import differences
+from fitting.experiments.trials import prepare
 from fitting.messages import Messages
-from fitting.problem import differences
-from fitting.trials import prepare
 
 NUDGE = 1e-6  # in the logarithm of a value
 TOLERANCE = 1e-3  # of the cost and of the step; the noise hides anything finer

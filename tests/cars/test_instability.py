@@ -7,10 +7,10 @@ from small_cars import BEAMS, ELASTIC, NODES, sensor, study, write_log, write_mo
 
 import fitting
 import jaxbeam
+from fitting.experiments.problem import build_problem
+from fitting.experiments.trials import prepare
 from fitting.messages import Messages
-from fitting.problem import build_problem
 from fitting.solvers.stability import Guard
-from fitting.trials import prepare
 from jaxbeam.stability import stability
 
 STEP = 0.0005

@@ -11,13 +11,13 @@ from made_up_dampers import command, values_of
 from scipy.integrate import solve_ivp
 
 import fitting
+from fitting.experiments.rigs.coastdown import build_coastdown
+from fitting.experiments.rigs.coastdown_range import separation_warnings
+from fitting.experiments.rigs.rig import Series, Setup
 from fitting.messages import Messages
-from fitting.quick.coastdown_study import Conditions, read_coasts
-from fitting.quick.logs import Logs
 from fitting.result import Estimate
-from fitting.rigs.coastdown import build_coastdown
-from fitting.rigs.coastdown_range import separation_warnings
-from fitting.rigs.rig import Series, Setup
+from fitting.workflows.coastdown.study import Conditions, read_coasts
+from fitting.workflows.logs import Logs
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.loading import load_vehicle
 

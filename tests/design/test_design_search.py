@@ -10,8 +10,8 @@ import optax
 import pytest
 
 import fitting
-from fitting.design import optimize_study
-from fitting.rigs.rig import Rig, Unknown
+from fitting.experiments.rigs.rig import Rig, Unknown
+from fitting.workflows import optimize as optimize_study
 from jaxbeam.errors import InputError, SimulationError
 
 
@@ -43,7 +43,7 @@ def study_of(monkeypatch):
             def stability(self, values):
                 return stability(values["x"], values["y"]) if stability else 0.0
 
-        monkeypatch.setattr("fitting.rigs.build_rig", Formulas)
+        monkeypatch.setattr("fitting.experiments.rigs.build_rig", Formulas)
         sensors = [{"name": name, "kind": "force"} for name in formulas]
         runs = [one if isinstance(one, dict) else {"name": one} for one in experiments]
         common = {"experiment": [run["name"] for run in runs if "role" not in run], "measure": "mean"}

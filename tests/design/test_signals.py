@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import welch
 
-from fitting.signals import generate, profile
-from fitting.study import Signal
+from fitting.study.schema import Signal
+from fitting.study.signals import generate, profile
 from jaxbeam.errors import InputError
 
 

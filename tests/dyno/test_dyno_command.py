@@ -21,9 +21,9 @@ from made_up_dampers import (
 
 import fitting
 from fitting.messages import Messages
-from fitting.quick.dyno_logs import Channels, read_runs
-from fitting.quick.dyno_study import curve_and_loss
-from fitting.quick.logs import Logs
+from fitting.workflows.dyno.logs import Channels, read_runs
+from fitting.workflows.dyno.study import curve_and_loss
+from fitting.workflows.logs import Logs
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.loading import vehicle_from_parts
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up_dampers import motion
 
-from fitting.rigs.dyno_motion import from_displacement, from_velocity
-from fitting.rigs.rig import Series
+from fitting.experiments.rigs.dyno_motion import from_displacement, from_velocity
+from fitting.experiments.rigs.rig import Series
 
 
 def sweep(time):

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from made_up_dampers import ROAD_DAMPER, motion, noise, road_run, tension, with_hysteresis
 
-from fitting.rigs.dyno import DynoRig, build_dyno
-from fitting.rigs.dyno_memory import filtered_rate
-from fitting.rigs.dyno_review import loop_size
-from fitting.rigs.rig import Series, Setup
-from fitting.study import Experiment, Simulation
+from fitting.experiments.rigs.dyno import DynoRig, build_dyno
+from fitting.experiments.rigs.dyno_memory import filtered_rate
+from fitting.experiments.rigs.dyno_review import loop_size
+from fitting.experiments.rigs.rig import Series, Setup
+from fitting.study.schema import Experiment, Simulation
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variable
 from jaxbeam.jbeam.changes import Change, with_changes
@@ -43,7 +43,7 @@ def run(rig, time, values=None, sensor="force"):
 
 
 def test_it_matches_the_stepping_simulator_on_a_slanted_rally_damper_with_spring_stop_and_filters():
-    from fitting.rigs.stepping import build_stepping
+    from fitting.experiments.rigs.stepping import build_stepping
 
     bump = {"beamDamp": 3700, "beamDampRebound": 0, "beamDampFast": 2500, "beamDampReboundFast": 0}
     rebound = {"beamDamp": 0, "beamDampRebound": 6700, "beamDampFast": 0, "beamDampReboundFast": 3400}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from made_up_dampers import noise
 
-from fitting.quick.dyno_start import regress
+from fitting.workflows.dyno.start import regress
 
 RATE = 0.05 * np.sin(3 * np.arange(4000) / 500)
 

@@ -6,12 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from solver_problems import curve_problem, damper_force, lagging_noise
 
+from fitting.estimation.trust.intervals import assess
 from fitting.solvers.gauss_newton import Tolerance
 from fitting.solvers.jacobians import Linearizer
 from fitting.solvers.records import Options, Solution
 from fitting.solvers.search import Search
 from fitting.solvers.space import Dimension
-from fitting.trust.intervals import assess
 
 TRUTH = np.array([3000.0, 1200.0, 0.08, 6000.0, 2000.0, 0.12, 150.0])
 NOISES = {

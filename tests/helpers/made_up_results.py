@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fitting.experiments.rigs.rig import Review
 from fitting.result import Estimate, Profile, Result, Run, Trace
-from fitting.rigs.rig import Review
 from jaxbeam.export.replay import Replay
 
 

@@ -5,7 +5,7 @@ import json
 import jax.numpy as jnp
 import numpy as np
 
-from fitting.rigs.rig import Review, Rig, Unknown
+from fitting.experiments.rigs.rig import Review, Rig, Unknown
 from jaxbeam.formula import evaluator
 from jaxbeam.keys import value_of
 

@@ -7,8 +7,8 @@ import jax
 import numpy as np
 
 import fitting
+from fitting.experiments.trials import prepare
 from fitting.messages import Messages
-from fitting.trials import prepare
 
 GRAVITY = 9.81
 NODES, BEAMS = ["id", "posX", "posY", "posZ"], ["id1:", "id2:"]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 import fitting
-from fitting.study import Initial
+from fitting.study.schema import Initial
 
 TRUTH = {"spring": 2000.0, "damper": 2.2}
 REACH, PRELOAD, PUSH, PACE, START = 0.5, 1.02, 3.0, 1.6, 0.1  # m, of the rest length, N, Hz, m

@@ -6,7 +6,7 @@ from made_up_coasts import coast, save_coast
 from made_up_dampers import KEYS, ROAD_DAMPER, command, road_run, values_of
 
 from fitting import load_study
-from fitting.measurements import read_measurements
+from fitting.experiments.measurements import read_measurements
 from fitting.messages import Messages
 
 CAR = {"mass": 1200, "area": 0.66, "rolling": 160}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from small_cars import NODES, on_rig, sensor, study, write_log, write_model
 
-from fitting.shooting.windows import RestartedRig, Windows
+from fitting.estimation.shooting.windows import RestartedRig, Windows
 
 
 def test_a_torsion_bar_keeps_its_set_across_a_join(tmp_path):

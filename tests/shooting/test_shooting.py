@@ -6,14 +6,14 @@ import pytest
 import snapping
 
 import fitting
+from fitting.estimation.shooting import plan
+from fitting.estimation.shooting.windows import RestartedRig, Windows
+from fitting.experiments.parameters import as_written
+from fitting.experiments.problem import build_problem
+from fitting.experiments.trials import prepare
 from fitting.messages import Messages
-from fitting.parameters import as_written
-from fitting.problem import build_problem
-from fitting.shooting import plan
-from fitting.shooting.windows import RestartedRig, Windows
 from fitting.solvers.gauss_newton import Tolerance
 from fitting.solvers.search import Search
-from fitting.trials import prepare
 from jaxbeam.errors import InputError
 
 
@@ -68,7 +68,7 @@ def test_windows_that_were_not_needed_end_in_the_plain_answer(tmp_path, monkeypa
         return solution
 
     plain = []
-    monkeypatch.setattr("fitting.fit_study.solve_long_runs", and_plainly)
+    monkeypatch.setattr("fitting.workflows.fit.solve_long_runs", and_plainly)
     result = fitting.fit(snapping.study(tmp_path, seconds=1, shooting_window=0.25))
     assert result.status == "converged" and result.method == "multiple shooting + gauss-newton"
     assert list(result.values.values()) == pytest.approx(plain, rel=2e-3)
@@ -76,7 +76,7 @@ def test_windows_that_were_not_needed_end_in_the_plain_answer(tmp_path, monkeypa
 
 
 def test_restarts_recover_a_trend_that_a_chaotic_rattle_hides(tmp_path, monkeypatch):
-    monkeypatch.setattr("fitting.shooting.windows.MOST_JOINED_NODES", 0)
+    monkeypatch.setattr("fitting.estimation.shooting.windows.MOST_JOINED_NODES", 0)
     result = fitting.fit(snapping.coasting_study(tmp_path))
     assert result.status == "converged" and result.method == "multiple shooting"
     assert result.values["dampers"] == pytest.approx(1, rel=0.02)

@@ -14,11 +14,11 @@ import pytest
 from two_mass_study import TRUTH, write_study
 
 from fitting import devices
+from fitting.experiments.problem import build_problem
+from fitting.experiments.trials import prepare
 from fitting.messages import Messages
-from fitting.problem import build_problem
 from fitting.solvers.jacobians import Linearizer
-from fitting.study_file import open_study
-from fitting.trials import prepare
+from fitting.study.file import open_study
 from jaxbeam.errors import InputError
 
 PROGRAM = Path(__file__).with_name("sharded_fit.py")

@@ -6,11 +6,11 @@ import optax
 import pytest
 from solver_problems import DECAY_DIMENSIONS, curve_problem, decay, decay_data, decay_problem
 
+from fitting.estimation.trust import ends
+from fitting.estimation.trust.intervals import assess
 from fitting.solvers.records import Options, Problem
 from fitting.solvers.solve import solve
 from fitting.solvers.space import Dimension
-from fitting.trust import ends
-from fitting.trust.intervals import assess
 
 TIMES = np.linspace(0, 1, 400)
 NOISE = 0.01 * np.random.default_rng(3).normal(size=400)

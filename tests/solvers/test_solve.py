@@ -22,13 +22,13 @@ from solver_problems import (
     two_mass_problem,
 )
 
+from fitting.estimation.trust.intervals import assess
 from fitting.solvers.gauss_newton import bounded_step
 from fitting.solvers.jacobians import Linearizer
 from fitting.solvers.likelihood import Likelihood
 from fitting.solvers.records import Options, Problem
 from fitting.solvers.solve import solve
 from fitting.solvers.space import Dimension, Space
-from fitting.trust.intervals import assess
 from jaxbeam.errors import InputError, SimulationError
 
 ONE_START = Options(starts=1)

@@ -7,13 +7,13 @@ from interval_trials import NOISES, coverage
 from scipy import signal, stats
 from solver_problems import DECAY_DIMENSIONS, curve_problem, decay, decay_data, decay_problem, lagging_noise
 
+from fitting.estimation.trust.intervals import assess
+from fitting.estimation.trust.profile import profile
+from fitting.estimation.trust.residuals import judge
 from fitting.solvers.noise import white_noise
 from fitting.solvers.records import Block, Options
 from fitting.solvers.solve import solve
 from fitting.solvers.space import Dimension
-from fitting.trust.intervals import assess
-from fitting.trust.profile import profile
-from fitting.trust.residuals import judge
 
 TIMES = np.linspace(0, 4, 2000)
 WAVE = np.sin(9 * TIMES)

@@ -1,7 +1,7 @@
 import pytest
 from ringing import RingingRig
 
-from fitting import rigs
+from fitting.experiments import rigs
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from scipy.integrate import solve_ivp
 from solver_problems import lagging_noise
 
 import fitting
+from fitting.estimation.trust.residuals import judge
 from fitting.solvers.records import Block
-from fitting.trust.residuals import judge
 
 NODES = [["id", "posX", "posY", "posZ"], ["base", 0, 0, 0], ["load", 0, 0, 1, {"nodeWeight": 50}]]
 STUDY = """format = 1

@@ -6,9 +6,9 @@ from ringing import ring, table, write_log, write_study
 from scipy import signal
 
 from fitting import load_study
-from fitting.measurements import read_measurements
+from fitting.experiments.measurements import read_measurements
+from fitting.experiments.resampling import lowpass, sample_at
 from fitting.messages import Messages
-from fitting.resampling import lowpass, sample_at
 from jaxbeam.errors import InputError
 
 TIME = np.arange(401) / 200

@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 from ringing import write_study
 
-from fitting import load_study, output, report
-from fitting.checkpoint import Checkpoint
-from fitting.output import OutputFolder
-from fitting.ownership import STUDY_HEADING
-from fitting.provenance import provenance
+from fitting import load_study
+from fitting.output import folder as output
+from fitting.output import report
+from fitting.output.checkpoint import Checkpoint
+from fitting.output.folder import OutputFolder
+from fitting.output.ownership import STUDY_HEADING
+from fitting.output.provenance import provenance
 from fitting.result import Estimate, Result, Run, Trace
 from jaxbeam import staging
 from jaxbeam.errors import InputError

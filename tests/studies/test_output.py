@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from ringing import MODEL, write_study
 
 from fitting import load_study
-from fitting.output import OutputFolder, file_stems
-from fitting.provenance import provenance
+from fitting.output.folder import OutputFolder, file_stems
+from fitting.output.provenance import provenance
 from fitting.result import Estimate, Result, Run, Trace
 from jaxbeam.errors import InputError
 

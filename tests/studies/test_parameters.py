@@ -2,8 +2,8 @@ import pytest
 from ringing import MODEL, table, write_study
 
 from fitting import load_study
+from fitting.experiments.trials import prepare
 from fitting.messages import Messages
-from fitting.trials import prepare
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variables_of
 from jaxbeam.jbeam.loading import load_vehicle

@@ -1,7 +1,7 @@
 import pytest
 from ringing import MODEL
 
-from fitting.selectors import select
+from fitting.study.selectors import select
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.loading import load_vehicle
 

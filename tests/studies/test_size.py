@@ -6,8 +6,9 @@ import pytest
 from small_cars import quarter_cars, sensor, study
 
 import fitting
-from fitting import memory, progress, trials
-from fitting.rigs.stepping import rig
+from fitting import progress
+from fitting.experiments import memory, trials
+from fitting.experiments.rigs.stepping import rig
 from jaxbeam.errors import InputError
 
 HEIGHT = [sensor("position", nodes="body", axis="z")]

@@ -9,9 +9,9 @@ from jbeam_parts import BEAMS, NODES, SLOTS, VARIABLES, main_part
 from made_up_dampers import KEYS, road_run
 
 import fitting
+from fitting.experiments.parameters import Parameters
 from fitting.messages import Messages
-from fitting.parameters import Parameters
-from fitting.selectors import select
+from fitting.study.selectors import select
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.loading import load_vehicle
 

@@ -6,14 +6,14 @@ from command_line import command
 from numpy.testing import assert_allclose
 
 import fitting
-from fitting.measurements import read_measurements
+from fitting.experiments.measurements import read_measurements
+from fitting.experiments.unit_checks import check_against_model
 from fitting.messages import Messages
-from fitting.quick.coastdown_study import Conditions, read_coasts
-from fitting.quick.dyno_logs import Channels, read_runs
-from fitting.quick.logs import Logs
 from fitting.result import Run, Trace
 from fitting.telemetry import read
-from fitting.unit_checks import check_against_model
+from fitting.workflows.coastdown.study import Conditions, read_coasts
+from fitting.workflows.dyno.logs import Channels, read_runs
+from fitting.workflows.logs import Logs
 from jaxbeam.errors import InputError
 
 TIME = np.arange(0, 2, 0.002)

@@ -1,0 +1,1 @@
+"""Finds the values that best explain the data, and how far they can be trusted."""

@@ -1,0 +1,76 @@
+"""How far the time step moves the fitted values from those of continuous motion."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import jax
+import numpy as np
+
+from ...devices import precise
+from ...experiments.problem import differences
+from ...experiments.rigs import build_rig
+from ...experiments.trials import Trial
+from ...result import Estimate
+from .score_test import Column, ScoreTest
+from .suspects import Channel
+
+_DEAR_STEP = 3e-5  # s of one core for each step: a model of 500 rows, which takes seconds to compile
+_CHEAP_RUN = 0.1  # s of one core; such a run is repeated at an eighth of the step, and a dearer one at half
+
+
+def step_bounds(
+    test: ScoreTest, channels: Sequence[Channel], estimates: Mapping[str, Estimate]
+) -> dict[str, float]:
+    """From the traces alone: the share by which the step may move each value, if past its interval.
+
+    The integrator's velocities are half a step behind. That shifts a trace by up to half a step. It also
+    makes dampers late, which changes a value by the phase that passes in that time, times twice the damping
+    ratio. A lightly damped motion shows in how sharply the trace depends on some value.
+    """
+    stepped = [one for one in channels if one.trial.rig.integrates and one.timed and np.ptp(one.trace.after)]
+    if not stepped:
+        return {}
+    shifts = {one.index: one.trial.setup.simulation.step / 2 * one.slope(one.trace.after) for one in stepped}
+    phase = max(np.std(shifts[one.index]) / np.std(one.trace.after) for one in stepped)
+    effects = (test.effects(one.index)[: len(estimates)] / np.std(one.trace.after) for one in stepped)
+    share = phase / max(effect.max(initial=1.0) for effect in effects) + phase**2 / 3
+    bounds = {}
+    for (name, one), move in zip(estimates.items(), test.response(shifts), strict=False):
+        reach = abs(move) + share * abs(one.value)
+        if one.status == "ok" and one.interval and one.value and reach > np.ptp(one.interval) / 2:
+            bounds[name] = float(reach / abs(one.value))
+    return bounds
+
+
+def is_dear_to_compile(trial: Trial) -> bool:
+    return (
+        trial.rig.integrates
+        and trial.rig.cost / trial.setup.duration * trial.setup.simulation.step > _DEAR_STEP
+    )
+
+
+def step_column(channels: Sequence[Channel], values: Mapping[str, float]) -> Column | None:
+    """What the residuals would gain if the step shrank to nothing; None if a finer run diverges."""
+    column = {}
+    stepped = {id(one.trial): one.trial for one in channels if one.trial.rig.integrates}
+    for trial in stepped.values():
+        parts = 8 if trial.rig.cost < _CHEAP_RUN else 2
+        finer = _residuals(trial, trial.setup.simulation.step / parts, values)
+        if not np.isfinite(finer).all():
+            return None
+        for channel in (one for one in channels if one.trial is trial):
+            own, finer = np.split(finer, [len(channel.trace.time)])
+            # Richardson's extrapolation, for a method of first order.
+            column[channel.index] = (
+                (own - (channel.trace.after - channel.trace.measured)) * parts / (parts - 1)
+            )
+    return column
+
+
+def _residuals(trial: Trial, step: float, values: Mapping[str, float]) -> np.ndarray:
+    setup = replace(trial.setup, simulation=trial.setup.simulation.model_copy(update={"step": step}))
+    finer = replace(trial, setup=setup, rig=build_rig(setup))
+    run = jax.jit(precise(lambda lanes: differences(finer, finer.readings(lanes), np.inf, (1,))))
+    return np.asarray(run({name: np.array([value]) for name, value in values.items()}), float)[:, 0]

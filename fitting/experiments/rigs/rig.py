@@ -1,0 +1,97 @@
+"""What every rig is given and what it offers to fits and design studies."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from jax import Array
+
+    from jaxbeam.export.replay import Replay
+    from jaxbeam.jbeam.vehicle import Vehicle
+
+    from ...study.schema import Experiment, Simulation
+
+
+@dataclass(frozen=True)
+class Series:
+    """One logged channel in SI, with no missing samples. Times are seconds from the start of the run."""
+
+    time: np.ndarray
+    values: np.ndarray
+    restarts: tuple[float, ...] = ()  # when a coast goes on after braking, from a speed of its own
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A number of the rig's own that can be fitted."""
+
+    name: str
+    unit: str
+    start: float
+    lower: float
+    upper: float
+    typical: float  # the size of a change that matters
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One experiment with its files read."""
+
+    experiment: Experiment
+    simulation: Simulation
+    vehicle: Vehicle | None  # each fitted value is a `Formula` variable in its rows
+    start: Mapping[str, float]  # every study parameter that `Rig.simulate` will be given, at its start
+    bounds: Mapping[str, tuple[float, float]]
+    duration: float  # s
+    rate: float  # Hz, the finest that the output is needed at
+    inputs: Mapping[int, Series]  # by position in `experiment.inputs`, for those with a column
+    measured: Mapping[str, Series]  # by sensor name, for those with a column
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a rig has to say about one set of values."""
+
+    warnings: list[str] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)  # why a parameter has no effect, by its name
+    damper_speeds: dict[str, np.ndarray] = field(default_factory=dict)  # m/s, extension positive
+    damper_splits: dict[str, tuple[float, float]] = field(default_factory=dict)  # bump, rebound
+    replay: Replay | None = None
+    # What to plot each sensor against: by label, the values at `Rig.times` and their unit.
+    axes: dict[str, dict[str, tuple[np.ndarray, str]]] = field(default_factory=dict)
+
+
+class Rig:
+    """Runs one experiment. Lanes are the last axis of every array."""
+
+    times: np.ndarray  # s, rising: when `simulate` samples its sensors
+    constants: tuple[Unknown, ...] = ()  # shared by all runs, and fitted when a parameter names them
+    unknowns: tuple[Unknown, ...] = ()  # this run's own initial state, always fitted
+    cost: float = 0.0  # rough seconds for one lane on one core, to choose how widely to search
+    integrates: bool = False  # errors build up over time, so a growing horizon helps
+
+    def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
+        """Each sensor's true signal, (times, lanes), before gain, offset, delay and filter.
+
+        Pure and differentiable in both modes. `values` holds (lanes,) arrays for the names in `Setup.start`
+        and in `unknowns`. Samples later than `horizon` seconds are finite but may be skipped. A lane that
+        diverged holds NaN.
+        """
+        raise NotImplementedError
+
+    def stability(self, values: Mapping[str, float]) -> float:
+        """This run's stability number, if its step is longer than the game's; below 1 is stable."""
+        return 0.0
+
+    def derived(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:
+        """Figures that follow from the values, such as drag area, each as (lanes,) with its unit."""
+        return {}
+
+    def review(self, values: Mapping[str, float]) -> Review:
+        """Looks closely at one run. Raises `SimulationError` with time, node and cause if it diverges."""
+        return Review()

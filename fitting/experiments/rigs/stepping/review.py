@@ -1,0 +1,154 @@
+"""One run watched from the host: whether it holds together, what its dampers did, and its replay."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+
+import jax
+import numpy as np
+
+from jaxbeam.divergence import Watchdog
+from jaxbeam.export.replay import Replay
+from jaxbeam.formula import variables_of
+from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.keys import value_of
+from jaxbeam.model import Model, State
+from jaxbeam.physics.geometry import HUGE
+
+from ....progress import Ticker
+from ..dyno_review import DAMPER_KEYS, Stroke, idle_parameters
+from ..rig import Review
+from .drives import Drives
+from .start import run_driven
+
+MOST_LOOKS = 1000  # at the dampers' speeds
+MOST_FRAMES = 250
+MOST_HISTOGRAMS = 8
+
+
+def _strokes(vehicle: Vehicle, model: Model, motions: np.ndarray) -> dict[str, Stroke]:
+    """From (looks, nodes, 6): what each BOUNDED beam went through."""
+    structure, beams, rows = model.structure, model.params.beams, model.structure.beams.rows("bounded")
+    if beams.bounded is None:
+        return {}
+    first, second = structure.edge_nodes[rows].T
+    edges = motions[:, second] - motions[:, first]
+    length = np.linalg.norm(edges[..., :3], axis=2) + 1e-12
+    rate = (edges[..., :3] * edges[..., 3:]).sum(axis=2) / length
+    placed = np.linalg.norm(model.params.nodes.position[second] - model.params.nodes.position[first], axis=1)
+    columns = {one.metadata["key"]: getattr(beams.bounded, one.name) for one in fields(beams.bounded)}
+    columns |= {
+        "beamDamp": beams.damp[rows],
+        "beamLongBound": beams.bounded.long_ratio,
+        "beamShortBound": beams.bounded.short_ratio,
+    }
+    columns["longBoundRange"] = beams.bounded.long_ratio * placed + beams.bounded.long_range
+    columns["shortBoundRange"] = beams.bounded.short_ratio * placed + beams.bounded.short_range
+    strokes: dict[str, Stroke] = {}
+    for row, (name, number) in enumerate(
+        zip(structure.beam_names[rows], structure.beams.order[rows], strict=True)
+    ):
+        owners = {
+            key: variables_of(value_of(vehicle, "beams", vehicle.beams[number], key)) for key in DAMPER_KEYS
+        }
+        values = {
+            key: float(columns[key][row]) if columns[key][row] < HUGE else np.inf for key in DAMPER_KEYS
+        }
+        stroke = Stroke(values, owners, placed[row], length[:, row] - placed[row], rate[:, row])
+        strokes[f"{name} #{row + 1}" if name in strokes else name] = stroke
+    return strokes
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def _damage(model: Model, end: State, fitted: bool) -> list[str]:
+    warnings = []
+    if end.beams.intact is not None and len(broken := np.flatnonzero(end.beams.intact[:, 0] == 0)):
+        trust = (
+            " A break is a jump that gradients can't see, so treat the values with care." if fitted else ""
+        )
+        warnings.append(
+            f"a beam broke during the run: {_some([model.structure.beam_names[i] for i in broken])}.{trust}"
+        )
+    if end.candidates is not None and (demand := float(end.candidates.demand.max())) > 1:
+        warnings.append(
+            f"the list of collision candidates overflowed {demand:.2g}-fold, so some contacts were missed. "
+            f"Multiply collision_capacity by {2 * demand:.2g}."
+        )
+    return warnings
+
+
+def review_run(
+    vehicle: Vehicle,
+    model: Model,
+    state: State,
+    drives: Drives,
+    steps: int,
+    held: np.ndarray,
+    free: set[str],
+    tick: Ticker,
+) -> Review:
+    """Raises `SimulationError` if the run diverges."""
+    step, watchdog = drives.step, Watchdog(model, held=held)
+    count = -(-steps // (MOST_FRAMES if model.params.beams.bounded is None else MOST_LOOKS))
+    firsts = range(0, steps, count)
+    frame_every = -(-len(firsts) // MOST_FRAMES)
+    motions, frames = [], []
+    for look, first in enumerate(firsts):
+        state, loads = watchdog.run(
+            lambda now, done, more, first=first: run_driven(model, now, drives, first + done, more, 0.0),  # type: ignore[misc]
+            state,
+            first * step,
+            min(count, steps - first),
+        )
+        tick((first + count) * step)
+        motions.append(
+            np.concatenate([state.relative_position, state.relative_velocity])[..., 0].T
+            if model.params.beams.bounded is not None
+            else ()
+        )
+        if look % frame_every == 0 or first == firsts[-1]:
+            frames.append(
+                (min(first + count, steps) * step, jax.device_get(state), np.asarray(loads.tension)[:, 0])
+            )
+    model = jax.device_get(model)
+    strokes = _strokes(vehicle, model, np.array(motions))
+    fitted = {
+        name: stroke
+        for name, stroke in strokes.items()
+        if any(free & names for names in stroke.owners.values())
+    }
+    shown = list((fitted or {n: s for n, s in strokes.items() if np.isfinite(s.splits).any()}).items())[
+        :MOST_HISTOGRAMS
+    ]
+    return Review(
+        warnings=_damage(model, frames[-1][1], bool(free)),
+        reasons=idle_parameters(list(strokes.values())),
+        damper_speeds={name: stroke.rate for name, stroke in shown},
+        damper_splits={name: stroke.splits for name, stroke in shown},
+        replay=_replay(vehicle, model, frames),
+    )
+
+
+def _replay(vehicle: Vehicle, model: Model, frames: list[tuple[float, State, np.ndarray]]) -> Replay:
+    structure, ground, temperature = model.structure, model.params.ground, None
+    if structure.fire is not None:
+        temperature = np.full(
+            (len(frames), len(structure.node_names)), float(model.params.world.ambient_temperature)
+        )
+        temperature[:, structure.fire.nodes] = [
+            state.fire.temperature[:, 0] for _, state, _ in frames if state.fire
+        ]
+    index = {name: number for number, name in enumerate(structure.node_names)}
+    corners = [[index[row.values[key]] for key in ("id1", "id2", "id3")] for row in vehicle.triangles]
+    return Replay(
+        times=np.array([time for time, _, _ in frames]),
+        positions=np.array([state.position[..., 0] for _, state, _ in frames]),
+        beams=structure.edge_nodes[: len(structure.beam_names)],
+        triangles=np.array(corners, int).reshape(-1, 3),
+        node_names=structure.node_names,
+        beam_force=np.array([tension for _, _, tension in frames]),
+        temperature=temperature,
+        ground=ground is not None and ground.slope is None,
+    )

@@ -1,0 +1,69 @@
+"""What a result was made from: the files, by hash, and the versions."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ..study.file import relative_path
+from ..study.schema import Study
+
+_MODEL_SUFFIXES = (".jbeam", ".pc", ".json")
+
+
+def input_paths(study: Study) -> list[Path]:
+    """Every file and folder that the study reads."""
+    paths = [study.source.file]
+    for model in filter(None, [study.model, *study.objects]):
+        paths += [model.path, model.common, Path(model.config) if model.config else None]
+    for experiment in study.experiments:
+        paths += [experiment.data, experiment.terrain.data if experiment.terrain else None]
+    return list(dict.fromkeys(path for path in paths if path is not None and path.exists()))
+
+
+def version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # run from a checkout that was never installed
+        return "unknown"
+
+
+def provenance(study: Study, device: str) -> dict[str, Any]:
+    folder = study.source.file.parent if study.source.file else Path()
+    packages = {name: version(name) for name in ("jaxbeam", "jax", "jaxlib", "optax", "numpy", "scipy")}
+    return {
+        "versions": {**packages, "python": platform.python_version()},
+        "seed": study.fit.seed,
+        "inputs": {relative_path(path, folder).as_posix(): sha256(path) for path in input_paths(study)},
+        "device": device,
+        "precision": study.simulation.precision,
+    }
+
+
+def run_hash(study: Study, command: str, inputs: Mapping[str, str]) -> str:
+    """Of the command, its settings and what it read. Files count by their contents, not their paths."""
+    settings = json.dumps([command, study.model_dump(), sorted(inputs.values())], default=lambda _: None)
+    return hashlib.sha256(settings.encode()).hexdigest()
+
+
+def sha256(path: Path) -> str:
+    """For a folder, the hash of the names and hashes of the model files in it."""
+    if not path.is_dir():
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    files = sorted(
+        file for file in path.rglob("*") if file.suffix.lower() in _MODEL_SUFFIXES and file.is_file()
+    )
+    listing = "".join(f"{sha256(file)}  {file.relative_to(path).as_posix()}\n" for file in files)
+    return hashlib.sha256(listing.encode(errors="surrogateescape")).hexdigest()
+
+
+def title_of(study: Study) -> str:
+    """The study's file name, or its folder's when the file is just study.toml."""
+    file = study.source.file
+    if file is None:
+        return study.experiments[0].name
+    return file.absolute().parent.name or file.stem if file.stem.lower() == "study" else file.stem

@@ -1,0 +1,84 @@
+"""A design study's tables, which the terminal and the report both show."""
+
+from collections.abc import Iterator
+
+from ...design.findings import ConstraintOutcome, Findings, Outcome
+from ...notation import printed_unit, readable, with_unit
+from ...result import Result
+from .blocks import Badge, Table, Tone
+
+_MOST_VALUE_COLUMNS = 8
+_TONES: dict[str, Tone] = {"active": "warning", "inactive": "good", "violated": "bad"}
+
+
+def design_tables(findings: Findings) -> Iterator[Table]:
+    header = ["Objective", "Goal", "Start", "Value", "Change", "Sharp laws", "Unit"]
+    rows: list[list] = [
+        [
+            name,
+            one.goal,
+            one.start,
+            one.value,
+            _change(one.start, one.value),
+            one.sharp,
+            printed_unit(one.unit),
+        ]
+        for name, one in findings.objectives.items()
+    ]
+    yield Table(header, rows, "Objectives", numeric={"Change"}, lead="Value")
+    header = ["Constraint", "Limit", "Start", "Value", "Sharp laws", "Unit", "Status"]
+    rows = [
+        [
+            name,
+            _limit(one),
+            one.start,
+            one.value,
+            one.sharp,
+            printed_unit(one.unit),
+            Badge(one.status, _TONES[one.status]),
+        ]
+        for name, one in findings.constraints.items()
+    ]
+    if rows:
+        yield Table(
+            header, rows, "Constraints: an active one holds the design back", numeric={"Limit"}, lead="Value"
+        )
+    outcomes: list[tuple[str, Outcome]] = [*findings.objectives.items(), *findings.constraints.items()]
+    for heading, title, runs_of in (
+        ("Optimized on", "Run by run", lambda one: one.experiments if len(one.experiments) > 1 else {}),
+        ("Not optimized on", "On runs that it was not optimized for", lambda one: one.unseen),
+    ):
+        rows = [
+            [run, name, seen.start, seen.value, _change(seen.start, seen.value), printed_unit(one.unit)]
+            for name, one in outcomes
+            for run, seen in runs_of(one).items()
+        ]
+        if rows:
+            header = [heading, "Measure", "Start", "Value", "Change", "Unit"]
+            yield Table(header, rows, title, numeric={"Change"}, lead="Value")
+
+
+def front_table(result: Result) -> Table:
+    findings: Findings = result.design
+    names = list(result.parameters) if len(result.parameters) <= _MOST_VALUE_COLUMNS else []
+    header = ["Point", *(with_unit(name, one.unit) for name, one in findings.objectives.items()), *names]
+    rows: list[list] = [
+        [
+            f"{number}{' (written)' if number == findings.point else ''}",
+            *point.objectives.values(),
+            *(point.parameters[name] for name in names),
+        ]
+        for number, point in enumerate(findings.front, 1)
+    ]
+    return Table(header, rows, "To write one of these, run again with --point and its number")
+
+
+def _change(start: float, value: float) -> str:
+    return (
+        f"{abs(value) / abs(start) - 1:+.1%}" if start * value > 0 and abs(value) < 100 * abs(start) else ""
+    )
+
+
+def _limit(constraint: ConstraintOutcome) -> str:
+    ends = (("min", constraint.min), ("max", constraint.max))
+    return ", ".join(f"{word} {readable(end)}" for word, end in ends if end is not None)

@@ -1,0 +1,187 @@
+"""The figures of each experiment: its sensors, its dampers' speeds and its replay."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...notation import limits, printed_unit, readable, with_unit
+from ...result import Result, Run, Trace
+from .blocks import Block, Curve, Figure, Mark, Note, Section, Table
+from .spectrum import relative_spectrum
+
+MAX_HISTOGRAMS = 16
+MAX_REPLAYS = 4
+HISTOGRAM_BINS = 60
+LONG_LOG = 20_000  # samples; beyond it single cycles may no longer show, so a close-up is added
+CLOSE_UP = 2000  # samples
+
+
+def display_unit(unit: str, values: np.ndarray) -> tuple[str, float]:
+    """The unit to show and the factor to it: millimetres for suspension-sized lengths, otherwise SI."""
+    return ("mm", 1000.0) if unit == "m" and not np.any(np.abs(values) >= 1) else (unit, 1.0)
+
+
+def experiment_sections(result: Result) -> list[Section]:
+    sections = []
+    for name, run in result.experiments.items():
+        subtitle = (
+            "validation, not used to fit the parameters" if run.role == "validate" else f"{run.rig} rig"
+        )
+        sections.append(Section(name, _run_blocks(run, result.kind), subtitle))
+    return sections
+
+
+def _run_blocks(run: Run, kind: str) -> list[Block]:
+    blocks: list[Block] = []
+    timed = {sensor: trace for sensor, trace in run.traces.items() if not _is_table(trace)}
+    spectrum = _spectrum_figure(timed)
+    for sensor, trace in run.traces.items():
+        for label, (values, unit) in trace.axes.items():
+            figure = _sensor_figure(sensor, trace, kind, label, values, unit, len(trace.axes) == 1)
+            if run.rig == "dyno":
+                figure = replace(
+                    figure, x_label=figure.x_label.replace(label, f"{label}, extension positive")
+                )
+            blocks.append(figure)
+        if sensor in timed:
+            wide = len(timed) <= 2
+            blocks.append(_sensor_figure(sensor, trace, kind, "time", trace.time, "s", wide))
+            if trace.measured is not None and len(trace.time) > LONG_LOG:
+                part = _worst_stretch(trace, trace.measured)
+                figure = _sensor_figure(sensor, part, kind, "time", part.time, "s", wide)
+                blocks.append(replace(figure, title=f"{sensor}, close-up where the error is largest"))
+    if spectrum:
+        blocks.append(spectrum)
+    if run.unknowns:
+        rows = [
+            [name, one.value, printed_unit(one.unit), limits(one.interval), one.status.replace("_", " ")]
+            for name, one in run.unknowns.items()
+        ]
+        header = ["Name", "Value", "Unit", "95% interval", "Status"]
+        blocks.append(Table(header, rows, "Fitted for this run alone", numeric={"95% interval"}))
+    return blocks
+
+
+def _worst_stretch(trace: Trace, measured: np.ndarray) -> Trace:
+    total = np.cumsum(np.nan_to_num(measured - trace.after) ** 2)
+    start = int(np.argmax(total[CLOSE_UP:] - total[:-CLOSE_UP])) + 1
+    part = slice(start, start + CLOSE_UP)
+    before = None if trace.before is None else trace.before[part]
+    return Trace(trace.unit, trace.time[part], trace.after[part], before, measured[part])
+
+
+def _is_table(trace: Trace) -> bool:
+    """A force-velocity table has no position, and the order of its rows means nothing."""
+    return list(trace.axes) == ["velocity"]
+
+
+def _sensor_figure(
+    sensor: str, trace: Trace, kind: str, x_name: str, x: np.ndarray, x_unit: str, wide: bool
+) -> Figure:
+    table = _is_table(trace)
+    order = np.argsort(x, kind="stable") if table else slice(None)
+    breaks = np.empty(0, int) if table else _gaps(trace.time)
+    unit, factor = display_unit(trace.unit, trace.after if trace.measured is None else trace.measured)
+    x_unit, x_factor = display_unit(x_unit, x)
+
+    def drawn(values: np.ndarray, scale: float) -> np.ndarray:
+        scaled = np.asarray(values, float)[order] * scale
+        return np.insert(scaled, breaks, np.nan) if len(breaks) else scaled
+
+    x, after = drawn(x, x_factor), drawn(trace.after, factor)
+    curves, below = [], []
+    if trace.measured is not None:
+        measured = drawn(trace.measured, factor)
+        curves.append(Curve("measured", x, measured, "measured", joined=x_name == "time"))
+        below.append(Curve("measured − simulated", x, measured - after, "residual", joined=x_name == "time"))
+    if trace.left_out is not None and x_name == "time":
+        times, values = trace.left_out
+        curves.append(Curve("left out", times, values * factor, "left out", joined=False))
+    if trace.before is not None and kind != "simulate":
+        curves.append(Curve("before", x, drawn(trace.before, factor), "before"))
+        curves.append(Curve("after", x, after, "after"))
+    else:
+        curves.append(Curve("simulated", x, after, "after"))
+    title = sensor if x_name == "time" and not trace.axes else f"{sensor} against {x_name}"
+    return Figure(title, with_unit(x_name, x_unit), with_unit(sensor, unit), curves, below=below, wide=wide)
+
+
+def _gaps(time: np.ndarray) -> np.ndarray:
+    """Where the log pauses, so that no line is drawn across the pause."""
+    steps = np.diff(time)
+    moving = steps[steps > 0]
+    return np.flatnonzero(steps > 5 * np.median(moving)) + 1 if len(moving) else np.empty(0, int)
+
+
+def _spectrum_figure(traces: dict[str, Trace]) -> Figure | None:
+    curves = []
+    for sensor, trace in traces.items():
+        if trace.measured is not None:
+            frequency, power = relative_spectrum(trace.time, trace.measured - trace.after)
+            if len(frequency):
+                curves.append(Curve(sensor, frequency, power))
+    if not curves:
+        return None
+    return Figure(
+        "Residual spectrum",
+        "frequency [Hz]",
+        "power relative to white noise",
+        curves,
+        [Mark("y", 1.0, "white noise")],
+        log_x=True,
+        log_y=True,
+        caption="White noise lies along 1. A peak or a slope is motion that the model misses, or filtering.",
+    )
+
+
+def damper_section(result: Result) -> Section:
+    dampers = [
+        (f"{damper}, {name}" if len(result.experiments) > 1 else damper, speeds, splits)
+        for name, run in result.experiments.items()
+        if run.review and not any(map(_is_table, run.traces.values()))
+        for damper, speeds in run.review.damper_speeds.items()
+        for splits in [run.review.damper_splits.get(damper)]
+        if np.any(np.isfinite(speeds) & (speeds != 0))
+    ]
+    blocks: list[Block] = [_histogram(*damper) for damper in dampers[:MAX_HISTOGRAMS]]
+    if len(dampers) > MAX_HISTOGRAMS:
+        blocks.append(Note(f"{len(dampers) - MAX_HISTOGRAMS} more are not shown."))
+    return Section("Damper speeds", blocks, "a slope can only be fitted where there are samples")
+
+
+def _histogram(title: str, speeds: np.ndarray, splits: tuple[float, float] | None) -> Figure:
+    speeds = speeds[np.isfinite(speeds)]
+    top = float(np.abs(speeds).max())
+    counts, edges = np.histogram(speeds, HISTOGRAM_BINS, (-top, top))
+    centres, shares = (edges[:-1] + edges[1:]) / 2, 100 * counts / len(speeds)
+    half = HISTOGRAM_BINS // 2
+    curves = [
+        Curve("bump", centres[:half], shares[:half], "bars"),
+        Curve("rebound", centres[half:], shares[half:], "bars"),
+    ]
+    marks, sentences = [], []
+    for side, sign, split in zip(("bump", "rebound"), (-1, 1), splits or (np.inf, np.inf), strict=True):
+        slow, fast = (100 * np.mean(zone) for zone in _zones(sign * speeds, split))
+        if split < 2 * top:
+            marks.append(Mark("x", sign * split, f"{side} split"))
+        if np.isfinite(split):
+            shares_text = f"{slow:.1f}% slow, {fast:.1f}% fast (over {readable(split, 3)} m/s)"
+            sentences.append(f"{side.capitalize()}: {shares_text}.")
+    x_label = "speed, extension positive [m/s]"
+    return Figure(title, x_label, "share of samples [%]", curves, marks, caption=" ".join(sentences))
+
+
+def _zones(speeds: np.ndarray, split: float) -> tuple[np.ndarray, np.ndarray]:
+    return (speeds > 0) & (speeds <= split), speeds > split
+
+
+def replay_sections(result: Result) -> list[Section]:
+    replays = [
+        (name, run.review.replay)
+        for name, run in result.experiments.items()
+        if run.review and run.review.replay
+    ]
+    return [
+        Section("Replay" if len(replays) == 1 else f"Replay of {name}", [replay])
+        for name, replay in replays[:MAX_REPLAYS]
+    ]

@@ -1,0 +1,76 @@
+"""Puts a report's sections into one page, with every script it needs."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from jaxbeam.export.replay import Replay
+from jaxbeam.export.viewer import viewer_assets, viewer_element
+
+from ...notation import readable
+from ...result import Result
+from .answer import answer_section, provenance_section, title_of, verdict_of
+from .blocks import Correlation, Figure, Ranking, Section
+from .charts import chart
+from .experiments import damper_section, experiment_sections, replay_sections
+from .trust import trust_section
+
+POINTS_IN_PAGE = 800_000  # shared between all curves
+POINTS_IN_CURVE = (400, 6000)
+
+_ASSETS = Path(__file__).with_name("assets")
+_templates = Environment(
+    loader=PackageLoader(__package__, "assets"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(readable=readable, kind=lambda block: type(block).__name__)
+_templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
+
+
+def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
+    """The whole page. `sections` are further ones, placed right under the answer."""
+    contents = [
+        answer_section(result),
+        *sections,
+        *experiment_sections(result),
+        trust_section(result),
+        damper_section(result),
+        *replay_sections(result),
+        provenance_section(result),
+    ]
+    blocks = [block for section in contents for block in section.blocks]
+    curves = sum(len(block.curves) + len(block.below) for block in blocks if isinstance(block, Figure))
+    points = min(max(POINTS_IN_PAGE // max(curves, 1), POINTS_IN_CURVE[0]), POINTS_IN_CURVE[1])
+    has_charts = any(isinstance(block, Figure | Ranking | Correlation) for block in blocks)
+    page = _templates.get_template("report.html").render(
+        title=title_of(result),
+        verdict=verdict_of(result),
+        warnings=len(result.warnings),
+        sections=[section for section in contents if section.blocks],
+        chart=lambda block: chart(block, points),
+        viewer=viewer_element,
+        viewer_assets=viewer_assets() if any(isinstance(block, Replay) for block in blocks) else "",
+        style=_trusted(_ASSETS / "report.css"),
+        script=_trusted(_ASSETS / "report.js"),
+        plotly=_trusted(_plotly_script()) if has_charts else "",
+    )
+    # A mod's Latin-1 bytes reach us as lone surrogates, which no file can hold.
+    return page.encode("utf-8", "replace").decode()
+
+
+def _trusted(path: Path) -> Markup:
+    return Markup(path.read_text("utf-8"))
+
+
+def _plotly_script() -> Path:
+    """Found without importing plotly, whose Python side is slow to load and not needed."""
+    package = find_spec("plotly")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("the report needs plotly: pip install plotly")
+    return Path(package.origin).with_name("package_data") / "plotly.min.js"

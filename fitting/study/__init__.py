@@ -1,0 +1,1 @@
+"""The study file: its tables, their checks, and reading and writing it."""

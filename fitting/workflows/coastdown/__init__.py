@@ -1,0 +1,1 @@
+"""Fits drag and rolling loss to coast-downs, with no study to write."""

@@ -1,0 +1,191 @@
+"""Writes the study behind `jaxbeam coastdown`, and runs it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+
+from ...experiments.models import load_model
+from ...experiments.rigs.rig import Series
+from ...experiments.screening.stage import Channel, screen
+from ...messages import Messages
+from ...result import Result
+from ...solvers.noise import robust_sigma
+from ...study.schema import Experiment, FitOptions, ModelFile, Parameter, Selector, Sensor, Simulation, Study
+from ..generated_study import Workshop, given_files
+from ..logs import Logs, check_above_zero, chosen_loss, spikes
+from .logs import coast_within
+
+_STEEPEST = 0.15  # beyond it a bare number is more likely a percentage
+_LEAST_NOISE = 1e-3  # m/s
+_DISAGREEING = 9.0  # chi-square per sample
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The arguments that describe the test. Wind and grade hold one value, or one for each file."""
+
+    mass: float | None
+    rotating_mass: float
+    air_density: float
+    winds: Sequence[float]
+    grades: Sequence[str]
+    f1: str = "0"  # N*s/m, or "fit"
+
+    @property
+    def fits_f1(self) -> bool:
+        return self.f1.strip().lower() == "fit"
+
+    def for_each(self, count: int) -> list[dict[str, float | None]]:
+        """Each file's experiment keys."""
+        check_above_zero("--mass", self.mass)
+        check_above_zero("--air-density", self.air_density)
+        check_above_zero("--rotating-mass", self.rotating_mass or None)
+        if not all(map(isfinite, self.winds)):
+            raise InputError("--wind must be a number, in m/s.")
+        for option, values in (("--wind", self.winds), ("--grade", self.grades)):
+            if len(values) not in (1, count):
+                raise InputError(
+                    f"{option} is given {len(values)} times for {count} file(s). "
+                    "Give it once, or once for each."
+                )
+        shared = {"mass": self.mass, "rotating_mass": self.rotating_mass, "air_density": self.air_density}
+        shared["f1"] = 0.0 if self.fits_f1 else _speed_loss(self.f1)
+        winds, grades = self.winds, [_slope(text) for text in self.grades]
+        return [
+            {**shared, "headwind": winds[index % len(winds)], "grade": grades[index % len(grades)]}
+            for index in range(count)
+        ]
+
+
+def fit_drag(
+    logs: Logs,
+    conditions: Conditions,
+    *,
+    speed: str | None,
+    model: ModelFile | None,
+    triangles: Sequence[str],
+    loss: str | None,
+    simulation: Simulation,
+    fit: FitOptions,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    if conditions.mass is None and model is None:
+        raise InputError("Give --mass KG: the vehicle as tested, with its driver.")
+    messages = Messages()
+    experiments, coasts = read_coasts(logs, conditions, speed, messages)
+    residuals = [_off_trend(coast) for coast in coasts[: len(logs.files)]]
+    misses = np.concatenate([spikes(one) for one in residuals])
+    loss = chosen_loss(loss, misses, np.concatenate(residuals), messages)
+    several = len(residuals) > 1
+    if several:
+        experiments = _counting_alike(experiments, robust_sigma(np.concatenate(residuals)))
+    drag = Parameter(name="drag_area", key="drag_area")
+    if model is not None:
+        selector = _selector(model, triangles)
+        drag = Parameter(name="dragCoef scale", key="dragCoef", triangles=selector, scale=True)
+    losses = ["rolling_force", *["f1"] * conditions.fits_f1]
+    study = Study(
+        model=model,
+        simulation=simulation,
+        experiment=experiments,
+        parameter=[drag, *(Parameter(name=key, key=key) for key in losses)],
+        fit=fit.model_copy(update={"loss": loss, "starts": 1}),  # the law has one optimum
+    )
+    workshop = Workshop(out, given_files(experiments, logs.paths, model=model))
+
+    def conclude(result: Result) -> tuple[Result, dict]:
+        misfits = [run.chi_square or 0.0 for run in result.experiments.values() if run.role == "fit"]
+        if several and result.status == "converged" and max(misfits) > _DISAGREEING:
+            messages.warn(
+                "No one drag and rolling force fits all the runs. Wind and slope are the usual causes, above "
+                "all between opposite directions: give each run its --wind and --grade."
+            )
+        return result, {}
+
+    workshop.run(study, messages, conclude, **options)
+
+
+def read_coasts(
+    logs: Logs, conditions: Conditions, speed: str | None, messages: Messages
+) -> tuple[list[Experiment], list[Series]]:
+    experiments, coasts, keys = [], [], conditions.for_each(len(logs.paths))
+    for index, (experiment, log) in enumerate(logs.runs("coastdown", messages)):
+        experiment = experiment.model_copy(update=keys[index])
+        series = log.series(speed, "speed", logs.time, logs.rate)
+        # The fit screens it again, and says what it left out. Braking shows only once the coast is found.
+        logged = logs.within(screen([Channel(series, "speed")])[0].series, log.path)
+        rows = coast_within(
+            log, logged, experiment.grade < 0 or experiment.headwind < 0, logs.window is not None
+        )
+        coast, window = Series(logged.time[rows], logged.values[rows]), logs.window
+        if len(coast.time) < len(logged.time):
+            window = float(coast.time[0]), float(coast.time[-1])
+        if experiment.headwind or experiment.grade:
+            wind = f"{abs(experiment.headwind):g} m/s {'tail' if experiment.headwind < 0 else 'head'}wind"
+            log.note(
+                f"{wind}, {100 * abs(experiment.grade):g}% {'down' if experiment.grade < 0 else 'up'}hill"
+            )
+        sensor = Sensor(name="speed", kind="velocity", column=speed or series.label)
+        experiments.append(experiment.model_copy(update={"window": window, "sensors": [sensor]}))
+        (cut,) = screen([Channel(series, "speed")], "coastdown", window)
+        coast = replace(logs, window=window).within(cut.series, log.path)
+        coasts.append(Series(coast.time, coast.values, tuple(cut.restarts)))
+    return experiments, coasts
+
+
+def _counting_alike(experiments: list[Experiment], noise: float) -> list[Experiment]:
+    """Weighted by its own misfit, one of two runs that disagree would be matched and the other ignored."""
+    stated = {"noise": float(f"{max(noise, _LEAST_NOISE):.2g}")}
+    return [
+        run.model_copy(update={"sensors": [sensor.model_copy(update=stated) for sensor in run.sensors]})
+        for run in experiments
+    ]
+
+
+def _slope(text: str) -> float:
+    number = text.strip().removesuffix("%")
+    percent = number != text.strip()
+    try:
+        slope = float(number.replace(",", ".")) / (100 if percent else 1)
+    except ValueError:
+        raise InputError(f'--grade is rise over run, such as 0.01 or 1%, not "{text}".') from None
+    if not abs(slope) <= (0.5 if percent else _STEEPEST):
+        fix = "" if percent else f" It is rise over run: for {number} percent, write {number}%."
+        raise InputError(f"--grade {text} is a slope of {100 * slope:g}%, too steep for a coast-down.{fix}")
+    return slope
+
+
+def _speed_loss(text: str) -> float:
+    with suppress(ValueError):
+        if isfinite(loss := float(text.replace(",", "."))):
+            return loss
+    raise InputError(f'--f1 is a number in N·s/m, or fit, not "{text}".')
+
+
+def _off_trend(coast: Series) -> np.ndarray:
+    misses, cuts = [], np.searchsorted(coast.time, coast.restarts)
+    for time, speed in zip(np.split(coast.time, cuts), np.split(coast.values, cuts), strict=True):
+        misses.append(speed - np.polynomial.Polynomial.fit(time, speed, min(6, len(time) // 4))(time))
+    return np.concatenate(misses)
+
+
+def _selector(model: ModelFile, names: Sequence[str]) -> Selector:
+    """Few mods name their triangles, so a part's name also serves."""
+    vehicle = load_model(Study(), model, {})
+    if not vehicle.triangles:
+        raise InputError(
+            "This model has no triangles, so it has no drag to fit. Leave out --model.", model.path
+        )
+    if not names:
+        return {"wheel": False} if any(row.wheel for row in vehicle.triangles) else "*"
+    if {row.part for row in vehicle.triangles}.issuperset(names):
+        return {"part": list(names)}
+    return list(names)

@@ -1,0 +1,1 @@
+"""Fits a damper to dyno files, with no study to write."""

@@ -1,0 +1,238 @@
+"""Writes the model and the study behind `jaxbeam dyno`, and runs them."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxbeam.build import GAME_STEP
+from jaxbeam.errors import InputError
+from jaxbeam.staging import Content
+
+from ...experiments.parameters import as_written
+from ...experiments.rigs.dyno import HYSTERESIS
+from ...messages import Messages, logger
+from ...output.folder import file_stems
+from ...result import Result
+from ...study.schema import FitOptions, ModelFile, Parameter, Simulation, Study
+from ..fit import fit as fit_quietly
+from ..generated_study import Workshop, given_files, with_fitted_constants
+from ..logs import Logs, chosen_loss, spikes
+from .hysteresis_start import fuller_curve
+from .logs import BEAM, MOVING_NODE, Channels, DynoRun, read_runs, table_text
+from .start import Curve, plain_curve
+
+_SIDES = (
+    ("beamDamp", "beamDampFast", "beamDampVelocitySplit"),
+    ("beamDampRebound", "beamDampReboundFast", "beamDampVelocitySplitRebound"),
+)
+_KEYS = tuple(side[index] for index in range(3) for side in _SIDES)
+# A load cell that was zeroed at rest may be off by this many N, or this share of the force's deviation.
+_SLIGHT_PULL, _SLIGHT_SHARE = 15.0, 0.02
+_FILE = "damper.jbeam"
+_PLAIN_STUDY, _FULLER_MODEL = "plain.toml", f"fuller-model/{_FILE}"
+_CAVEATS = {
+    "unfinished": "Unfinished, as the search stopped early",
+    "not_determined": "Not determined by the data",
+    "at_bound": "At a bound",
+}
+_MODEL = """\
+{{
+"damper": {{
+    "information": {{"name": "A damper on a dyno"}},
+    "slotType": "main",
+    "nodes": [
+        ["id", "posX", "posY", "posZ"],
+        ["bottom", 0, 0, 0, {{"fixed":true}}],
+        ["{node}", 0, 0, {length}, {{"nodeWeight":{weight}}}],
+    ],
+    "beams": [
+        ["id1:", "id2:"],
+        {row}
+    ],
+}},
+}}
+"""
+_PLAIN_BEAM = (
+    '"beamType":"|BOUNDED", "beamSpring":0, "beamLimitSpring":0, "beamLimitDamp":0, '
+    '"beamLongBound":1, "beamShortBound":1'
+)
+
+
+def fit_damper(
+    logs: Logs,
+    channels: Channels,
+    *,
+    hysteresis: bool,
+    loss: str | None,
+    simulation: Simulation,
+    fit: FitOptions,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    messages = Messages()
+    runs = read_runs(logs, channels, messages)
+    fitted = [run for run in runs if run.experiment.role == "fit"]
+    if hysteresis and all(run.experiment.table for run in fitted):
+        raise InputError("--hysteresis needs a run logged against time: a force-velocity table has no loop.")
+    workshop = Workshop(out, given_files([run.experiment for run in runs], logs.paths))
+    runs = _with_saved_tables(runs, workshop)
+    curve, loss = curve_and_loss(fitted, loss, messages)
+    fit = fit.model_copy(update={"loss": loss, "starts": 1})  # the search over the splits has been wide
+
+    def study_of(curve: Curve, folder: str) -> Study:
+        starts, parameters = parameters_for(curve)
+        model = workshop.save(f"{folder}/{_FILE}", _model_text(starts, runs))
+        seal = {} if curve.seal_travel is None else {"seal_travel": curve.seal_travel}
+        return Study(
+            model=ModelFile(path=model),
+            simulation=simulation,
+            experiment=[run.experiment.model_copy(update=seal) for run in runs],
+            parameter=parameters,
+            fit=fit,
+        )
+
+    plain = study_of(curve, "start")
+
+    def conclude(result: Result) -> tuple[Result, dict[str, Content]]:
+        messages.warn(*_pulling_gas(result, fitted, channels.positive))
+        return _with_plain_curve(workshop, plain, result) if hysteresis else (_with_row(result, result), {})
+
+    if hysteresis:
+        study = study_of(fuller_curve(fitted, robust=loss != "squares"), "start-fuller")
+        workshop.run(study, messages, conclude, (_PLAIN_STUDY, _FULLER_MODEL), **options)
+    else:
+        workshop.run(plain, messages, conclude, **options)
+
+
+def _pulling_gas(result: Result, runs: Sequence[DynoRun], positive: str) -> list[str]:
+    """With the motion's sign wrong, the fit is as good, but bump and rebound swap and the gas pulls."""
+    gas = result.parameters["gas_force"]
+    slight = min(_SLIGHT_PULL, _SLIGHT_SHARE * max(float(run.tension.std()) for run in runs))
+    if gas.status != "ok" or gas.interval is None or gas.interval[1] > -slight:
+        return []
+    other = "rebound" if positive == "bump" else "bump"
+    return [
+        f"gas_force is {gas.value:.3g} N, but gas can only push. If the motion rises in {other}, then bump "
+        f"and rebound are swapped here: run again with --positive {other}. Otherwise the load cell's zero is "
+        "off, which harms no other value."
+    ]
+
+
+def curve_and_loss(runs: Sequence[DynoRun], loss: str | None, messages: Messages) -> tuple[Curve, str]:
+    """Outliers show only against a curve that they have not pulled."""
+    curve = plain_curve(runs, robust=True)
+    loss = chosen_loss(loss, _misses(runs, curve), curve.residuals, messages)
+    return (plain_curve(runs, robust=False) if loss == "squares" else curve), loss
+
+
+def _with_saved_tables(runs: Sequence[DynoRun], workshop: Workshop) -> list[DynoRun]:
+    stems, saved = file_stems(run.experiment.name for run in runs), []
+    for run in runs:
+        if run.experiment.table:
+            path = workshop.save(f"tables/{stems[run.experiment.name]}.csv", table_text(run))
+            run = replace(run, experiment=run.experiment.model_copy(update={"data": path}))
+        saved.append(run)
+    return saved
+
+
+def _misses(runs: Sequence[DynoRun], curve: Curve) -> np.ndarray:
+    """A table's points are separate measurements, while in a log a slow miss is the model's."""
+    pieces = np.split(curve.residuals, np.cumsum([len(run.rate) for run in runs])[:-1])
+    return np.concatenate(
+        [piece if run.experiment.table else spikes(piece) for run, piece in zip(runs, pieces, strict=True)]
+    )
+
+
+def _rounded(value: float, digits: int = 4) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def parameters_for(curve: Curve) -> tuple[dict[str, float], list[Parameter]]:
+    """The start of each JBeam key, and the study's parameters."""
+    starts, bounds = {}, {}
+    steepest = max(curve.bump.slow, curve.bump.fast, curve.rebound.slow, curve.rebound.fast, 1.0)
+    pairs = ((curve.bump, curve.rebound), (curve.rebound, curve.bump))
+    for (slow, fast, split), (side, other) in zip(_SIDES, pairs, strict=True):
+        side = side if side.top > 0 else other  # a direction that was not measured copies the other
+        knee = np.isfinite(side.split)
+        least = 1e-3 * max(side.slow, side.fast) or 1e-3 * steepest
+        starts[slow], starts[fast] = (
+            _rounded(max(one, least)) for one in (side.slow, (side.slow, side.fast)[int(knee)])
+        )
+        bounds[slow] = bounds[fast] = (0.0, _rounded(100 * steepest, 1))
+        # With no knee in the data the split is held just above it, clear of the law's smoothing.
+        lowest, highest = side.splits if knee else (1.02 * side.top, 1.04 * side.top)
+        bounds[split] = (_rounded(0.998 * lowest), _rounded(1.002 * highest))
+        starts[split] = _rounded(side.split if knee else 1.03 * side.top)
+    parameters = [Parameter(name=key, key=key, beams=BEAM, bounds=bounds[key]) for key in _KEYS]
+    constants = ("gas_force", *HYSTERESIS) if np.isfinite(curve.series_stiffness) else ("gas_force",)
+    parameters += [Parameter(name=key, key=key, start=_rounded(getattr(curve, key))) for key in constants]
+    return starts, parameters
+
+
+def _row(ends: str, values: Mapping[str, float], name: str = "") -> str:
+    numbers = ", ".join(f'"{key}":{as_written(values[key]):.12g}' for key in _KEYS)
+    return f"[{ends}, {{{name}{_PLAIN_BEAM}, {numbers}}}],"
+
+
+def _model_text(values: Mapping[str, float], runs: Sequence[DynoRun]) -> str:
+    """The beam is long enough for the logged displacement to stay clear of its bounds.
+
+    Its node is heavy enough for a hundred times the steepest slope, so that stability never limits the fit.
+    """
+    weight = int(np.ceil(100 * GAME_STEP * max(values[key] for side in _SIDES for key in side[:2])))
+    length = int(np.ceil(max(1.0, *(2 * np.abs(run.travel).max() for run in runs))))
+    row = _row(f'"bottom", "{MOVING_NODE}"', values, f'"name":"{BEAM}", ')
+    return _MODEL.format(node=MOVING_NODE, length=length, weight=weight, row=row)
+
+
+def _caveats(result: Result) -> str:
+    """Names the row's values that are not ok, since the row travels without the table."""
+    named = {
+        caveat: ", ".join(key for key in _KEYS if result.parameters[key].status == status)
+        for status, caveat in _CAVEATS.items()
+    }
+    return "".join(f"{caveat}: {keys}. " for caveat, keys in named.items() if keys)
+
+
+def _with_row(result: Result, plain: Result, remark: str = "") -> Result:
+    """The model is the command's own, so a diff of it would say nothing that the row doesn't."""
+    row = _row('"NODE1", "NODE2"', plain.values)
+    heading = f"// {_caveats(plain)}{remark}Paste into beams, with your own nodes. The game has no gas force."
+    return replace(result, paste=f"{heading}\n{row}", diff="", model=plain.model)
+
+
+def _with_plain_curve(workshop: Workshop, study: Study, fuller: Result) -> tuple[Result, dict[str, Content]]:
+    """The game has none of the further terms, so the values for it come from a fit without them."""
+    if fuller.status == "interrupted" or fuller.model is None:
+        return replace(fuller, model=None, diff=""), {}
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # its loop is no news
+    try:
+        plain = fit_quietly(
+            study.model_copy(update={"experiments": [e for e in study.experiments if e.role == "fit"]})
+        )
+    finally:
+        logger.setLevel(level)
+    errors = {name: run.rms for name, run in plain.experiments.items()}
+    listed = ", ".join(f"{rms['force']:.4g} N on {name}" for name, rms in errors.items())
+    note = (
+        "The fitted values are those of the fuller model, which describes the damper (fuller-model/). "
+        "The game has no such terms, so the row to paste and model/ hold the plain curve, "
+        f"fitted on its own: RMS {listed}."
+    )
+    extra = {"plain_curve": {"status": plain.status, "parameters": plain.values, "rms": errors}}
+    result = replace(fuller, notes=[*fuller.notes, note], extra={**fuller.extra, **extra})
+    if plain.status != "converged":
+        result = replace(result, status=plain.status)
+    files: dict[str, Content] = {
+        _FULLER_MODEL: fuller.model.read(_FILE),
+        _PLAIN_STUDY: workshop.text(
+            with_fitted_constants(study, plain), "The plain curve, which is in model/."
+        ),
+    }
+    return _with_row(result, plain, "The plain curve, not the fuller model above. "), files

@@ -1,0 +1,281 @@
+"""Fits a study's parameters to its measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jax
+
+from jaxbeam.errors import InputError, SimulationError
+from jaxbeam.jbeam.written import WrittenModel
+
+from .. import devices
+from ..estimation.held_back import held_back_warnings, with_margin
+from ..estimation.outcome import (
+    Solved,
+    compared_run,
+    derived_estimates,
+    held_run,
+    review,
+    reviewed_run,
+    solve_trials,
+)
+from ..estimation.rounded_fit import with_written_errors
+from ..estimation.shooting.plan import solve_long_runs
+from ..estimation.trust.causes import name_causes
+from ..experiments.parameters import Parameters
+from ..experiments.problem import build_problem
+from ..experiments.rigs.coastdown_range import separation_warnings
+from ..experiments.rigs.rig import Review
+from ..experiments.trials import Trial, prepare
+from ..experiments.unit_checks import check_against_model
+from ..messages import Messages, logger
+from ..output.checkpoint import Checkpoint
+from ..output.folder import OutputFolder
+from ..output.provenance import provenance, title_of
+from ..result import Estimate, Profile, Result, Run
+from ..solvers.records import Identifiability, Options, Progress
+from ..study.file import open_study
+from ..study.schema import Study
+
+if TYPE_CHECKING:
+    import optax
+
+_MOST_DOUBTS = 12  # warnings about single parameters; the tables have them all
+_STOPPED_EARLY = (
+    "The optimizer stopped early, before it had converged, so no value is final and the misfit says nothing "
+    "of the model. Try other starting values, more starts or, with Optax, more iterations or another "
+    "learning rate."
+)
+
+
+def fit(
+    study: Study | str | Path,
+    *,
+    optimizer: optax.GradientTransformation | None = None,
+    out: str | Path | None = None,
+    iterations: int | None = None,
+    resume: bool = False,
+    profile: bool = False,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """Fits a study, given as a file or built in code. Nothing is written unless `out` names a folder.
+
+    `optimizer` is any Optax optimizer, run for at most `iterations`; it replaces the study's method.
+    `resume` continues the stopped fit in `out`. `profile` adds each parameter's profile likelihood.
+    Ctrl-C returns the best values so far, with the status "interrupted".
+    """
+    study = open_study(study)
+    folder = None if out is None else OutputFolder(out, study)
+    options = Options(optimizer=optimizer, iterations=iterations, on_progress=on_progress)
+    result = fit_study(study, options, folder, resume=resume, profile=profile)
+    return result if folder is None else folder.write(result)
+
+
+def fit_study(
+    study: Study,
+    options: Options,
+    folder: OutputFolder | None,
+    *,
+    resume: bool = False,
+    profile: bool = False,
+) -> Result:
+    """`fit` without the final writing: `folder` only receives checkpoints."""
+    study = devices.with_precision(study)
+    messages = Messages()
+    with jax.enable_x64(study.simulation.precision == "float64"):
+        parameters, trials = prepare(study, messages)
+        fitted = [trial for trial in trials if trial.experiment.role == "fit" and trial.measurements.measured]
+        _check_fittable(study, parameters, fitted)
+        record = provenance(study, devices.describe())
+        problem = with_margin(build_problem(fitted, parameters.dimensions))
+        sources = {name: digest for name, digest in record["inputs"].items() if not name.endswith(".toml")}
+        checkpoint = Checkpoint(folder, problem.space.names, sources)
+        options = replace(
+            options,
+            method=study.fit.method,
+            starts=study.fit.starts,
+            loss=study.fit.loss,
+            seed=study.fit.seed,
+            resume=checkpoint.load(messages) if resume else None,
+            on_start=partial(_announce, fitted, problem.space.by_name(problem.space.start)),
+            on_progress=partial(_advance, checkpoint, options.on_progress),
+        )
+        try:
+            with study.source.at("fit"):
+                solver = partial(solve_long_runs, fitted, study.fit.shooting_window)
+                solved = solve_trials(fitted, problem, options, {}, solver)
+        finally:
+            checkpoint.flush()
+        result = _conclude(study, parameters, trials, solved, messages, profile)
+    return replace(result, title=title_of(study), provenance=record)
+
+
+def _check_fittable(study: Study, parameters: Parameters, fitted: Sequence[Trial]) -> None:
+    if not fitted:
+        hint = " To meet its objectives, use jaxbeam optimize." if study.objectives else ""
+        message = 'There is nothing to fit to: no experiment with role = "fit" has a sensor with a column.'
+        raise study.source.error(message + hint, "experiment")
+    if not parameters.free and not any(trial.unknowns for trial in fitted):
+        raise study.source.error("There is nothing to fit. Add a [[parameter]], or use jaxbeam simulate.")
+
+
+def _advance(checkpoint: Checkpoint, listener: Callable[[Progress], None] | None, progress: Progress) -> None:
+    checkpoint.update(progress.checkpoint)
+    if listener is not None:
+        listener(progress)
+
+
+def _announce(trials: Sequence[Trial], start: Mapping[str, float], found: Identifiability) -> None:
+    """Says what the data can't tell while there is still time to stop. It may change as the values move."""
+    # A review is a whole further run, so it is asked for only when there is something to explain.
+    reasons = _reasons(trials, [review(trial, start) for trial in trials]) if found.undetermined else {}
+    doubts = [
+        f'At the start, the data can\'t determine "{name}": {reasons.get(name, reason).rstrip(".")}.'
+        for name, reason in found.undetermined.items()
+    ]
+    for doubt in _first_few(doubts):
+        logger.warning("%s", doubt)
+
+
+def _reasons(trials: Sequence[Trial], reviews: Sequence[Review | None]) -> dict[str, str]:
+    pairs = [(trial, seen) for trial, seen in zip(trials, reviews, strict=True) if seen is not None]
+    return {
+        trial.sources.get(name, (name,))[0]: why
+        for trial, seen in pairs
+        for name, why in seen.reasons.items()
+    }
+
+
+def _conclude(
+    study: Study,
+    parameters: Parameters,
+    trials: Sequence[Trial],
+    solved: Solved,
+    messages: Messages,
+    profile: bool,
+) -> Result:
+    names, solution = [one.name for one in parameters.free], solved.solution
+    compared = {block.experiment for block in solved.problem.blocks}
+    fitted = [trial for trial in trials if trial.experiment.name in compared]
+    runs = {trial.experiment.name: compared_run(trial, solved, with_before=True) for trial in fitted}
+    profiles: dict[str, Profile] = {}
+    status = solution.status
+    try:
+        if status != "interrupted":
+            messages.warn(*held_back_warnings(solved, trials[0].limit))
+            _finish_runs(study, trials, solved, names, runs, messages)
+            check_against_model(study, runs, status == "converged", messages)
+            _add_profiles(solved, names if profile and status == "converged" else (), profiles)
+    except KeyboardInterrupt:
+        status = "interrupted"
+    reasons = _reasons(fitted, [runs[trial.experiment.name].review for trial in fitted])
+    estimates = {
+        one.name: solved.estimate(one.name, one.unit, one.target, reasons.get(one.name, ""))
+        for one in parameters.free
+    }
+    if solution.status != "interrupted":
+        messages.warn(*solution.warnings, *solved.trust.warnings, *_doubts(estimates))
+        messages.note(*_trade_offs(solved))
+    if status == "not_converged":
+        messages.warn(_STOPPED_EARLY)
+    if status == "interrupted":
+        messages.warn(
+            "The fit was stopped early, so these are only the best values so far. --resume continues it."
+        )
+    derived = derived_estimates(fitted, solved.values, solved)
+    findings = {}
+    if status == "converged":
+        messages.warn(*separation_warnings([trial.setup for trial in fitted], derived))
+        try:
+            findings = name_causes(study, parameters, fitted, solved, runs, estimates, derived, messages)
+        except KeyboardInterrupt:
+            messages.warn(
+                "The search for what else would explain the residual was stopped. The fit is whole."
+            )
+    model = _written(parameters, solved.values, messages)
+    runs = with_written_errors(runs, solved, parameters.free)
+    return Result(
+        status,
+        parameters=estimates,
+        derived=derived,
+        experiments={run.name: runs[run.name] for run in study.experiments if run.name in runs},
+        warnings=messages.warnings,
+        notes=messages.notes,
+        method=solution.method,
+        history=solution.history,
+        correlation=solved.trust.correlation[: len(names), : len(names)],
+        profiles=profiles,
+        model=model,
+        diff=model.diff if model else "",
+        extra=findings,
+    )
+
+
+def _written(parameters: Parameters, values: Mapping[str, float], messages: Messages) -> WrittenModel | None:
+    try:
+        return parameters.written(values)
+    except InputError as error:  # checked before the fit, but these values differ, and they are worth keeping
+        messages.warn(f"The values could not be written into the model: {error}")
+        return None
+
+
+def _doubts(estimates: Mapping[str, Estimate]) -> list[str]:
+    verdicts = {"not_determined": "is not determined by the data", "at_bound": "is at a bound"}
+    doubts = [
+        f'"{name}" {verdicts[estimate.status]}: {estimate.reason.rstrip(".")}.'
+        for name, estimate in estimates.items()
+        if estimate.status in verdicts
+    ]
+    return _first_few(doubts)
+
+
+def _trade_offs(solved: Solved) -> list[str]:
+    """No fault of the log: the intervals allow for them."""
+    return _first_few(
+        [
+            f'"{first}" and "{second}" trade off (correlation {correlation:+.3f}): each offsets the other.'
+            for first, second, correlation in solved.trust.trade_offs
+        ]
+    )
+
+
+def _first_few(doubts: list[str]) -> list[str]:
+    more = len(doubts) - _MOST_DOUBTS
+    return doubts if more <= 0 else [*doubts[:_MOST_DOUBTS], f"And {more} more of the same kind."]
+
+
+def _finish_runs(
+    study: Study,
+    trials: Sequence[Trial],
+    solved: Solved,
+    names: Collection[str],
+    runs: dict[str, Run],
+    messages: Messages,
+) -> None:
+    """Reviews the fitted runs and adds the others, one at a time so that Ctrl-C keeps what is done."""
+    held = {name: solved.values[name] for name in names}
+    options = Options(loss=study.fit.loss, seed=study.fit.seed)
+    finished = solved.solution.status == "converged"
+    for trial in trials:
+        name = trial.experiment.name
+        if name in runs:
+            at_optimum = finished and not solved.solution.held_by_stability
+            runs[name] = reviewed_run(trial, runs[name], solved.values, messages, at_optimum)
+        else:
+            try:
+                runs[name] = held_run(trial, held, options, messages, finished)
+            except SimulationError as error:
+                messages.warn(f"{error} It is left out of the results.")
+
+
+def _add_profiles(solved: Solved, names: Collection[str], profiles: dict[str, Profile]) -> None:
+    from ..estimation.trust.profile import profile
+
+    for name in names:
+        logger.info('Profiling "%s"', name)
+        profiles[name] = Profile(*profile(solved.problem, solved.solution, solved.trust, name))

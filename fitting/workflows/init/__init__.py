@@ -1,0 +1,1 @@
+"""Drafts a study for a model and its logs."""

@@ -1,0 +1,114 @@
+"""The files of a quick command, each as the beginning of an experiment."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from jaxbeam.errors import InputError
+
+from .. import telemetry
+from ..experiments.rigs.rig import Series
+from ..messages import Messages
+from ..study.schema import Experiment
+from ..suggestions import suggest
+
+_FLAGS: dict[str, dict[telemetry.Quantity, str]] = {
+    "dyno": {"time": "--time", "length": "--displacement", "speed": "--velocity", "force": "--force"},
+    "coastdown": {"time": "--time", "speed": "--speed"},
+}
+ROBUST_LOSS = "cauchy"
+_GROSS = 6.0  # robust deviations
+_OUTLIER_SHARE = 0.3  # of the summed squares, from which outliers would steer a fit
+
+
+@dataclass(frozen=True)
+class Logs:
+    """The arguments that say which samples to use."""
+
+    files: Sequence[Path]
+    validate: Sequence[Path]
+    time: str | None
+    rate: float | None
+    window: tuple[float, float] | None
+    sheet: str | None
+
+    def __post_init__(self) -> None:
+        check_above_zero("--rate", self.rate)
+        if self.time is not None and self.rate is not None:
+            raise InputError("Give --time (a column) or --rate (Hz), not both.")
+        if self.window and not (0 <= self.window[0] < self.window[1] and isfinite(self.window[1])):
+            raise InputError(
+                "--window is FROM and TO in seconds after the first sample, with FROM before TO."
+            )
+        for path in self.paths:
+            if not path.exists():
+                beside = [entry.name for entry in path.parent.glob("*")]
+                raise InputError(f"there is no such file.{suggest(path.name, sorted(beside))}", path)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.files, *self.validate]
+
+    def runs(
+        self, rig: str, messages: Messages, units: Mapping[telemetry.Quantity, str] | None = None
+    ) -> Iterator[tuple[Experiment, telemetry.Log]]:
+        """What the reader says about a file's columns is passed on once the caller has used them."""
+        names: set[str] = set()
+        for index, path in enumerate(self.paths):
+            stem = path.stem.strip() or "run"
+            name = next(name for name in _numbered(stem) if name not in names)
+            names.add(name)
+            role = "fit" if index < len(self.files) else "validate"
+            keys = {"time": self.time, "rate": self.rate, "window": self.window, "sheet": self.sheet}
+            log = telemetry.read(path, self.sheet)
+            log.require_units(_FLAGS[rig], units)
+            yield (
+                Experiment.model_validate({"name": name, "rig": rig, "data": path, "role": role, **keys}),
+                log,
+            )
+            messages.note(*log.notes)
+            messages.warn(*log.warnings)
+
+    def within(self, series: telemetry.Series, path: Path) -> Series:
+        """The samples in the window."""
+        opens, closes = self.window or (0.0, np.inf)
+        kept = (series.times >= opens - 1e-9) & (series.times <= closes + 1e-9)
+        if kept.sum() < 4:
+            where = f" from {opens:g} to {closes:g} s; the log lasts {series.times[-1]:g} s" * bool(
+                self.window
+            )
+            raise InputError(f"'{series.label}' has under four samples{where}", path)
+        return Series(series.times[kept], series.values[kept])
+
+
+def check_above_zero(option: str, value: float | None) -> None:
+    if value is not None and not (value > 0 and isfinite(value)):
+        raise InputError(f"{option} must be a number above 0, not {value:g}.")
+
+
+def spikes(residuals: np.ndarray) -> np.ndarray:
+    """The part of each residual that its neighbours in time don't share, as they would a wrong model's."""
+    return residuals - median_filter(residuals, 5)
+
+
+def chosen_loss(loss: str | None, misses: np.ndarray, residuals: np.ndarray, messages: Messages) -> str:
+    """The user's loss, or a robust one if a few gross `misses` make up much of the residuals."""
+    deviation = max(1.4826 * np.median(np.abs(residuals)), 1e-12)
+    gross = np.abs(misses) > _GROSS * deviation
+    if len(misses) < 20 or np.sum(misses[gross] ** 2) <= _OUTLIER_SHARE * np.sum(residuals**2):
+        return loss or "squares"
+    found = f"{gross.sum()} of {len(gross)} samples are gross outliers"
+    if loss is None:
+        messages.warn(f"{found}, so the fit uses --loss {ROBUST_LOSS}. They still count in the RMS error.")
+    elif loss == "squares":
+        messages.warn(f"{found}, and they pull the fit. Try --loss {ROBUST_LOSS}.")
+    return loss or ROBUST_LOSS
+
+
+def _numbered(stem: str) -> Iterator[str]:
+    yield stem
+    yield from (f"{stem}-{number}" for number in range(2, 10**6))

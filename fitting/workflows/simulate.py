@@ -1,0 +1,42 @@
+"""Runs a study's experiments with the model as it is."""
+
+from pathlib import Path
+
+import jax
+
+from .. import devices
+from ..estimation.outcome import derived_estimates, held_run
+from ..experiments.trials import prepare
+from ..messages import Messages
+from ..output.folder import OutputFolder
+from ..output.provenance import provenance, title_of
+from ..progress import reporting_single_runs
+from ..result import Result
+from ..solvers.records import Options
+from ..study.file import open_study
+from ..study.schema import Study
+
+
+def simulate(study: Study | str | Path, *, out: str | Path | None = None, vtk: bool = False) -> Result:
+    """Runs each experiment with the model's own values, and each constant of a rig at its `start`.
+
+    Where there is data, the run's own "fit" offsets and initial state are fitted and the error is reported.
+    Nothing is written unless `out` names a folder; `vtk` adds files for ParaView there.
+    """
+    study = devices.with_precision(open_study(study))
+    folder = None if out is None else OutputFolder(out, study, "simulate", vtk=vtk)
+    messages = Messages()
+    options = Options(loss=study.fit.loss, seed=study.fit.seed)
+    with jax.enable_x64(study.simulation.precision == "float64"), reporting_single_runs():
+        _, trials = prepare(study, messages, constants_only=True)
+        result = Result(
+            "simulated",
+            kind="simulate",
+            title=title_of(study),
+            experiments={trial.experiment.name: held_run(trial, {}, options, messages) for trial in trials},
+            derived=derived_estimates(trials, {}),
+            warnings=messages.warnings,
+            notes=messages.notes,
+            provenance=provenance(study, devices.describe()),
+        )
+    return result if folder is None else folder.write(result)
