@@ -7,12 +7,13 @@ from . import jbeam
 from .errors import InputError, SimulationError
 
 if TYPE_CHECKING:
+    from .analysis import stability
+    from .analysis.statics import settle
     from .build import Settings
     from .loading import load
     from .model import Inputs, Model, Params, State, Structure
     from .physics.ground import HeightMap
     from .rollouts import rollout
-    from .statics import settle
     from .stepper import initial_state, step
     from .tuning import tune_cpu
 
@@ -23,7 +24,7 @@ _HOMES = {
     **dict.fromkeys(("Inputs", "Model", "Params", "State", "Structure"), "model"),
     "HeightMap": "physics.ground",
     "rollout": "rollouts",
-    "settle": "statics",
+    "settle": "analysis.statics",
     **dict.fromkeys(("initial_state", "step"), "stepper"),
     "tune_cpu": "tuning",
 }
@@ -42,12 +43,15 @@ __all__ = [
     "load",
     "rollout",
     "settle",
+    "stability",
     "step",
     "tune_cpu",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "stability":
+        return import_module(".analysis.stability", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'jaxbeam' has no attribute '{name}'")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

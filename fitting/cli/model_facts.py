@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from jaxbeam.analysis.summary import summarize
 from jaxbeam.jbeam.loading import load_vehicle
 from jaxbeam.jbeam.vehicle import Vehicle
-from jaxbeam.summary import summarize
 
 from ..notation import readable
 from ..study.selectors import label, spell

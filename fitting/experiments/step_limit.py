@@ -6,11 +6,11 @@ from dataclasses import replace
 import jax
 import numpy as np
 
+from jaxbeam.analysis.linearized import linearize
+from jaxbeam.analysis.stability import Stability, remedies, stability
 from jaxbeam.build import GAME_STEP, Settings, assemble
 from jaxbeam.jbeam.vehicle import Vehicle
-from jaxbeam.linearized import linearize
 from jaxbeam.model import Model, Params
-from jaxbeam.stability import Stability, remedies, stability
 
 from ..solvers.space import Dimension, Space
 from ..study.schema import Study

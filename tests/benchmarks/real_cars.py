@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 import jaxbeam
-from jaxbeam.stability import stability
+from jaxbeam.analysis.stability import stability
 
 VEHICLES = Path(__file__).resolve().parents[3] / "shared" / "vehicles"
 CONFIGS = {"automation-charger": None, "supercar": "config.pc", "bicycle": None, "square-donut": "normal.pc"}

@@ -11,7 +11,7 @@ from fitting.experiments.problem import build_problem
 from fitting.experiments.trials import prepare
 from fitting.messages import Messages
 from fitting.solvers.stability import Guard
-from jaxbeam.stability import stability
+from jaxbeam.analysis.stability import stability
 
 STEP = 0.0005
 

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 from specimens import FIXED, GRAVITY, STEP, box, in_space, law, on_earth, parts, run, upright
 
 import jaxbeam
-from jaxbeam.divergence import CHATTER, Watchdog
+from jaxbeam.analysis.divergence import CHATTER, Watchdog
+from jaxbeam.analysis.stability import remedies, stability
+from jaxbeam.analysis.statics import run_steps
+from jaxbeam.analysis.summary import summarize
 from jaxbeam.jbeam.loading import vehicle_from_parts
-from jaxbeam.stability import remedies, stability
-from jaxbeam.statics import run_steps
 from jaxbeam.stepper import Stepper
-from jaxbeam.summary import summarize
 
 ELASTIC = {"beamDeform": "FLT_MAX"}
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 import jax
 import numpy as np
 
-from jaxbeam.divergence import Watchdog
+from jaxbeam.analysis.divergence import Watchdog
 from jaxbeam.export.replay import Replay
 from jaxbeam.formula import variables_of
 from jaxbeam.jbeam.vehicle import Vehicle

@@ -12,12 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbeam.analysis.stability import stability
 from jaxbeam.build import GAME_STEP, assemble
 from jaxbeam.errors import InputError
 from jaxbeam.model import Model, State
 from jaxbeam.rollouts import repeat, unrolling
 from jaxbeam.sensors import drag_area
-from jaxbeam.stability import stability
 from jaxbeam.stepper import Loads, Stepper
 
 from ....progress import Ticker, single_runs_report

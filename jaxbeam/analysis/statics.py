@@ -12,14 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ..model import Inputs, Model, State, in_world
+from ..physics.bounded import FRICTION_SPLIT
+from ..physics.geometry import upwards
+from ..physics.ground import ground_shape
+from ..records import record
+from ..rollouts import repeat
+from ..stepper import Loads, Stepper, without_lanes
 from .divergence import Watchdog
-from .model import Inputs, Model, State, in_world
-from .physics.bounded import FRICTION_SPLIT
-from .physics.geometry import upwards
-from .physics.ground import ground_shape
-from .records import record
-from .rollouts import repeat
-from .stepper import Loads, Stepper, without_lanes
 
 # Takes the model, the state, a count of steps and the viscosity.
 Runner = Callable[[Model, State, int, float], tuple[State, Loads]]

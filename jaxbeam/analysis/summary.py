@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
-from .build import assemble
-from .jbeam.vehicle import Vehicle
-from .sensors import drag_area
+from ..build import assemble
+from ..jbeam.vehicle import Vehicle
+from ..sensors import drag_area
 from .stability import stability
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import eigsh, spsolve
 
+from ..model import Model
+from ..physics.beams import SLACK_WIDTH
 from .linearized import Elements, linearize, passed_share
-from .model import Model
-from .physics.beams import SLACK_WIDTH
 
 SMALLEST_SPARSE = 150  # degrees of freedom; below it a dense eigenvalue solve is quicker
 NEGLIGIBLE = 1e-3  # of the number: supports that add less are not worth a search for the pose at rest

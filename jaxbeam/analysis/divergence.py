@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .errors import SimulationError
-from .model import Model, State
+from ..errors import SimulationError
+from ..model import Model, State
+from ..stepper import Loads
 from .stability import stability
-from .stepper import Loads
 
 # Takes a state, the steps already done in this stretch, and the steps to do.
 Stretch = Callable[[State, int, int], tuple[State, Loads]]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .model import Params, Structure
-from .physics.bounded import FRICTION_SPLIT
-from .physics.geometry import HUGE
+from ..model import Params, Structure
+from ..physics.bounded import FRICTION_SPLIT
+from ..physics.geometry import HUGE
 
 # m/s gained in one step from a bounded force. Past it, the buzz that the force keeps up is no longer small.
 FRICTION_BUZZ = 0.25
