@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbeam.errors import SimulationError
 
-from ..estimation.outcome import derived_estimates, reviewed_run
+from ..estimation.solved import derived_estimates, reviewed_run
 from ..experiments.measurements import unit_of
 from ..messages import Messages
 from ..notation import printed_unit, readable

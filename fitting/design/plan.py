@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxbeam.errors import SimulationError
 
-from ..estimation.outcome import review
+from ..estimation.solved import review
 from ..experiments.parameters import Parameters
 from ..experiments.problem import build_problem
 from ..experiments.trials import Trial, prepare

@@ -9,7 +9,7 @@ from ..experiments.step_limit import StepLimit, ceiling_from
 from ..solvers.records import Options, Problem
 from ..solvers.solve import solve
 from ..solvers.space import Space
-from .outcome import Solved
+from .solved import Solved
 
 _BEYOND = 1.005  # the least ratio between a wanted value and the one held that is worth naming
 

@@ -9,7 +9,7 @@ from ..experiments.parameters import as_written
 from ..experiments.targets import Free
 from ..result import Run
 from ..solvers.noise import rms, robust_sigma
-from .outcome import Solved, chi_square_of
+from .solved import Solved, chi_square_of
 
 _SLIGHT = 1e-3  # of a sensor's error; a change this small is given exactly enough by the Jacobian
 

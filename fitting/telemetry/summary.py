@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
-from ..experiments.screening.clipping import clipped
+from .clipping import clipped
 from .log import Log
 from .names import trailing_unit
 from .table import Channel

@@ -15,7 +15,9 @@ from jaxbeam.jbeam.written import WrittenModel
 
 from .. import devices
 from ..estimation.held_back import held_back_warnings, with_margin
-from ..estimation.outcome import (
+from ..estimation.rounded_fit import with_written_errors
+from ..estimation.shooting.plan import solve_long_runs
+from ..estimation.solved import (
     Solved,
     compared_run,
     derived_estimates,
@@ -24,8 +26,6 @@ from ..estimation.outcome import (
     reviewed_run,
     solve_trials,
 )
-from ..estimation.rounded_fit import with_written_errors
-from ..estimation.shooting.plan import solve_long_runs
 from ..estimation.trust.causes import name_causes
 from ..experiments.parameters import Parameters
 from ..experiments.problem import build_problem

@@ -5,7 +5,7 @@ from pathlib import Path
 import jax
 
 from .. import devices
-from ..estimation.outcome import derived_estimates, held_run
+from ..estimation.solved import derived_estimates, held_run
 from ..experiments.trials import prepare
 from ..messages import Messages
 from ..output.folder import OutputFolder

@@ -14,7 +14,7 @@ from ...messages import Messages
 from ...notation import digits_for, readable
 from ...result import Estimate, Run
 from ...study.schema import Study
-from ..outcome import Solved
+from ..solved import Solved
 from .model_suspects import model_suspects
 from .residuals import has_structure
 from .score_test import Column, Score, ScoreTest

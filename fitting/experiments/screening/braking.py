@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .noise import deviation, runs_of
+from ...telemetry.noise import deviation, runs_of
 
 _BLOCKS = 40  # over which the coast's own slowing is measured
 _FEWEST = 30  # samples

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .noise import level_spacings
+from ...telemetry.noise import level_spacings
 
 _FEWEST_READINGS = 20
 _FEWEST_LEVELS = 10  # a channel with fewer is a switch

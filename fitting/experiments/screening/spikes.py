@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
-from .noise import count_size, local_deviation, runs_of
+from ...telemetry.noise import count_size, local_deviation, runs_of
 
 _WIDEST = 3  # samples; anything longer may be real
 _FEWEST = 32  # samples from which a spike can be told from the signal

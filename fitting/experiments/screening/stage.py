@@ -8,10 +8,10 @@ from scipy.interpolate import CubicSpline
 
 from jaxbeam.errors import InputError
 
+from ...telemetry.clipping import clipped
 from ...telemetry.timing import Series, burst_pauses, find_gaps, sound_span
 from . import clock
 from .braking import braking
-from .clipping import clipped
 from .holds import repeats
 from .spikes import spikes
 
