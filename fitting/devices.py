@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,9 +19,6 @@ from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.tuning import tune_cpu
 
 from .messages import logger
-
-if TYPE_CHECKING:
-    from .study.schema import Study
 
 _AXIS = "workers"
 _HOST_SETTINGS = ("JAXBEAM_COORDINATOR", "JAXBEAM_PROCESSES", "JAXBEAM_PROCESS_ID")
@@ -56,15 +53,6 @@ def prepare(device: str | None = None) -> None:
             remedy = "It has no GPU build for Windows itself. Install jaxbeam inside WSL2"
         raise InputError(f"JAX finds no {device} here. {remedy}, or use --device cpu.") from error
     from_all_hosts(np.zeros(1))  # connects the hosts now, before their compile times draw them apart
-
-
-def with_precision(study: Study) -> Study:
-    """A study that names no precision runs in float32 on a TPU, whose FFT takes no complex128."""
-    if "precision" in study.simulation.model_fields_set or jax.default_backend() != "tpu":
-        return study
-    return study.model_copy(
-        update={"simulation": study.simulation.model_copy(update={"precision": "float32"})}
-    )
 
 
 def _cores() -> int:

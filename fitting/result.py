@@ -10,9 +10,8 @@ import numpy as np
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from jaxbeam.export.replay import Replay
     from jaxbeam.jbeam.write_back import WrittenModel
-
-    from .experiments.rigs.rig import Review
 
 Interval = tuple[float, float]
 Status = Literal["converged", "not_converged", "interrupted", "infeasible", "simulated"]
@@ -63,6 +62,19 @@ class Trace:
             if self.rms is not None and len(known) and known.var()
             else None
         )
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a rig has to say about one set of values."""
+
+    warnings: list[str] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)  # why a parameter has no effect, by its name
+    damper_speeds: dict[str, np.ndarray] = field(default_factory=dict)  # m/s, extension positive
+    damper_splits: dict[str, tuple[float, float]] = field(default_factory=dict)  # bump, rebound
+    replay: Replay | None = None
+    # What to plot each sensor against: by label, the values at `Rig.times` and their unit.
+    axes: dict[str, dict[str, tuple[np.ndarray, str]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ def start_backend(device: str | None, study: Study) -> None:
     import jax
 
     from .. import devices
+    from ..experiments.trials import with_precision
     from .terminal import stdout
 
     devices.prepare(device)
@@ -37,7 +38,7 @@ def start_backend(device: str | None, study: Study) -> None:
     stdout.quiet = not devices.is_writer()
     if stdout.quiet:
         logger.setLevel(logging.ERROR)
-    logger.info("Running on %s in %s", devices.describe(), devices.with_precision(study).simulation.precision)
+    logger.info("Running on %s in %s", devices.describe(), with_precision(study).simulation.precision)
 
 
 def _clear_when_damaged(folder: Path) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxbeam.errors import SimulationError
 
-from ..estimation.solved import derived_estimates, reviewed_run
 from ..experiments.measurements import unit_of
+from ..experiments.runs import derived_estimates, reviewed_run
 from ..messages import Messages
 from ..notation import printed_unit, readable
 from ..result import Estimate, Result, Run, Status, Trace

@@ -7,9 +7,9 @@ import numpy as np
 
 from jaxbeam.errors import SimulationError
 
-from ..estimation.solved import review
 from ..experiments.parameters import Parameters
 from ..experiments.problem import build_problem
+from ..experiments.runs import review
 from ..experiments.trials import Trial, prepare
 from ..messages import Messages
 from ..solvers.space import Space

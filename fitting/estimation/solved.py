@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import jax
 import numpy as np
@@ -14,7 +13,7 @@ from ..experiments.measurements import unit_of
 from ..experiments.problem import build_problem
 from ..experiments.rigs.dyno import DynoRig
 from ..experiments.rigs.dyno_speeds import few_speeds, flatten, steady_speeds
-from ..experiments.rigs.rig import Review
+from ..experiments.runs import review, reviewed_run
 from ..experiments.trials import Trial
 from ..messages import Messages
 from ..result import Estimate, Run, Trace
@@ -52,6 +51,18 @@ class Solved:
             reason=reason if reason and status == "not_determined" else self.trust.reasons.get(name, ""),
             target=target,
         )
+
+    def derived(self, trial: Trial, name: str, estimate: Estimate) -> Estimate:
+        """A rig's derived figure, with the interval that the fitted values give it."""
+        if name in self.values and estimate.same_as(own := self.estimate(name, estimate.unit)):
+            return replace(own, start=None, bounds=None)
+
+        def figure(lanes: Sequence[Array]) -> Array:
+            values = dict(zip(self.problem.space.names, lanes, strict=True))
+            return trial.rig.derived(trial.rig_lanes(values))[name][0]
+
+        verdict = self.trust.derived(figure)
+        return replace(estimate, interval=verdict.interval, status=verdict.status, reason=verdict.reason)
 
 
 def solve_trials(
@@ -94,13 +105,6 @@ def _assessed(
                     flatten(problem.split(informative)[index], rate, steady)
                     speeds += steady.tolist()
     return Solved(problem, solution, assess(problem, solution, informative), few_speeds(speeds))
-
-
-def review(trial: Trial, values: Mapping[str, float]) -> Review:
-    try:
-        return trial.review(values)
-    except SimulationError as error:
-        raise SimulationError(f'Experiment "{trial.experiment.name}": {error}') from None
 
 
 def compared_run(trial: Trial, solved: Solved, with_before: bool) -> Run:
@@ -152,51 +156,6 @@ def held_run(
         messages.warn(*solved.solution.warnings, *solved.trust.warnings)
         run, values = compared_run(trial, solved, with_before=False), {**values, **solved.values}
     return reviewed_run(trial, run, values, messages, finished)
-
-
-def reviewed_run(
-    trial: Trial, run: Run, values: Mapping[str, float], messages: Messages, finished: bool = True
-) -> Run:
-    """Adds the rig's review and the sensors that have no data."""
-    seen = review(trial, values)
-    if finished or not isinstance(trial.rig, DynoRig):  # a dyno's warnings explain the misfit
-        messages.warn(*seen.warnings)
-    names = [sensor.name for sensor in trial.experiment.sensors]
-    traces = run.traces if len(run.traces) == len(names) else trial.record(values) | run.traces
-    if not all(np.isfinite(trace.after).all() for trace in traces.values()):
-        raise SimulationError(f'Experiment "{trial.experiment.name}" diverged.')
-    traces = {name: _with_axes(trial, traces[name], seen.axes.get(name, {})) for name in names}
-    return replace(run, traces=traces, review=seen)
-
-
-def _with_axes(trial: Trial, trace: Trace, axes: Mapping[str, tuple[np.ndarray, str]]) -> Trace:
-    times = trace.time - trial.measurements.origin
-    sampled = {label: (np.interp(times, trial.rig.times, axis), unit) for label, (axis, unit) in axes.items()}
-    return replace(trace, axes=sampled)
-
-
-def derived_estimates(
-    trials: Sequence[Trial], values: Mapping[str, float], solved: Solved | None = None
-) -> dict[str, Estimate]:
-    """The rigs' derived figures. One that differs between experiments is named after each further one."""
-
-    def figure(trial: Trial, name: str, names: Sequence[str], lanes: Sequence[Array]) -> Array:
-        return trial.rig.derived(trial.rig_lanes(dict(zip(names, lanes, strict=True))))[name][0]
-
-    estimates: dict[str, Estimate] = {}
-    for trial in trials:
-        for name, (lanes, unit) in trial.rig.derived(trial.rig_lanes(values)).items():
-            value = float(np.asarray(lanes).ravel()[0])
-            if name in estimates and np.isclose(value, estimates[name].value, rtol=1e-9, atol=0):
-                continue
-            estimate = Estimate(value, unit)
-            if solved is not None:
-                verdict = solved.trust.derived(partial(figure, trial, name, solved.problem.space.names))
-                estimate = Estimate(value, unit, verdict.interval, verdict.status, reason=verdict.reason)
-                if name in solved.values and estimate.same_as(own := solved.estimate(name, unit)):
-                    estimate = replace(own, start=None, bounds=None)
-            estimates[f"{name} ({trial.experiment.name})" if name in estimates else name] = estimate
-    return estimates
 
 
 def _rms(residuals: np.ndarray) -> float:

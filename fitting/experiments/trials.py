@@ -12,14 +12,14 @@ from jax import Array
 
 from ..devices import precise
 from ..messages import Messages
-from ..result import Trace
+from ..result import Review, Trace
 from ..study.schema import Experiment, Sensor, Study
 from . import rigs
 from .measurements import Measurements, read_measurements, unit_of
 from .memory import check_memory
 from .parameters import Parameters
 from .resampling import lowpass, sample_at
-from .rigs.rig import Review, Rig, Setup, Unknown
+from .rigs.rig import Rig, Setup, Unknown
 from .step_limit import StepLimit
 
 Value = TypeVar("Value")
@@ -155,6 +155,15 @@ class Trial:
 
     def _own_name(self, name: str) -> str:
         return f"{name} ({self.experiment.name})"
+
+
+def with_precision(study: Study) -> Study:
+    """A study that names no precision runs in float32 on a TPU, whose FFT takes no complex128."""
+    if "precision" in study.simulation.model_fields_set or jax.default_backend() != "tpu":
+        return study
+    return study.model_copy(
+        update={"simulation": study.simulation.model_copy(update={"precision": "float32"})}
+    )
 
 
 def prepare(study: Study, messages: Messages, constants_only: bool = False) -> tuple[Parameters, list[Trial]]:

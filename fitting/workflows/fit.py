@@ -17,27 +17,19 @@ from .. import devices
 from ..estimation.held_back import held_back_warnings, with_margin
 from ..estimation.rounded_fit import with_written_errors
 from ..estimation.shooting.plan import solve_long_runs
-from ..estimation.solved import (
-    Solved,
-    compared_run,
-    derived_estimates,
-    held_run,
-    review,
-    reviewed_run,
-    solve_trials,
-)
+from ..estimation.solved import Solved, compared_run, held_run, solve_trials
 from ..estimation.trust.causes import name_causes
 from ..experiments.parameters import Parameters
 from ..experiments.problem import build_problem
 from ..experiments.rigs.coastdown_range import separation_warnings
-from ..experiments.rigs.rig import Review
-from ..experiments.trials import Trial, prepare
+from ..experiments.runs import derived_estimates, review, reviewed_run
+from ..experiments.trials import Trial, prepare, with_precision
 from ..experiments.unit_checks import check_against_model
 from ..messages import Messages, logger
 from ..output.checkpoint import Checkpoint
 from ..output.folder import OutputFolder
 from ..output.provenance import provenance, title_of
-from ..result import Estimate, Profile, Result, Run
+from ..result import Estimate, Profile, Result, Review, Run
 from ..solvers.records import Identifiability, Options, Progress
 from ..study.file import open_study
 from ..study.schema import Study
@@ -85,7 +77,7 @@ def fit_study(
     profile: bool = False,
 ) -> Result:
     """`fit` without the final writing: `folder` only receives checkpoints."""
-    study = devices.with_precision(study)
+    study = with_precision(study)
     messages = Messages()
     with jax.enable_x64(study.simulation.precision == "float64"):
         parameters, trials = prepare(study, messages)
@@ -187,7 +179,7 @@ def _conclude(
         messages.warn(
             "The fit was stopped early, so these are only the best values so far. --resume continues it."
         )
-    derived = derived_estimates(fitted, solved.values, solved)
+    derived = derived_estimates(fitted, solved.values, solved.derived)
     findings = {}
     if status == "converged":
         messages.warn(*separation_warnings([trial.setup for trial in fitted], derived))

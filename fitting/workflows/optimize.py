@@ -19,6 +19,7 @@ from ..design.front import undominated
 from ..design.plan import Plan, make_plan
 from ..design.rounding import Rounded
 from ..design.search import Search
+from ..experiments.trials import with_precision
 from ..messages import Messages
 from ..output.checkpoint import Checkpoint
 from ..output.folder import OutputFolder
@@ -53,7 +54,7 @@ def optimize(
     `resume` starts from the best design of the stopped run in `out`. Ctrl-C returns the best design so far.
     `result.design` holds the objectives, the constraints and the front.
     """
-    study = devices.with_precision(open_study(study))
+    study = with_precision(open_study(study))
     folder = None if out is None else OutputFolder(out, study, "optimize")
     if point is not None and not 1 <= point <= (study.optimize.front or point):
         raise InputError(f"There is no point {point} on the front. Its points are counted from 1.")

@@ -5,8 +5,9 @@ from pathlib import Path
 import jax
 
 from .. import devices
-from ..estimation.solved import derived_estimates, held_run
-from ..experiments.trials import prepare
+from ..estimation.solved import held_run
+from ..experiments.runs import derived_estimates
+from ..experiments.trials import prepare, with_precision
 from ..messages import Messages
 from ..output.folder import OutputFolder
 from ..output.provenance import provenance, title_of
@@ -23,7 +24,7 @@ def simulate(study: Study | str | Path, *, out: str | Path | None = None, vtk: b
     Where there is data, the run's own "fit" offsets and initial state are fitted and the error is reported.
     Nothing is written unless `out` names a folder; `vtk` adds files for ParaView there.
     """
-    study = devices.with_precision(open_study(study))
+    study = with_precision(open_study(study))
     folder = None if out is None else OutputFolder(out, study, "simulate", vtk=vtk)
     messages = Messages()
     options = Options(loss=study.fit.loss, seed=study.fit.seed)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fitting.experiments.rigs.rig import Review
-from fitting.result import Estimate, Profile, Result, Run, Trace
+from fitting.result import Estimate, Profile, Result, Review, Run, Trace
 from jaxbeam.export.replay import Replay
 
 

@@ -5,7 +5,8 @@ import json
 import jax.numpy as jnp
 import numpy as np
 
-from fitting.experiments.rigs.rig import Review, Rig, Unknown
+from fitting.experiments.rigs.rig import Rig, Unknown
+from fitting.result import Review
 from jaxbeam.formula import evaluator
 from jaxbeam.keys import value_of
 

@@ -11,13 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up_results import dyno_result, dyno_run, lattice_replay
 
-from fitting.experiments.rigs.rig import Review
 from fitting.notation import digits_for, readable
 from fitting.output.report import render_report
 from fitting.output.report.blocks import Badge, Curve, Figure, Mark, Note, Ranking, Section, Table
 from fitting.output.report.spectrum import relative_spectrum
 from fitting.output.report.thinning import cloud, envelope
-from fitting.result import Estimate, Profile, Result, Run, Trace
+from fitting.result import Estimate, Profile, Result, Review, Run, Trace
 
 
 class Page(HTMLParser):

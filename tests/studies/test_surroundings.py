@@ -12,6 +12,7 @@ from ringing import write_study
 from fitting import devices
 from fitting.cli import main
 from fitting.cli.running import open_with
+from fitting.experiments.trials import with_precision
 from jaxbeam.errors import InputError
 
 COMPILE = """
@@ -40,7 +41,7 @@ def test_a_flag_given_twice_is_refused(line, capsys):
 )
 def test_the_default_on_a_tpu_is_float32(tmp_path, monkeypatch, platform, asked, used):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
-    assert devices.with_precision(open_with(write_study(tmp_path), asked)).simulation.precision == used
+    assert with_precision(open_with(write_study(tmp_path), asked)).simulation.precision == used
 
 
 def test_a_gpu_on_windows_needs_wsl2(monkeypatch):

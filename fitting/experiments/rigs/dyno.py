@@ -22,12 +22,13 @@ from jaxbeam.keys import KEYS, beam_type, value_of
 from jaxbeam.model import Model
 from jaxbeam.sensors import beam_tension
 
+from ...result import Review
 from ...study.schema import Sensor
 from ...study.selectors import label, select
 from .dyno_drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
 from .dyno_memory import filtered_rate, seal_share, speed_behind_spring
 from .dyno_review import DAMPER_KEYS, Stroke, idle_parameters, loop_size
-from .rig import Review, Rig, Setup, Unknown
+from .rig import Rig, Setup, Unknown
 
 HYSTERESIS = ("gas_spring", "series_stiffness", "seal_friction")
 _SPLITS = ("beamDampVelocitySplit", "beamDampVelocitySplitRebound")

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...result import Review
+
 if TYPE_CHECKING:
     from jax import Array
 
-    from jaxbeam.export.replay import Replay
     from jaxbeam.jbeam.vehicle import Vehicle
 
     from ...study.schema import Experiment, Simulation
@@ -51,19 +52,6 @@ class Setup:
     rate: float  # Hz, the finest that the output is needed at
     inputs: Mapping[int, Series]  # by position in `experiment.inputs`, for those with a column
     measured: Mapping[str, Series]  # by sensor name, for those with a column
-
-
-@dataclass(frozen=True)
-class Review:
-    """What a rig has to say about one set of values."""
-
-    warnings: list[str] = field(default_factory=list)
-    reasons: dict[str, str] = field(default_factory=dict)  # why a parameter has no effect, by its name
-    damper_speeds: dict[str, np.ndarray] = field(default_factory=dict)  # m/s, extension positive
-    damper_splits: dict[str, tuple[float, float]] = field(default_factory=dict)  # bump, rebound
-    replay: Replay | None = None
-    # What to plot each sensor against: by label, the values at `Rig.times` and their unit.
-    axes: dict[str, dict[str, tuple[np.ndarray, str]]] = field(default_factory=dict)
 
 
 class Rig:

@@ -15,8 +15,8 @@ from jaxbeam.model import Model, State
 from jaxbeam.physics.geometry import HUGE
 
 from ....progress import Ticker
+from ....result import Review
 from ..dyno_review import DAMPER_KEYS, Stroke, idle_parameters
-from ..rig import Review
 from .drives import Drives
 from .start import run_driven
 

@@ -21,7 +21,8 @@ from jaxbeam.sensors import drag_area
 from jaxbeam.stepper import Loads, Stepper
 
 from ....progress import Ticker, single_runs_report
-from ..rig import Review, Rig, Setup
+from ....result import Review
+from ..rig import Rig, Setup
 from .drives import Drives, build_drives
 from .instruments import NEEDS, Instant, build_instrument
 from .review import review_run
