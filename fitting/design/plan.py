@@ -7,8 +7,8 @@ import numpy as np
 
 from jaxbeam.errors import SimulationError
 
+from ..experiments.least_squares import least_squares
 from ..experiments.parameters import Parameters
-from ..experiments.problem import build_problem
 from ..experiments.runs import review
 from ..experiments.trials import Trial, prepare
 from ..messages import Messages
@@ -74,7 +74,7 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
         messages.note("Priors belong to a fit, and a design study leaves them out.")
     if len(study.objectives) == 2 and not front:
         messages.note(f"To see how the two objectives trade off, add --front {FRONT_POINTS}.")
-    space = Space(parameters.dimensions)
+    space = Space(parameters.free)
     lanes = 1 + front if front else study.fit.starts or 1
     bench = Bench(scenarios_of(trials, criteria), criteria, space, lanes)
     sharp = bench
@@ -129,6 +129,6 @@ def _check_start(bench: Bench, table: np.ndarray) -> None:
 
 
 def _stability(trials: Sequence[Trial], space: Space) -> Callable[[np.ndarray], float]:
-    problem = build_problem(trials, space.dimensions)
+    problem = least_squares(trials, space.dimensions)
     worst, own = problem.stability, problem.space.start[len(space) :]
     return lambda values: worst(np.concatenate([values, own])) if worst else 0.0

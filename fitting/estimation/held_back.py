@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..experiments.step_limit import StepLimit, ceiling_from
-from ..solvers.records import Options, Problem
+from ..solvers.records import LeastSquares, Options
 from ..solvers.solve import solve
 from ..solvers.space import Space
 from .solved import Solved
@@ -14,7 +14,7 @@ from .solved import Solved
 _BEYOND = 1.005  # the least ratio between a wanted value and the one held that is worth naming
 
 
-def with_margin(problem: Problem) -> Problem:
+def with_margin(problem: LeastSquares) -> LeastSquares:
     """The problem with its limit a little below 1, so that the rounded values are stable in any pose."""
     if (number := problem.stability) is None:
         return problem

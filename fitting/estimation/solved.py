@@ -9,15 +9,15 @@ from jax import Array
 
 from jaxbeam.errors import SimulationError
 
+from ..experiments.least_squares import least_squares
 from ..experiments.measurements import unit_of
-from ..experiments.problem import build_problem
 from ..experiments.rigs.dyno import DynoRig
 from ..experiments.rigs.dyno_speeds import few_speeds, flatten, steady_speeds
 from ..experiments.runs import review, reviewed_run
 from ..experiments.trials import Trial
 from ..messages import Messages
 from ..result import Estimate, Run, Trace
-from ..solvers.records import Options, Problem, Solution
+from ..solvers.records import LeastSquares, Options, Solution
 from ..solvers.solve import solve
 from .trust.intervals import Trust, assess
 
@@ -26,7 +26,7 @@ from .trust.intervals import Trust, assess
 class Solved:
     """A problem, its solution and how far that can be trusted."""
 
-    problem: Problem
+    problem: LeastSquares
     solution: Solution
     trust: Trust
     few_speeds: str = ""  # set if dyno runs hold too few speeds to tell some values apart
@@ -67,10 +67,10 @@ class Solved:
 
 def solve_trials(
     trials: Sequence[Trial],
-    problem: Problem,
+    problem: LeastSquares,
     options: Options,
     held: Mapping[str, float],
-    solver: Callable[[Problem, Options], Solution] = solve,
+    solver: Callable[[LeastSquares, Options], Solution] = solve,
 ) -> Solved:
     try:
         solution = solver(problem, options)
@@ -89,7 +89,7 @@ def solve_trials(
 
 
 def _assessed(
-    trials: Sequence[Trial], problem: Problem, solution: Solution, held: Mapping[str, float]
+    trials: Sequence[Trial], problem: LeastSquares, solution: Solution, held: Mapping[str, float]
 ) -> Solved:
     """A dyno run at a few steady speeds counts only for what it shows at those."""
     informative, speeds = None, []
@@ -147,7 +147,7 @@ def held_run(
     """
     run = Run(trial.experiment.role, trial.experiment.rig, {})
     if trial.measurements.measured:
-        solved = solve_trials([trial], build_problem([trial], (), values), options, values)
+        solved = solve_trials([trial], least_squares([trial], (), values), options, values)
         if solved.solution.status == "interrupted":
             raise KeyboardInterrupt
         if not finished:

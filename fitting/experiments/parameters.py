@@ -15,12 +15,11 @@ from jaxbeam.jbeam.write_expressions import following
 from jaxbeam.keys import value_of
 
 from ..messages import Messages
-from ..solvers.space import Dimension
+from ..solvers.space import Unknown
 from ..study.checks import MAX_PARAMETERS, SECTIONS
 from ..study.schema import Parameter, Study
 from ..study.selectors import label
 from .models import load_model, load_objects, pass_on_warnings
-from .rigs.rig import Unknown
 from .step_limit import StepLimit, judged_step
 from .targets import Free, for_constant, for_rows, for_variable
 
@@ -57,12 +56,6 @@ class Parameters:
     def free(self) -> list[Free]:
         """The numbers to find, in the study's order."""
         return [one for index in sorted(self._free) for one in self._free[index]]
-
-    @property
-    def dimensions(self) -> list[Dimension]:
-        return [
-            Dimension(one.name, one.start, one.lower, one.upper, one.typical, one.prior) for one in self.free
-        ]
 
     @property
     def needs_constants(self) -> bool:

@@ -12,7 +12,7 @@ from jaxbeam.build import GAME_STEP, Settings, assemble
 from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.model import Model, Params
 
-from ..solvers.space import Dimension, Space
+from ..solvers.space import Space
 from ..study.schema import Study
 from .targets import Free
 
@@ -75,9 +75,7 @@ class StepLimit:
         """New starts for the values that make the start unstable. Empty if it isn't, or if none would do."""
         if self.number({}) < 1 or not self._varies:
             return {}
-        space = Space(
-            [Dimension(one.name, one.start, one.lower, one.upper, one.typical) for one in self._free]
-        )
+        space = Space(self._free)
 
         def number(scaled: np.ndarray) -> float:
             return self.number(space.by_name(space.to_values(scaled)))

@@ -14,11 +14,11 @@ from jaxbeam.jbeam.changes import Change, Section, rows_of
 from jaxbeam.jbeam.vehicle import Vehicle
 
 from ..messages import Messages
+from ..solvers.space import Unknown
 from ..study.checks import SECTIONS
 from ..study.schema import Parameter
 from ..study.selectors import label, select
 from ..suggestions import suggest
-from .rigs.rig import Unknown
 
 _OPEN_FACTOR = 100.0  # with no bounds given, a positive value may move this far either way
 # Keys for which a ratio means little may move this far either way instead.
@@ -28,16 +28,9 @@ _TYPICAL = {"N*s/m": 500.0, "N/m": 20_000.0, "N": 1000.0, "m": 0.05, "%": 50.0, 
 
 
 @dataclass(frozen=True)
-class Free:
-    """One number to find. It sets rows of the model, or else a `$variable` or a rig's constant."""
+class Free(Unknown):
+    """An unknown that a [[parameter]] frees: rows of the model, a `$variable` or a rig's constant."""
 
-    name: str
-    unit: str
-    start: float
-    lower: float
-    upper: float
-    typical: float | None = None
-    prior: tuple[float, float] | None = None
     target: str = ""  # in words
     rows: tuple[Change, ...] = ()  # each row's value is this number times the change's value
     alias: str | None = None  # the variable or constant, which is this number times `factor`
@@ -86,9 +79,8 @@ def for_variable(parameter: Parameter, vehicle: Vehicle, messages: Messages) -> 
     lower, upper = sorted(end / factor for end in allowed)
     if lower == upper:
         raise InputError(f"{name} is declared with the same min and max, so it can't move. Widen its range.")
-    natural = Free(
-        parameter.name, "" if parameter.scale else declared.unit, declared.value / factor, lower, upper
-    )
+    unit = "" if parameter.scale else declared.unit
+    natural = Free(parameter.name, declared.value / factor, lower, upper, unit=unit)
     free = _bounded(parameter, natural, f"the declared range of {name}", messages, open_ended=np.isinf(upper))
     return replace(free, target=f"a factor on {name}" if parameter.scale else name, alias=name, factor=factor)
 
@@ -107,7 +99,7 @@ def for_constant(parameter: Parameter, offered: Sequence[Unknown]) -> Free:
     lower, upper = parameter.bounds or (min(one.lower for one in matches), max(one.upper for one in matches))
     if parameter.start is not None:
         lower, upper = min(lower, parameter.start), max(upper, parameter.start)
-    natural = Free(parameter.name, first.unit, first.start, lower, upper, first.typical)
+    natural = Free(parameter.name, first.start, lower, upper, first.typical, unit=first.unit)
     free = _bounded(parameter, natural, "its range", Messages(), open_ended=False)
     return replace(free, target=f"the rig's {first.name}", alias=first.name)
 
@@ -133,7 +125,7 @@ def _tie(
         lower = (
             max(facts.lower / min(value for value in values if value), 0.0) if facts.lower >= 0 else -np.inf
         )
-        natural = Free(name, "", 1.0, lower, upper, target=f"a factor on {target}")
+        natural = Free(name, 1.0, lower, upper, target=f"a factor on {target}")
         free = _bounded(parameter, natural, f"the range of {key}", messages, open_ended=True)
         return replace(
             free, rows=tuple(Change(section, index, key, value) for index, value in present.items())
@@ -143,7 +135,7 @@ def _tie(
             f'"{name}" gives one {key} to {section} that now have {min(values):g} to {max(values):g}. '
             "To keep their ratios, add scale = true."
         )
-    natural = Free(name, facts.unit, median(values), facts.lower, facts.upper, target=target)
+    natural = Free(name, median(values), facts.lower, facts.upper, unit=facts.unit, target=target)
     if parameter.start is None and not parameter.bounds and not np.isfinite(natural.start):
         raise InputError(f"the model sets no {key} there. Give a start.")
     start = natural.start if parameter.start is None else parameter.start

@@ -13,13 +13,14 @@ from jax import Array
 from ..devices import precise
 from ..messages import Messages
 from ..result import Review, Trace
+from ..solvers.space import Unknown
 from ..study.schema import Experiment, Sensor, Study
 from . import rigs
 from .measurements import Measurements, read_measurements, unit_of
 from .memory import check_memory
 from .parameters import Parameters
 from .resampling import lowpass, sample_at
-from .rigs.rig import Rig, Setup, Unknown
+from .rigs.rig import Rig, Setup
 from .step_limit import StepLimit
 
 Value = TypeVar("Value")
@@ -148,8 +149,8 @@ class Trial:
             "offset_drift": (f"{unit_of(sensor.kind) or 1}/s", 0.0, -np.inf, np.inf, size / span),
         }
         return [
-            Unknown(f"{sensor.name} {key}", *facts)
-            for key, facts in candidates.items()
+            Unknown(f"{sensor.name} {key}", *numbers, cheap=True, unit=unit)
+            for key, (unit, *numbers) in candidates.items()
             if getattr(sensor, key) == "fit"
         ]
 

@@ -10,17 +10,17 @@ from .noise import spread
 
 if TYPE_CHECKING:
     from .jacobians import Point
-    from .records import Block, Problem
+    from .records import Block, LeastSquares
 
 _GROWTH = 4.0
 _FEWEST_SAMPLES = 8
 
 
-def _integrated(problem: Problem) -> list[Block]:
+def _integrated(problem: LeastSquares) -> list[Block]:
     return [block for part in problem.parts if part.integrates for block in part.blocks if len(block.times)]
 
 
-def duration(problem: Problem) -> float:
+def duration(problem: LeastSquares) -> float:
     """The longest time over which errors build up, in seconds."""
     return max((float(block.times.max()) for block in _integrated(problem)), default=0.0)
 
@@ -39,7 +39,7 @@ def _first_swings(block: Block) -> list[float]:
     return block.times[np.minimum(ends.astype(int), len(block.times) - 1)].tolist()
 
 
-def growing_horizons(problem: Problem) -> list[float]:
+def growing_horizons(problem: LeastSquares) -> list[float]:
     """Rising horizons short of the whole log. Over the first, a wrong frequency can't yet slip a cycle."""
     whole = duration(problem)
     horizons = min(map(_first_swings, _integrated(problem)), key=max, default=[np.inf])
@@ -62,7 +62,7 @@ def _blow_up(block: Block, columns: np.ndarray) -> float | None:
     return None
 
 
-def useful_horizon(problem: Problem, point: Point) -> float | None:
+def useful_horizon(problem: LeastSquares, point: Point) -> float | None:
     """The time after which the Jacobian blows up, or None if it never does."""
     blocks = [(part, block) for part in problem.parts for block in part.blocks]
     times = [

@@ -13,7 +13,7 @@ from .noise import spread
 from .records import Identifiability
 
 if TYPE_CHECKING:
-    from .records import Problem
+    from .records import LeastSquares
 
 _TRADE_OFF = 0.95  # correlation
 _CLEAR_PART = 0.01  # of a direction
@@ -66,7 +66,7 @@ class Inverse:
         return found
 
 
-def silent_columns(problem: Problem, jacobian: np.ndarray) -> np.ndarray:
+def silent_columns(problem: LeastSquares, jacobian: np.ndarray) -> np.ndarray:
     """The parameters with no prior whose columns of a (rows, parameters) Jacobian hold only rounding."""
     effect = np.zeros(len(problem.space))
     for block, rows in zip(problem.blocks, problem.split(jacobian), strict=True):
@@ -111,7 +111,7 @@ def trade_offs(
     )
 
 
-def identify(problem: Problem, jacobian: np.ndarray, curvature: np.ndarray) -> Identifiability:
+def identify(problem: LeastSquares, jacobian: np.ndarray, curvature: np.ndarray) -> Identifiability:
     """What the data can't determine at any noise level, which is all that can be said before the fit."""
     names = problem.space.names
     inverse = invert(curvature, silent_columns(problem, jacobian))

@@ -19,7 +19,7 @@ from jax import Array
 from ..devices import Team, from_all_hosts
 
 if TYPE_CHECKING:
-    from .records import Part, Problem
+    from .records import LeastSquares, Part
     from .space import Space
 
 _COLUMN_COST = 1.2  # of one forward-mode column, in simulations
@@ -61,7 +61,7 @@ class _Share:
         return self.part.cost * (1 + _COLUMN_COST * self.width(groups)) + _ROW_SECONDS * entries
 
 
-def _shares(problem: Problem) -> list[_Share]:
+def _shares(problem: LeastSquares) -> list[_Share]:
     shares, first = [], 0
     for part in problem.parts:
         last = first + sum(len(block.times) for block in part.blocks)
@@ -74,7 +74,7 @@ def _shares(problem: Problem) -> list[_Share]:
     return shares
 
 
-def jacobian_seconds(problem: Problem) -> float:
+def jacobian_seconds(problem: LeastSquares) -> float:
     """Rough time for one Jacobian on one core. Never measured, so a search doesn't depend on the machine."""
     return _CALL_SECONDS + sum(share.seconds(1) for share in _shares(problem))
 
@@ -178,7 +178,7 @@ class _Crew:
 class Linearizer:
     """Evaluates a problem and its Jacobian at any number of points."""
 
-    def __init__(self, problem: Problem, starts: int = 1) -> None:
+    def __init__(self, problem: LeastSquares, starts: int = 1) -> None:
         self.space, self.evaluations = problem.space, 0
         shares = _shares(problem)
         self.crews = [

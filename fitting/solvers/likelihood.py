@@ -22,16 +22,16 @@ from .noise import robust_sigma, spread, white_noise
 
 if TYPE_CHECKING:
     from .jacobians import Point
-    from .records import Problem
+    from .records import LeastSquares
 
 # Where each loss leaves the square, in sigmas, so that it keeps 95% efficiency on Gaussian noise.
-_KNEES = {"squares": np.inf, "huber": 1.345, "soft_l1": 1.287, "cauchy": 2.385}
+KNEES = {"squares": np.inf, "huber": 1.345, "soft_l1": 1.287, "cauchy": 2.385}
 _TETHER = 1.0  # scaled units; holds what a short horizon can't yet see near its start
 
 
 def check_loss(loss: str) -> None:
-    if loss not in _KNEES:
-        raise InputError(f"unknown loss {loss!r}.{suggest(loss, list(_KNEES))} Use {', '.join(_KNEES)}.")
+    if loss not in KNEES:
+        raise InputError(f"unknown loss {loss!r}.{suggest(loss, list(KNEES))} Use {', '.join(KNEES)}.")
 
 
 def softened_squares(loss: str, residuals: Any, knee: Any, xp: ModuleType = np) -> Any:
@@ -75,13 +75,13 @@ class Quadratic:
 
 
 class Likelihood:
-    def __init__(self, problem: Problem, loss: str = "squares") -> None:
+    def __init__(self, problem: LeastSquares, loss: str = "squares") -> None:
         check_loss(loss)
         self.problem, self.space, self.loss = problem, problem.space, loss
         self.blocks = problem.blocks
         self.spreads = np.array([spread(block) for block in self.blocks])
         self.noises = np.array([white_noise(block) for block in self.blocks])
-        self.knees = _KNEES[loss] * self.spreads
+        self.knees = KNEES[loss] * self.spreads
         self.tether = self.space.scaled_start
         self._held = {
             index: self.noises[index] ** 2 for index, one in enumerate(self.blocks) if one.noise is not None
@@ -121,10 +121,10 @@ class Likelihood:
         for index, rows in self.rows(point.horizon):
             least = self.noises[index] if self.blocks[index].noise else 1e-6 * self.spreads[index]
             if np.isfinite(sigma := robust_sigma(point.residuals[rows])):
-                self.knees[index] = _KNEES[self.loss] * max(sigma, least)
+                self.knees[index] = KNEES[self.loss] * max(sigma, least)
         return float(np.abs(np.log(self.knees / before)).max())
 
-    def _term(self, index: int, count: Any, total: Any, xp: ModuleType = np) -> tuple[Any, Any]:
+    def term(self, index: int, count: Any, total: Any, xp: ModuleType = np) -> tuple[Any, Any]:
         """A block's share of the objective and the variance that weighs it, from its sum of squares."""
         if index in self._held:
             variance = float(self._held[index])
@@ -135,7 +135,7 @@ class Likelihood:
     def variance(self, index: int, residuals: np.ndarray) -> float:
         """What a block's squares are divided by."""
         total = softened_squares(self.loss, residuals, self.knees[index]).sum()
-        return float(self._term(index, len(residuals), total)[1])
+        return float(self.term(index, len(residuals), total)[1])
 
     def hold_weights(self, point: Point) -> None:
         """Takes each block's variance at a point as stated, which makes the objective half a chi-square."""
@@ -159,7 +159,7 @@ class Likelihood:
             else:
                 total = softened_squares(self.loss, residuals, self.knees[index]).sum()
                 weighted = columns * weights_and_bends(self.loss, residuals, self.knees[index])[0]
-            term, variance = self._term(index, len(residuals), total)
+            term, variance = self.term(index, len(residuals), total)
             value += term
             gradient += weighted @ residuals / variance
             curvature += weighted @ columns.T / variance
@@ -196,7 +196,7 @@ class Likelihood:
         for index, residuals in enumerate(pieces):
             within = jnp.where(jnp.arange(len(residuals))[:, None] < counts[index], residuals, 0.0)
             total = softened_squares(self.loss, within, knees[index], jnp).sum(0)
-            value += self._term(index, counts[index], total, jnp)[0]
+            value += self.term(index, counts[index], total, jnp)[0]
         stacked, logarithmic = jnp.stack(values), self.space.logarithmic[:, None]
         misses = (stacked - self._prior_means[:, None]) / self._prior_sigmas[:, None]
         logarithms = jnp.log(jnp.where(logarithmic, stacked + self.space.shift[:, None], 1.0))

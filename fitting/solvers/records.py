@@ -52,7 +52,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Problem:
+class LeastSquares:
     """Least squares over a bounded space."""
 
     space: Space

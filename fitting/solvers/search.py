@@ -15,7 +15,7 @@ from .records import Progress
 from .stability import Guard
 
 if TYPE_CHECKING:
-    from .records import Options, Problem
+    from .records import LeastSquares, Options
 
 _SAME_PLACE = 0.02  # scaled units
 _SETTLED_KNEES = 0.02
@@ -42,7 +42,7 @@ def distinct(quadratics: Sequence[Quadratic], count: int) -> list[Quadratic]:
 
 
 class Search:
-    def __init__(self, problem: Problem, options: Options, starts: int = 1) -> None:
+    def __init__(self, problem: LeastSquares, options: Options, starts: int = 1) -> None:
         self.problem, self.space, self.options = problem, problem.space, options
         self.likelihood = Likelihood(problem, options.loss)
         self.linearizer = Linearizer(problem, starts)

@@ -16,7 +16,7 @@ from .horizon import duration, growing_horizons, useful_horizon
 from .identifiability import identify
 from .jacobians import Point, jacobian_seconds
 from .noise import rms, robust_sigma
-from .records import Options, Problem, Solution, Status
+from .records import LeastSquares, Options, Solution, Status
 from .search import Search, distinct, places
 from .space import Space
 from .survey import ladder
@@ -43,7 +43,7 @@ _SAME_FIT = 1.03  # of two misfits; about what a rough error varies by between n
 _CLOSE = 0.25  # residual over signal, below which no cycle has slipped
 
 
-def solve(problem: Problem, options: Options | None = None) -> Solution:
+def solve(problem: LeastSquares, options: Options | None = None) -> Solution:
     """The best values found. Ctrl-C ends the search early, with the status "interrupted"."""
     return _Fit(problem, options or Options()).run()
 
@@ -54,7 +54,7 @@ def _carried_over(space: Space, values: dict[str, float], base: np.ndarray) -> n
     return space.clip(space.to_scaled(np.array([merged[name] for name in space.names])))
 
 
-def without_offsets(problem: Problem, point: Point) -> Point:
+def without_offsets(problem: LeastSquares, point: Point) -> Point:
     """Solves for the sensors' offsets, which act linearly and may start very far off, with no new run."""
     space, scaled, residuals = problem.space, point.scaled.copy(), point.residuals.copy()
     for index in np.flatnonzero(space.cheap & ~space.logarithmic):
@@ -72,7 +72,7 @@ def without_offsets(problem: Problem, point: Point) -> Point:
 
 
 class _Fit:
-    def __init__(self, problem: Problem, options: Options) -> None:
+    def __init__(self, problem: LeastSquares, options: Options) -> None:
         self.problem, self.space, self.options = problem, problem.space, options
         self.seconds = jacobian_seconds(problem)
         self.dear = self.seconds > _DEAR

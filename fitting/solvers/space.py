@@ -16,7 +16,7 @@ _OPEN_REACH = 2.0
 
 
 @dataclass(frozen=True)
-class Dimension:
+class Unknown:
     """One number to find. Its scale is logarithmic if it can't be negative and starts above zero."""
 
     name: str
@@ -26,6 +26,7 @@ class Dimension:
     typical: float | None = None  # the size of a change that matters, on a linear scale
     prior: tuple[float, float] | None = None  # mean and sigma, in the value's unit
     cheap: bool = False  # acts only after the simulation, as a sensor's offset, gain and delay do
+    unit: str = ""
 
     @property
     def shift(self) -> float | None:
@@ -35,7 +36,7 @@ class Dimension:
         return _ZERO_SHIFT * self.start if self.lower == 0 and self.start > 0 else None
 
     @property
-    def unit(self) -> float:
+    def scale(self) -> float:
         """The change in value for one scaled unit, on a linear scale."""
         span = self.upper - self.lower
         return self.typical or (span / 4 if 0 < span < np.inf else abs(self.start) or 1.0)
@@ -44,7 +45,7 @@ class Dimension:
 class Space:
     """Maps values to scaled coordinates and back. Parameters are the first axis of every array."""
 
-    def __init__(self, dimensions: Sequence[Dimension]) -> None:
+    def __init__(self, dimensions: Sequence[Unknown]) -> None:
         self.dimensions = tuple(dimensions)
         self.names = tuple(one.name for one in dimensions)
         self.start = np.array([one.start for one in dimensions], float)
@@ -53,7 +54,7 @@ class Space:
         self.logarithmic = np.array([one.shift is not None for one in dimensions], bool)
         self.cheap = np.array([one.cheap for one in dimensions], bool)
         self.shift = np.array([one.shift or 0.0 for one in dimensions], float)
-        self._unit = np.array([one.unit for one in dimensions], float)
+        self._scale = np.array([one.scale for one in dimensions], float)
         self.scaled_lower, self.scaled_upper = self.to_scaled(self.lower), self.to_scaled(self.upper)
         self.scaled_start = self.clip(self.to_scaled(self.start))
 
@@ -63,13 +64,13 @@ class Space:
     def to_scaled(self, values: np.ndarray) -> np.ndarray:
         across = np.asarray(values, float).T
         positive = np.where(self.logarithmic, np.maximum(across + self.shift, np.finfo(float).tiny), 1.0)
-        return np.where(self.logarithmic, np.log(positive), across / self._unit).T
+        return np.where(self.logarithmic, np.log(positive), across / self._scale).T
 
     def to_values(self, scaled: np.ndarray) -> np.ndarray:
         """On the host, in float64. A coordinate on its bound gives that bound exactly."""
         across = np.asarray(scaled, float).T
         with np.errstate(over="ignore"):
-            values = np.where(self.logarithmic, np.exp(across) - self.shift, across * self._unit)
+            values = np.where(self.logarithmic, np.exp(across) - self.shift, across * self._scale)
         values = np.where(across <= self.scaled_lower, self.lower, values)
         return np.where(across >= self.scaled_upper, self.upper, values).T
 
@@ -77,12 +78,12 @@ class Space:
         """`to_values` for compiled code, with no clipping, so that slopes survive on a bound."""
         across = scaled.T
         grown = jnp.exp(jnp.where(self.logarithmic, across, 0.0)) - self.shift.astype(scaled.dtype)
-        return jnp.where(self.logarithmic, grown, across * self._unit.astype(scaled.dtype)).T
+        return jnp.where(self.logarithmic, grown, across * self._scale.astype(scaled.dtype)).T
 
     def slopes(self, scaled: np.ndarray) -> np.ndarray:
         """The change in each value for one scaled unit."""
         across = np.asarray(scaled, float).T
-        return np.where(self.logarithmic, np.exp(np.where(self.logarithmic, across, 0.0)), self._unit).T
+        return np.where(self.logarithmic, np.exp(np.where(self.logarithmic, across, 0.0)), self._scale).T
 
     def clip(self, scaled: np.ndarray) -> np.ndarray:
         return np.clip(np.asarray(scaled, float).T, self.scaled_lower, self.scaled_upper).T

@@ -19,8 +19,8 @@ from ..estimation.rounded_fit import with_written_errors
 from ..estimation.shooting.plan import solve_long_runs
 from ..estimation.solved import Solved, compared_run, held_run, solve_trials
 from ..estimation.trust.causes import name_causes
+from ..experiments.least_squares import least_squares
 from ..experiments.parameters import Parameters
-from ..experiments.problem import build_problem
 from ..experiments.rigs.coastdown_range import separation_warnings
 from ..experiments.runs import derived_estimates, review, reviewed_run
 from ..experiments.trials import Trial, prepare, with_precision
@@ -84,7 +84,7 @@ def fit_study(
         fitted = [trial for trial in trials if trial.experiment.role == "fit" and trial.measurements.measured]
         _check_fittable(study, parameters, fitted)
         record = provenance(study, devices.describe())
-        problem = with_margin(build_problem(fitted, parameters.dimensions))
+        problem = with_margin(least_squares(fitted, parameters.free))
         sources = {name: digest for name, digest in record["inputs"].items() if not name.endswith(".toml")}
         checkpoint = Checkpoint(folder, problem.space.names, sources)
         options = replace(

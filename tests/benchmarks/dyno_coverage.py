@@ -20,7 +20,7 @@ from made_up_dampers import command, noise, road_run
 
 from fitting import load_study
 from fitting.estimation.trust.intervals import assess
-from fitting.experiments.problem import build_problem
+from fitting.experiments.least_squares import least_squares
 from fitting.experiments.trials import prepare
 from fitting.messages import Messages
 from fitting.solvers.jacobians import Linearizer
@@ -71,7 +71,7 @@ def coverage(count, folder):
     held = {memory: [] for memory in MEMORIES}
     with jax.enable_x64(True):
         parameters, trials = prepare(load_study(folder / "out/study.toml"), Messages())
-        clean = build_problem(trials, parameters.dimensions)
+        clean = least_squares(trials, parameters.free)
         compiled, (part,) = Linearizer(clean), clean.parts
         for memory, seed in ((memory, seed) for memory in MEMORIES for seed in range(count)):
             added = noise(np.random.default_rng(seed), len(true.time), 8.0, memory)

@@ -18,7 +18,7 @@ from speed_timing import cores
 
 import fitting
 import jaxbeam
-from fitting.experiments.problem import differences
+from fitting.experiments.least_squares import differences
 from fitting.experiments.trials import prepare
 from fitting.messages import Messages
 

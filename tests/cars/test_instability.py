@@ -7,7 +7,7 @@ from small_cars import BEAMS, ELASTIC, NODES, sensor, study, write_log, write_mo
 
 import fitting
 import jaxbeam
-from fitting.experiments.problem import build_problem
+from fitting.experiments.least_squares import least_squares
 from fitting.experiments.trials import prepare
 from fitting.messages import Messages
 from fitting.solvers.stability import Guard
@@ -102,7 +102,7 @@ def test_a_start_that_no_value_can_mend_is_named_and_kept_from_getting_worse(tmp
     messages = Messages()
     parameters, trials = prepare(ringing_study(tmp_path, [2e7, 1e9], beamSpring=6e7), messages)
     assert "No values within the bounds" in messages.warnings[0] and "3.8 on bob" in messages.warnings[0]
-    problem = build_problem(trials, parameters.dimensions)
+    problem = least_squares(trials, parameters.free)
     guard = Guard(problem.space, problem.stability)
     assert [guard.allows(problem.space.to_scaled([k])) for k in (3e7, 6e7, 7e7)] == [True, True, False]
 

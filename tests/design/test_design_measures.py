@@ -9,7 +9,7 @@ from scipy import signal as systems
 from fitting.design import measures
 from fitting.design.measures import comfort_gain
 from fitting.design.rounding import rounded
-from fitting.solvers.space import Dimension, Space
+from fitting.solvers.space import Space, Unknown
 
 TIMES = np.arange(2000) / 200
 KINDS = ("rms", "std", "mean", "peak", "final", "comfort")
@@ -70,6 +70,6 @@ def test_the_soft_peak_rises_to_the_peak_whatever_the_offset():
 def test_rounding_stays_in_bounds_and_keeps_a_narrow_range_resolved(lower, width, share):
     upper = lower + width * max(abs(lower), 1)
     value = min(lower + share * (upper - lower), upper)
-    near = rounded(np.array([[value]]), Space([Dimension("x", value, lower, upper)]), 4)[0, 0]
+    near = rounded(np.array([[value]]), Space([Unknown("x", value, lower, upper)]), 4)[0, 0]
     assert lower <= near <= upper
     assert abs(near - value) <= 1e-3 * (upper - lower)

@@ -10,7 +10,8 @@ import optax
 import pytest
 
 import fitting
-from fitting.experiments.rigs.rig import Rig, Unknown
+from fitting.experiments.rigs.rig import Rig
+from fitting.solvers.space import Unknown
 from fitting.workflows import optimize as optimize_study
 from jaxbeam.errors import InputError, SimulationError
 
@@ -30,7 +31,7 @@ def study_of(monkeypatch):
     def make(formulas, objectives, constraints=(), experiments=("run",), stability=None, **tables):
         class Formulas(Rig):
             times = np.linspace(0, 1, 21)
-            constants = tuple(Unknown(name, "m", 0.5, -3, 3, 1.0) for name in "xy")
+            constants = tuple(Unknown(name, 0.5, -3, 3, 1.0, unit="m") for name in "xy")
             cost = 1.0
 
             def __init__(self, setup):

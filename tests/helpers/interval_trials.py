@@ -11,7 +11,7 @@ from fitting.solvers.gauss_newton import Tolerance
 from fitting.solvers.jacobians import Linearizer
 from fitting.solvers.records import Options, Solution
 from fitting.solvers.search import Search
-from fitting.solvers.space import Dimension
+from fitting.solvers.space import Unknown
 
 TRUTH = np.array([3000.0, 1200.0, 0.08, 6000.0, 2000.0, 0.12, 150.0])
 NOISES = {
@@ -39,7 +39,7 @@ def coverage(noise, fits, count=2000, loss="squares"):
     times = np.linspace(0, 8, count)
     speed = 0.05 * (1 + times) * np.sin(4 * np.pi * times)
     clean = damper_force(speed, *TRUTH, xp=np)
-    dimensions = [Dimension(str(index), 1.3 * value, value / 100) for index, value in enumerate(TRUTH)]
+    dimensions = [Unknown(str(index), 1.3 * value, value / 100) for index, value in enumerate(TRUTH)]
     law = lambda _, *values: damper_force(jnp.asarray(speed)[:, None], *values)  # noqa: E731
     linearizer, held = Linearizer(curve_problem(law, times, clean, dimensions)), []
     for seed in range(fits):

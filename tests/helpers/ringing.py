@@ -5,8 +5,9 @@ import json
 import jax.numpy as jnp
 import numpy as np
 
-from fitting.experiments.rigs.rig import Rig, Unknown
+from fitting.experiments.rigs.rig import Rig
 from fitting.result import Review
+from fitting.solvers.space import Unknown
 from jaxbeam.formula import evaluator
 from jaxbeam.keys import value_of
 
@@ -74,7 +75,7 @@ def ring(time, damping=30.0, spring=2000.0, mass=10.0, xp=np):
 
 
 class RingingRig(Rig):
-    constants = (Unknown("sag", "m", 0.0, -1.0, 1.0, 0.01),)
+    constants = (Unknown("sag", 0.0, -1.0, 1.0, 0.01, unit="m"),)
     cost = 1e-3
 
     def __init__(self, setup):

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import linalg, signal
 
-from fitting.solvers.records import Block, Part, Problem
-from fitting.solvers.space import Dimension, Space
+from fitting.solvers.records import Block, LeastSquares, Part
+from fitting.solvers.space import Space, Unknown
 
 
 def curve_part(law, times, measured, name="run", noise=None, **keywords):
@@ -19,7 +19,7 @@ def curve_part(law, times, measured, name="run", noise=None, **keywords):
 
 
 def curve_problem(law, times, measured, dimensions, noise=None, **keywords):
-    return Problem(Space(dimensions), [curve_part(law, times, measured, noise=noise)], **keywords)
+    return LeastSquares(Space(dimensions), [curve_part(law, times, measured, noise=noise)], **keywords)
 
 
 def lagging_noise(generator, count, memory):
@@ -33,7 +33,7 @@ def decay(times, size, rate, level):
 
 
 DECAY_TRUTH = np.array([3.0, 1.5, -0.4])
-DECAY_DIMENSIONS = [Dimension("size", 1.0, 0.01, 100), Dimension("rate", 0.5, 0.0), Dimension("level", 0.0)]
+DECAY_DIMENSIONS = [Unknown("size", 1.0, 0.01, 100), Unknown("rate", 0.5, 0.0), Unknown("level", 0.0)]
 
 
 def decay_data(seed=0, count=400, sigma=0.02):
@@ -64,7 +64,7 @@ def damper_problem(seed, count=2000):
     clean = damper_force(speed, *truth, xp=np)
     measured = clean + 0.01 * clean.std() * generator.normal(size=count)
     dimensions = [
-        Dimension(f"{side} {name}", *limits)
+        Unknown(f"{side} {name}", *limits)
         for side in ("bump", "rebound")
         for name, limits in (
             ("slow", (2000, 10, 2e5)),
@@ -72,7 +72,7 @@ def damper_problem(seed, count=2000):
             ("split", (0.1, 0.002, 0.5)),
         )
     ]
-    dimensions.append(Dimension("gas", 0.0, typical=100.0))
+    dimensions.append(Unknown("gas", 0.0, typical=100.0))
     law = lambda _, *values: damper_force(jnp.asarray(speed)[:, None], *values)  # noqa: E731
     return curve_problem(law, times, measured, dimensions), truth
 
@@ -107,6 +107,6 @@ def two_mass_problem(seed, duration=30.0, rate=100):
 
     starts = TWO_MASS_TRUTH * 5.0 ** generator.choice([-1, 1], 4)
     names = ("k1", "k2", "c1", "c2")
-    space = Space([Dimension(name, x, x / 30, x * 30) for name, x in zip(names, starts, strict=True)])
+    space = Space([Unknown(name, x, x / 30, x * 30) for name, x in zip(names, starts, strict=True)])
     blocks = [Block("ring", f"mass {i + 1}", times, measured[:, i]) for i in range(2)]
-    return Problem(space, [Part(residuals, blocks, cost=1e-3, integrates=True)])
+    return LeastSquares(space, [Part(residuals, blocks, cost=1e-3, integrates=True)])

@@ -8,8 +8,8 @@ import snapping
 import fitting
 from fitting.estimation.shooting import plan
 from fitting.estimation.shooting.windows import RestartedRig, Windows
+from fitting.experiments.least_squares import least_squares
 from fitting.experiments.parameters import as_written
-from fitting.experiments.problem import build_problem
 from fitting.experiments.trials import prepare
 from fitting.messages import Messages
 from fitting.solvers.gauss_newton import Tolerance
@@ -42,7 +42,7 @@ def test_a_chaotic_log_defeats_single_shooting_and_is_then_fitted_in_windows(tmp
 def test_the_block_jacobian_matches_finite_differences_through_a_delay_and_a_filter(tmp_path):
     study = snapping.study(tmp_path, seconds=2, sensor={"delay": "fit", "gain": "fit", "lowpass": 30})
     parameters, (trial,) = prepare(study, Messages())
-    space = build_problem([trial], parameters.dimensions).space
+    space = least_squares([trial], parameters.free).space
     values = space.start + 0.033 * space.cheap
     rig = RestartedRig(trial.rig, round(0.3 / trial.rig.times[1]))
     windows = Windows(trial, rig, space.by_name(values), space.cheap)

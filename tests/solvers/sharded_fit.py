@@ -12,18 +12,18 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 from solver_problems import DECAY_DIMENSIONS, curve_part, decay, decay_data
 
 from fitting import devices
-from fitting.solvers.records import Options, Problem
+from fitting.solvers.records import LeastSquares, Options
 from fitting.solvers.solve import solve
-from fitting.solvers.space import Dimension, Space
+from fitting.solvers.space import Space, Unknown
 
 
 def outcome():
-    space = Space([*DECAY_DIMENSIONS, Dimension("second level", 0.0, cheap=True)])
+    space = Space([*DECAY_DIMENSIONS, Unknown("second level", 0.0, cheap=True)])
     parts = [
         curve_part(lambda t, a, b, c, _: decay(t, a, b, c), *decay_data(0), uses=[0, 1, 2], cost=0.01),
         curve_part(lambda t, a, b, _, d: decay(t, a, b, d), *decay_data(1, 150), uses=[0, 1, 3], cost=0.004),
     ]
-    solution = solve(Problem(space, parts), Options("gauss-newton", starts=3))
+    solution = solve(LeastSquares(space, parts), Options("gauss-newton", starts=3))
     return {
         "values": solution.values.tolist(),
         "busy": sum(len(crew.team.local) for crew in solution.linearizer.crews),

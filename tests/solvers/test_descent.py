@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from fitting.solvers.first_order import Descent, Fold, Frame
 from fitting.solvers.records import Options
-from fitting.solvers.space import Dimension, Space
+from fitting.solvers.space import Space, Unknown
 from jaxbeam.errors import InputError
 
-SPACE = Space([Dimension("a", 1.0, 0.1, 5.0), Dimension("b", 0.0)])
+SPACE = Space([Unknown("a", 1.0, 0.1, 5.0), Unknown("b", 0.0)])
 STARTS = np.array([[1.0, 1.0, 5.0], [0.0, 0.0, 1.0]])
 TARGETS = np.array([2.0, 9.0, 0.5])
 

@@ -14,7 +14,7 @@ import pytest
 from two_mass_study import TRUTH, write_study
 
 from fitting import devices
-from fitting.experiments.problem import build_problem
+from fitting.experiments.least_squares import least_squares
 from fitting.experiments.trials import prepare
 from fitting.messages import Messages
 from fitting.solvers.jacobians import Linearizer
@@ -89,7 +89,7 @@ def test_matrix_products_keep_full_precision():
 def test_a_fit_iteration_lowers_for_accelerators(platform, tmp_path):
     with jax.enable_x64(False):
         parameters, trials = prepare(open_study(write_study(tmp_path, duration=1)), Messages())
-        problem = build_problem(trials, parameters.dimensions)
+        problem = least_squares(trials, parameters.free)
         (crew,) = Linearizer(problem).crews
         task = crew.task(crew.groups[0], problem.space.scaled_start[:, None], np.inf)
         lowered = jax.export.export(crew.team.program, platforms=[platform])(*task)

@@ -8,15 +8,15 @@ from solver_problems import DECAY_DIMENSIONS, curve_problem, decay, decay_data, 
 
 from fitting.estimation.trust import ends
 from fitting.estimation.trust.intervals import assess
-from fitting.solvers.records import Options, Problem
+from fitting.solvers.records import LeastSquares, Options
 from fitting.solvers.solve import solve
-from fitting.solvers.space import Dimension
+from fitting.solvers.space import Unknown
 
 TIMES = np.linspace(0, 1, 400)
 NOISE = 0.01 * np.random.default_rng(3).normal(size=400)
 
 
-def fitted(problem: Problem, **options):
+def fitted(problem: LeastSquares, **options):
     solution = solve(problem, Options(**{"starts": 1, **options}))
     return problem.space.by_name(solution.values), assess(problem, solution)
 
@@ -37,7 +37,7 @@ def test_a_faint_part_in_an_unseen_direction_counts_and_the_values_stay_near_the
 
     measured = np.cos(20 * TIMES) * np.exp(-0.01 * TIMES) + 0.001 * NOISE
     starts = {"mass": 1.0, "spring": 380.0, "damper": 0.05}
-    dimensions = [Dimension(name, start, 0.0) for name, start in starts.items()]
+    dimensions = [Unknown(name, start, 0.0) for name, start in starts.items()]
     values, trust = fitted(curve_problem(law, TIMES, measured, dimensions))
     assert set(trust.status.values()) == {"not_determined"}
     # Nearest by ratio, among all multiples of one answer, is where the logarithms' changes sum to zero.
@@ -51,7 +51,7 @@ def test_a_faint_part_in_an_unseen_direction_counts_and_the_values_stay_near_the
 def test_a_value_with_no_rise_above_it_has_only_a_lower_limit(monkeypatch, quick):
     monkeypatch.setattr(ends, "_QUICK", quick)
     measured = np.minimum(TIMES, 0.992) + NOISE * (TIMES < 0.98)
-    dimensions = [Dimension("slope", 1.2, 0.01, 100), Dimension("cap", 0.8, 0.01, 100)]
+    dimensions = [Unknown("slope", 1.2, 0.01, 100), Unknown("cap", 0.8, 0.01, 100)]
     _, trust = fitted(curve_problem(capped, TIMES, measured, dimensions))
     assert trust.status == {"slope": "ok", "cap": "not_determined"}
     low, high = trust.intervals["cap"]
@@ -63,7 +63,7 @@ def test_a_value_with_no_rise_above_it_has_only_a_lower_limit(monkeypatch, quick
 
 
 def test_a_value_that_starts_beyond_its_limit_stays_there_and_still_gets_the_limit():
-    dimensions = [Dimension("slope", 1.2, 0.01, 100), Dimension("cap", 3.0, 0.01, 100)]
+    dimensions = [Unknown("slope", 1.2, 0.01, 100), Unknown("cap", 3.0, 0.01, 100)]
     values, trust = fitted(curve_problem(capped, TIMES, TIMES + NOISE, dimensions))
     assert values["cap"] == pytest.approx(3.0) and trust.status["cap"] == "not_determined"
     assert 0.95 < trust.intervals["cap"][0] <= 1.0 and trust.intervals["cap"][1] == np.inf
@@ -71,7 +71,7 @@ def test_a_value_that_starts_beyond_its_limit_stays_there_and_still_gets_the_lim
 
 @pytest.mark.parametrize("bounds", [(0.01, 100), (0.0, np.inf), (-np.inf, np.inf)])
 def test_a_value_with_no_effect_is_tried_elsewhere_while_the_misfit_is_large(bounds):
-    dimensions = [Dimension("slope", 1.2, 0.01, 100), Dimension("cap", 3.0, *bounds)]
+    dimensions = [Unknown("slope", 1.2, 0.01, 100), Unknown("cap", 3.0, *bounds)]
     values, trust = fitted(curve_problem(capped, TIMES, np.minimum(TIMES, 0.6) + NOISE, dimensions))
     assert values == pytest.approx({"slope": 1.0, "cap": 0.6}, rel=0.01)
     assert set(trust.status.values()) == {"ok"}
@@ -79,7 +79,7 @@ def test_a_value_with_no_effect_is_tried_elsewhere_while_the_misfit_is_large(bou
 
 def test_a_value_on_zero_has_the_interval_of_a_linear_fit_and_so_has_a_figure_made_from_it():
     measured = NOISE - NOISE.mean() - 1e-4
-    problem = curve_problem(lambda t, level: level + 0 * t, TIMES, measured, [Dimension("level", 1e-4, 0.0)])
+    problem = curve_problem(lambda t, level: level + 0 * t, TIMES, measured, [Unknown("level", 1e-4, 0.0)])
     _, trust = fitted(problem)
     assert trust.status["level"] == "at_bound"
     assert trust.intervals["level"] == pytest.approx((0, 1.96 * 0.01 / 20), rel=0.25)
@@ -90,7 +90,7 @@ def test_a_value_on_zero_has_the_interval_of_a_linear_fit_and_so_has_a_figure_ma
 def test_a_value_whose_interval_runs_into_its_bound_is_not_ok():
     free, trust = fitted(decay_problem())
     bound = free["rate"] + 0.3 * (trust.intervals["rate"][1] - free["rate"])
-    dimensions = [DECAY_DIMENSIONS[0], Dimension("rate", 0.5, 0.1, bound), DECAY_DIMENSIONS[2]]
+    dimensions = [DECAY_DIMENSIONS[0], Unknown("rate", 0.5, 0.1, bound), DECAY_DIMENSIONS[2]]
     _, trust = fitted(curve_problem(decay, *decay_data(), dimensions))
     assert trust.status["rate"] == "at_bound" and trust.intervals["rate"][1] == bound
 

@@ -26,9 +26,9 @@ from fitting.estimation.trust.intervals import assess
 from fitting.solvers.gauss_newton import bounded_step
 from fitting.solvers.jacobians import Linearizer
 from fitting.solvers.likelihood import Likelihood
-from fitting.solvers.records import Options, Problem
+from fitting.solvers.records import LeastSquares, Options
 from fitting.solvers.solve import solve
-from fitting.solvers.space import Dimension, Space
+from fitting.solvers.space import Space, Unknown
 from jaxbeam.errors import InputError, SimulationError
 
 ONE_START = Options(starts=1)
@@ -50,7 +50,7 @@ def test_a_bounded_step_is_the_minimum_in_its_box(seed):
 
 
 def test_scaling_goes_there_and_back_and_hits_bounds_exactly():
-    space = Space([Dimension("a", 3, 0.1, 7), Dimension("b", 50, 0), Dimension("c", -2, typical=0.1)])
+    space = Space([Unknown("a", 3, 0.1, 7), Unknown("b", 50, 0), Unknown("c", -2, typical=0.1)])
     assert space.logarithmic.tolist() == [True, True, False]
     np.testing.assert_allclose(space.to_values(space.scaled_start), space.start)
     np.testing.assert_allclose(space.traced_values(jnp.asarray(space.scaled_start)), space.start)
@@ -82,7 +82,7 @@ def test_every_method_reaches_scipys_optimum(options, method):
 
 @pytest.mark.parametrize("method", ["gauss-newton", "adam"])
 def test_an_optimum_beyond_a_bound_ends_on_it(method):
-    dimensions = [DECAY_DIMENSIONS[0], Dimension("rate", 0.5, 0.1, 1.2), DECAY_DIMENSIONS[2]]
+    dimensions = [DECAY_DIMENSIONS[0], Unknown("rate", 0.5, 0.1, 1.2), DECAY_DIMENSIONS[2]]
     problem = decay_problem(dimensions=dimensions)
     solution = solve(problem, Options(method, starts=1))
     np.testing.assert_allclose(solution.values, scipy_decay(upper=(100, 1.2, np.inf)), rtol=2e-3)
@@ -99,7 +99,7 @@ def test_many_parameters_take_reverse_mode_gradients():
     times = np.linspace(0, 1, 200)
     truth = np.linspace(1, 2, 25)
     shapes = np.cos(np.pi * np.arange(25) * times[:, None])
-    dimensions = [Dimension(f"c{i}", 1.0, 0.1, 10) for i in range(25)]
+    dimensions = [Unknown(f"c{i}", 1.0, 0.1, 10) for i in range(25)]
     problem = curve_problem(
         lambda _, *c: shapes @ jnp.stack(c), times, shapes @ truth, dimensions, noise=1e-3
     )
@@ -115,8 +115,8 @@ def test_the_traced_objective_and_the_hosts_agree_with_their_gradients(loss):
         curve_part(decay, times, measured, integrates=True),
         curve_part(decay, times, measured, noise=0.3),
     ]
-    space = Space([*DECAY_DIMENSIONS[:2], Dimension("level", 0.0, prior=(1.0, 0.1))])
-    problem, scaled = Problem(space, parts), space.scaled_start + 0.3
+    space = Space([*DECAY_DIMENSIONS[:2], Unknown("level", 0.0, prior=(1.0, 0.1))])
+    problem, scaled = LeastSquares(space, parts), space.scaled_start + 0.3
     likelihood = Likelihood(problem, loss)
     host = likelihood(Linearizer(problem).at(scaled, 2.0))
 
@@ -151,12 +151,12 @@ def test_a_dear_problem_takes_one_trace_and_few_jacobians():
         return decay(*args)
 
     dimensions = [
-        Dimension("size", 6.0, 0.01),
-        Dimension("rate", 0.75, 0.01),
-        Dimension("level", 0, cheap=True),
+        Unknown("size", 6.0, 0.01),
+        Unknown("rate", 0.75, 0.01),
+        Unknown("level", 0, cheap=True),
     ]
     part = curve_part(law, *decay_data(), cost=0.5, integrates=True)
-    solution = solve(Problem(Space(dimensions), [part]))
+    solution = solve(LeastSquares(Space(dimensions), [part]))
     np.testing.assert_allclose(solution.values, scipy_decay(), atol=2e-3)
     assert len(traces) == 1 and solution.linearizer.evaluations <= 6
 
@@ -164,13 +164,13 @@ def test_a_dear_problem_takes_one_trace_and_few_jacobians():
 def test_a_dear_short_fit_does_not_search_again_for_a_moderate_misfit():
     times, measured = decay_data()
     part = curve_part(decay, times, measured + 0.4 * np.sin(20 * times), cost=0.5, integrates=True)
-    solution = solve(Problem(Space(DECAY_DIMENSIONS), [part]))
+    solution = solve(LeastSquares(Space(DECAY_DIMENSIONS), [part]))
     assert solution.status == "converged" and {stage for stage, _ in solution.history} == {"gauss-newton"}
 
 
 def test_a_distant_offset_is_solved_before_the_search():
     times, measured = decay_data()
-    dimensions = [*DECAY_DIMENSIONS[:2], Dimension("level", 0.0, typical=0.01, cheap=True)]
+    dimensions = [*DECAY_DIMENSIONS[:2], Unknown("level", 0.0, typical=0.01, cheap=True)]
     solution = solve(curve_problem(decay, times, measured + 1e4, dimensions), ONE_START)
     assert abs(solution.start_residuals.mean()) < 1e-8
     np.testing.assert_allclose(solution.values - [0, 0, 1e4], scipy_decay(), atol=1e-4)
@@ -188,7 +188,7 @@ def test_a_robust_loss_ignores_outliers(loss):
 
 
 def test_a_prior_and_the_data_combine_by_their_variances():
-    dimensions = [Dimension("level", 0.0, prior=(2.0, 0.1))]
+    dimensions = [Unknown("level", 0.0, prior=(2.0, 0.1))]
     problem = curve_problem(lambda t, level: level + 0 * t, np.arange(4.0), np.ones(4), dimensions, noise=0.2)
     solution = solve(problem)
     assert solution.values[0] == pytest.approx(1.5, abs=1e-3)
@@ -196,7 +196,7 @@ def test_a_prior_and_the_data_combine_by_their_variances():
 
 def test_a_noisy_sensor_counts_for_less_than_a_quiet_one():
     parts = [curve_part(decay, *decay_data(seed, sigma=sigma)) for seed, sigma in ((0, 1e-3), (1, 1.0))]
-    solution = solve(Problem(Space(DECAY_DIMENSIONS), parts), ONE_START)
+    solution = solve(LeastSquares(Space(DECAY_DIMENSIONS), parts), ONE_START)
     np.testing.assert_allclose(solution.values, DECAY_TRUTH, atol=1e-3)
 
 
@@ -224,13 +224,13 @@ def test_two_values_that_share_one_limit_both_reach_it():
     def slopes(t, bump, rebound):
         return (bump * (t > 0) + rebound * (t < 0)) * t
 
-    dimensions = [Dimension("bump", 0.2, 0.01, 100), Dimension("rebound", 0.9, 0.01, 100)]
+    dimensions = [Unknown("bump", 0.2, 0.01, 100), Unknown("rebound", 0.9, 0.01, 100)]
     problem = curve_problem(slopes, times, slopes(times, 2, 5), dimensions, stability=max)
     assert solve(problem, ONE_START).values == pytest.approx([1, 1], rel=2e-3)
 
 
 def test_values_that_the_data_leaves_open_stay_near_their_start():
-    dimensions = [Dimension(name, 1.5, 0.01, 100) for name in ("a", "b", "rate", "idle")]
+    dimensions = [Unknown(name, 1.5, 0.01, 100) for name in ("a", "b", "rate", "idle")]
     problem = curve_problem(lambda t, a, b, rate, _: decay(t, a * b, rate, -0.4), *decay_data(), dimensions)
     assert solve(problem, Options("gauss-newton")).values == pytest.approx(
         [3**0.5, 3**0.5, 1.5, 1.5], rel=0.02
@@ -279,7 +279,7 @@ def test_gradients_that_blow_up_are_reported():
 
     times = np.arange(100.0)
     part = curve_part(lambda _, growth: chaos(growth), times, np.asarray(chaos(3.9)), integrates=True)
-    solution = solve(Problem(Space([Dimension("growth", 3.9, 3.8, 4.0)]), [part]), ONE_START)
+    solution = solve(LeastSquares(Space([Unknown("growth", 3.9, 3.8, 4.0)]), [part]), ONE_START)
     assert 0 < solution.useful_horizon < 30 and "blow up" in solution.warnings[0]
 
 

@@ -2,9 +2,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fitting.solvers.records import Block, Part, Problem
+from fitting.solvers.records import Block, LeastSquares, Part
 from fitting.solvers.solve import solve
-from fitting.solvers.space import Dimension, Space
+from fitting.solvers.space import Space, Unknown
 
 
 def test_a_dear_fit_that_starts_across_a_resonance_still_finds_the_value():
@@ -20,5 +20,5 @@ def test_a_dear_fit_that_starts_across_a_resonance_still_finds_the_value():
     part = Part(
         lambda values, _: swing(values[0], jnp) - measured[:, None], blocks, cost=0.8, integrates=True
     )
-    solution = solve(Problem(Space([Dimension("stiffness", 32.0, 4.0, 200.0)]), [part]))
+    solution = solve(LeastSquares(Space([Unknown("stiffness", 32.0, 4.0, 200.0)]), [part]))
     assert solution.values[0] == pytest.approx(16, rel=0.01)

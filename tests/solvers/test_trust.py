@@ -13,7 +13,7 @@ from fitting.estimation.trust.residuals import judge
 from fitting.solvers.noise import white_noise
 from fitting.solvers.records import Block, Options
 from fitting.solvers.solve import solve
-from fitting.solvers.space import Dimension
+from fitting.solvers.space import Unknown
 
 TIMES = np.linspace(0, 4, 2000)
 WAVE = np.sin(9 * TIMES)
@@ -32,7 +32,7 @@ def test_intervals_hold_the_truth_about_95_times_in_100(noise):
 
 def test_a_short_straight_line_has_the_textbook_interval():
     times, measured = np.arange(8.0), np.array([0.1, 1.3, 1.8, 3.2, 4.1, 4.7, 6.3, 6.9])
-    dimensions = [Dimension("slope", 0.5), Dimension("level", 0.0)]
+    dimensions = [Unknown("slope", 0.5), Unknown("level", 0.0)]
     _, trust = fitted(curve_problem(lambda t, slope, level: slope * t + level, times, measured, dimensions))
     line = stats.linregress(times, measured)
     np.testing.assert_allclose(
@@ -43,14 +43,14 @@ def test_a_short_straight_line_has_the_textbook_interval():
 
 def test_stated_noise_sets_the_interval_of_a_perfect_fit():
     problem = curve_problem(
-        lambda t, a: a + 0 * t, np.arange(25.0), np.ones(25), [Dimension("a", 0.0)], noise=0.5
+        lambda t, a: a + 0 * t, np.arange(25.0), np.ones(25), [Unknown("a", 0.0)], noise=0.5
     )
     assert fitted(problem)[1].intervals["a"] == pytest.approx((1 - 0.196, 1 + 0.196), abs=2e-3)
 
 
 def test_what_the_data_cannot_tell_is_named_before_and_after():
     law = lambda t, a, b, rate, idle: decay(t, a * b, rate, -0.4) + 0 * idle  # noqa: E731
-    dimensions = [Dimension(name, 1.0, 0.01, 100) for name in ("a", "b", "rate", "idle")]
+    dimensions = [Unknown(name, 1.0, 0.01, 100) for name in ("a", "b", "rate", "idle")]
     before = []
     solution, trust = fitted(curve_problem(law, *decay_data(), dimensions), on_start=before.append)
     assert [set(found.undetermined) for found in before] == [{"a", "b", "idle"}]
@@ -65,9 +65,7 @@ def test_what_the_data_cannot_tell_is_named_before_and_after():
 
 def test_an_effect_far_below_the_noise_is_not_determined():
     law = lambda t, size, rate, level, faint: decay(t, size, rate, level) + 1e-6 * faint * jnp.sin(40 * t)  # noqa: E731
-    _, trust = fitted(
-        curve_problem(law, *decay_data(), [*DECAY_DIMENSIONS, Dimension("faint", 1.0, 0.5, 2.0)])
-    )
+    _, trust = fitted(curve_problem(law, *decay_data(), [*DECAY_DIMENSIONS, Unknown("faint", 1.0, 0.5, 2.0)]))
     assert list(trust.status.values()) == ["ok", "ok", "ok", "not_determined"]
 
 
@@ -88,9 +86,7 @@ def test_chi_square_exposes_a_wrong_model_and_clears_a_right_one(stated):
 
 
 def test_a_wrong_model_gets_a_plain_warning():
-    problem = curve_problem(
-        lambda t, a, b: a * t + b, *decay_data(), [Dimension("a", 0.0), Dimension("b", 0.0)]
-    )
+    problem = curve_problem(lambda t, a, b: a * t + b, *decay_data(), [Unknown("a", 0.0), Unknown("b", 0.0)])
     assert "model, not noise" in fitted(problem)[1].warnings[0]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from jaxbeam.errors import InputError
 
 from ...experiments.trials import Trial
-from ...solvers.records import Block, Options, Part, Problem, Solution
+from ...solvers.records import Block, LeastSquares, Options, Part, Solution
 from ...solvers.solve import solve
 from .search import WindowedFit, slipped
 
@@ -24,7 +24,7 @@ _ATTEMPTS, _SHORTENING = 3, 4.0
 
 
 def solve_long_runs(
-    trials: Sequence[Trial], window: float | Literal["auto", "off"], problem: Problem, options: Options
+    trials: Sequence[Trial], window: float | Literal["auto", "off"], problem: LeastSquares, options: Options
 ) -> Solution:
     """`solve`, in windows if they are asked for or if the plain fit shows that it needs them."""
     by_gauss_newton = options.optimizer is None and options.method in ("auto", "gauss-newton")
@@ -87,7 +87,7 @@ def _samples(trial: Trial, seconds: float) -> int:
 def _in_windows(
     trials: Sequence[Trial],
     lengths: Sequence[float],
-    problem: Problem,
+    problem: LeastSquares,
     options: Options,
     plain: Solution | None,
 ) -> Solution:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...experiments.problem import build_problem
+from ...experiments.least_squares import least_squares
 from ...experiments.rigs.stepping.rig import SteppingRig
 from ...experiments.trials import Trial
 from ...solvers.jacobians import Linearizer, Point
 from ...solvers.likelihood import Likelihood
-from ...solvers.records import Problem
+from ...solvers.records import LeastSquares
 from .joins import Joins
 from .windows import RestartedRig, Windows, can_join
 
@@ -24,7 +24,7 @@ class WindowedLinearizer(Linearizer):
     """
 
     def __init__(
-        self, trials: Sequence[Trial], problem: Problem, samples: Sequence[int], scaled: np.ndarray
+        self, trials: Sequence[Trial], problem: LeastSquares, samples: Sequence[int], scaled: np.ndarray
     ) -> None:
         self.space, self.evaluations = problem.space, 0
         self._block_rows = problem.split(np.arange(sum(len(block.times) for block in problem.blocks)))
@@ -49,8 +49,8 @@ class WindowedLinearizer(Linearizer):
         self._others, self._other_rows = None, self._rows_of(other_blocks)
         if others:
             shared = self.space.dimensions[: len(self.space) - sum(len(trial.unknowns) for trial in trials)]
-            parts = build_problem([others.get(*pair) for pair in enumerate(trials)], shared).parts
-            self._others = Linearizer(Problem(self.space, [parts[number] for number in others]))
+            parts = least_squares([others.get(*pair) for pair in enumerate(trials)], shared).parts
+            self._others = Linearizer(LeastSquares(self.space, [parts[number] for number in others]))
 
     def _rows_of(self, blocks: Sequence[int]) -> np.ndarray:
         return np.concatenate([np.zeros(0, int), *(self._block_rows[index] for index in blocks)])

@@ -16,7 +16,7 @@ from ...solvers.identifiability import identify
 from ...solvers.jacobians import Linearizer, Point
 from ...solvers.likelihood import Likelihood
 from ...solvers.noise import rms, robust_sigma, spread, white_noise
-from ...solvers.records import WINDOWS, Options, Problem, Progress, Solution, Status
+from ...solvers.records import WINDOWS, LeastSquares, Options, Progress, Solution, Status
 from ...solvers.search import Search
 from ...solvers.solve import solve, without_offsets
 
@@ -29,7 +29,7 @@ _MOST_STEPS = 40
 _FAR = 0.25, 3.0  # a residual above this share of its signal and this multiple of its noise has slipped
 
 
-def slipped(problem: Problem, residuals: np.ndarray, loss: str) -> bool:
+def slipped(problem: LeastSquares, residuals: np.ndarray, loss: str) -> bool:
     """Whether a run that integrates is still far from its data."""
     size = rms if loss == "squares" else robust_sigma
     integrates = [part.integrates for part in problem.parts for _ in part.blocks]
@@ -39,7 +39,7 @@ def slipped(problem: Problem, residuals: np.ndarray, loss: str) -> bool:
     )
 
 
-def _with_stated_noise(problem: Problem, residuals: np.ndarray) -> Problem:
+def _with_stated_noise(problem: LeastSquares, residuals: np.ndarray) -> LeastSquares:
     """Fixes the sensors' weights, since the joins' stiffness is set against them."""
     sizes = iter(map(robust_sigma, problem.split(residuals)))
     parts = []
@@ -56,7 +56,7 @@ class WindowedFit:
     """`plain` is the fit in one piece that showed the need for windows, or None if they were asked for."""
 
     def __init__(
-        self, trials: Sequence[Trial], problem: Problem, options: Options, plain: Solution | None
+        self, trials: Sequence[Trial], problem: LeastSquares, options: Options, plain: Solution | None
     ) -> None:
         self.trials, self.problem, self.space, self.options, self.plain = (
             trials,
@@ -118,7 +118,7 @@ class WindowedFit:
         residuals = self._data(search.leader()[0]).residuals
         return windows.joined and slipped(self.problem, residuals, self.options.loss)
 
-    def _search(self, problem: Problem, linearizer: Linearizer, stage: str) -> Search:
+    def _search(self, problem: LeastSquares, linearizer: Linearizer, stage: str) -> Search:
         """A search whose steps are reported and recorded under the name `stage`."""
 
         def advance(progress: Progress) -> None:

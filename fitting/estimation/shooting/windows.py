@@ -15,7 +15,7 @@ from scipy import sparse
 from jaxbeam.model import Model, State, in_world
 
 from ...devices import precise
-from ...experiments.problem import differences
+from ...experiments.least_squares import differences
 from ...experiments.rigs.rig import Rig
 from ...experiments.rigs.stepping.rig import SteppingRig
 from ...experiments.trials import Trial

@@ -17,7 +17,7 @@ from ...solvers.jacobians import Linearizer, Point, jacobian_seconds
 from ...solvers.likelihood import Likelihood, Quadratic
 
 if TYPE_CHECKING:
-    from ...solvers.records import Problem, Solution
+    from ...solvers.records import LeastSquares, Solution
     from .intervals import Spread
 
 AT_95_PERCENT = 3.841  # the rise in chi-square at an end
@@ -46,7 +46,12 @@ class End:
 
 class EndCheck:
     def __init__(
-        self, problem: Problem, solution: Solution, spread: Spread, optimum: Point, linearizer: Linearizer
+        self,
+        problem: LeastSquares,
+        solution: Solution,
+        spread: Spread,
+        optimum: Point,
+        linearizer: Linearizer,
     ) -> None:
         self.space, self.spread, self.linearizer = problem.space, spread, linearizer
         self.likelihood = Likelihood(problem, solution.loss)

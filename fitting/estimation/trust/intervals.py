@@ -13,7 +13,7 @@ from ...solvers.identifiability import Inverse, correlation_of, invert, silent_c
 from ...solvers.jacobians import Point
 from ...solvers.likelihood import Likelihood, weights_and_bends
 from ...solvers.noise import rms
-from ...solvers.records import Block, Problem, Solution
+from ...solvers.records import Block, LeastSquares, Solution
 from ...solvers.space import Space
 from .ends import WIDEST, End, EndCheck
 from .residuals import BlockFit, judge, score_covariance
@@ -108,7 +108,7 @@ class Trust:
         return Verdict("ok", interval)
 
 
-def _spread(problem: Problem, solution: Solution, jacobian: np.ndarray) -> Spread:
+def _spread(problem: LeastSquares, solution: Solution, jacobian: np.ndarray) -> Spread:
     """The sandwich estimate: the curvature's inverse on both sides of the covariance of the gradient."""
     likelihood = Likelihood(problem, solution.loss)
     point = Point(problem.space.to_scaled(solution.values), np.inf, solution.residuals, jacobian.T)
@@ -205,7 +205,7 @@ def _from_runs(spread: Spread, index: int, claim: Verdict, below: End, above: En
 
 
 def _checked(
-    problem: Problem, solution: Solution, spread: Spread, claims: list[Verdict], optimum: Point
+    problem: LeastSquares, solution: Solution, spread: Spread, claims: list[Verdict], optimum: Point
 ) -> list[Verdict]:
     """Windows have rows and unknowns of their own, so a fit that ends in them keeps the curvature's word."""
     if solution.linearizer is None or solution.in_windows:
@@ -237,7 +237,7 @@ def _model_warning(block: Block, fit: BlockFit) -> str:
     return text if block.noise else f"{text} If the logger filters this channel, state its noise."
 
 
-def assess(problem: Problem, solution: Solution, informative: np.ndarray | None = None) -> Trust:
+def assess(problem: LeastSquares, solution: Solution, informative: np.ndarray | None = None) -> Trust:
     """Intervals from the fit's last Jacobian, checked by running the model at their ends, and chi-square.
 
     `informative` is the Jacobian without what a rig knows to be artefacts. It judges what the data can see.

@@ -18,9 +18,9 @@ from jaxbeam.jbeam.changes import rows_of
 from jaxbeam.jbeam.vehicle import Row, Vehicle
 
 from ...devices import precise
+from ...experiments.least_squares import differences
 from ...experiments.models import load_model
 from ...experiments.parameters import Parameters
-from ...experiments.problem import differences
 from ...experiments.targets import Free
 from ...experiments.trials import Trial, build_trials
 from ...messages import Messages

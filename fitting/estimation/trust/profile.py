@@ -12,7 +12,7 @@ from ...solvers.likelihood import Likelihood, Quadratic
 from .ends import AT_95_PERCENT
 
 if TYPE_CHECKING:
-    from ...solvers.records import Problem, Solution
+    from ...solvers.records import LeastSquares, Solution
     from .intervals import Trust
 
 _STOPS = np.array([0.35, 0.7, 1.0, 1.4, 2.0])  # in half-widths of the interval
@@ -31,7 +31,9 @@ def _refit(likelihood: Likelihood, linearizer: Linearizer, start: np.ndarray, he
     return lane.here
 
 
-def profile(problem: Problem, solution: Solution, trust: Trust, name: str) -> tuple[np.ndarray, np.ndarray]:
+def profile(
+    problem: LeastSquares, solution: Solution, trust: Trust, name: str
+) -> tuple[np.ndarray, np.ndarray]:
     """Rising values of one parameter, and how far chi-square rises at each.
 
     The rise allows for correlated residuals as the intervals do, so 3.84 marks 95%.

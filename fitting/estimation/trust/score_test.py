@@ -11,7 +11,7 @@ from scipy import special
 from ...solvers.identifiability import invert, silent_columns
 from ...solvers.jacobians import Point
 from ...solvers.likelihood import Likelihood, weights_and_bends
-from ...solvers.records import Problem, Solution
+from ...solvers.records import LeastSquares, Solution
 from .residuals import score_covariance
 
 Column = Mapping[int, np.ndarray]  # a change in the residuals, by block; blocks left out don't change
@@ -32,7 +32,7 @@ class Score:
 class ScoreTest:
     """The fit, linearized at its optimum. Values on a bound stay there."""
 
-    def __init__(self, problem: Problem, solution: Solution, pinned: np.ndarray) -> None:
+    def __init__(self, problem: LeastSquares, solution: Solution, pinned: np.ndarray) -> None:
         assert solution.jacobian is not None
         self._space, self._values = problem.space, solution.values
         self._scaled = problem.space.to_scaled(solution.values)

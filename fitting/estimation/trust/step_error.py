@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from ...devices import precise
-from ...experiments.problem import differences
+from ...experiments.least_squares import differences
 from ...experiments.rigs import build_rig
 from ...experiments.trials import Trial
 from ...result import Estimate

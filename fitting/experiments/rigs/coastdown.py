@@ -23,7 +23,8 @@ from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.keys import value_of
 from jaxbeam.sensors import drag_area
 
-from .rig import Rig, Series, Setup, Unknown
+from ...solvers.space import Unknown
+from .rig import Rig, Series, Setup
 
 GRAVITY = 9.81
 _STEP = 1.0  # s, for fourth-order Runge-Kutta
@@ -89,17 +90,17 @@ class CoastdownRig(Rig):
                 raise InputError(
                     "a coast-down with no logged speed needs velocity = [0, -30, 0] to start at."
                 )
-            self.unknowns = (Unknown("start speed", "m/s", speed, -np.inf, np.inf, 0.05 * speed + 0.01),)
+            self.unknowns = (Unknown("start speed", speed, -np.inf, np.inf, 0.05 * speed + 0.01, unit="m/s"),)
         self._resumed = tuple(
-            Unknown(f"speed after braking {number}", "m/s", guess, -np.inf, np.inf, 0.05 * speed + 0.01)
+            Unknown(f"speed after braking {number}", guess, -np.inf, np.inf, 0.05 * speed + 0.01, unit="m/s")
             for number, guess in enumerate(resumed, 1)
         )
         self.unknowns += self._resumed
         self.constants = (
-            Unknown("rolling_force", "N", rolling, 0.0, np.inf, rolling),
-            Unknown("drag_area", "m^2", area, 0.0, np.inf, area),
+            Unknown("rolling_force", rolling, 0.0, np.inf, rolling, unit="N"),
+            Unknown("drag_area", area, 0.0, np.inf, area, unit="m^2"),
             # Published road-load curves have f1 of either sign.
-            Unknown("f1", "N*s/m", experiment.f1, -np.inf, np.inf, rolling / max(speed, 1.0)),
+            Unknown("f1", experiment.f1, -np.inf, np.inf, rolling / max(speed, 1.0), unit="N*s/m"),
         )
 
     def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:

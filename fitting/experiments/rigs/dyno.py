@@ -23,12 +23,13 @@ from jaxbeam.model import Model
 from jaxbeam.sensors import beam_tension
 
 from ...result import Review
+from ...solvers.space import Unknown
 from ...study.schema import Sensor
 from ...study.selectors import label, select
 from .dyno_drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
 from .dyno_memory import filtered_rate, seal_share, speed_behind_spring
 from .dyno_review import DAMPER_KEYS, Stroke, idle_parameters, loop_size
-from .rig import Rig, Setup, Unknown
+from .rig import Rig, Setup
 
 HYSTERESIS = ("gas_spring", "series_stiffness", "seal_friction")
 _SPLITS = ("beamDampVelocitySplit", "beamDampVelocitySplitRebound")
@@ -281,11 +282,11 @@ class DynoRig(Rig):
                     size / abs(sensor.gain),
                 )
         return (
-            Unknown("gas_force", "N", level, -np.inf, np.inf, size),
-            Unknown("gas_spring", "N/m", 0.0, -np.inf, np.inf, 10 * size),
-            Unknown("series_stiffness", "N/m", 2e3 * size, 10 * size, 1e6 * size, 2e3 * size),
-            Unknown("seal_friction", "N", 0.02 * size, 0.0, 3 * size, 0.1 * size),
-            Unknown("seal_travel", "m", self._setup.experiment.seal_travel, 1e-6, 1e-2, 1e-4),
+            Unknown("gas_force", level, -np.inf, np.inf, size, unit="N"),
+            Unknown("gas_spring", 0.0, -np.inf, np.inf, 10 * size, unit="N/m"),
+            Unknown("series_stiffness", 2e3 * size, 10 * size, 1e6 * size, 2e3 * size, unit="N/m"),
+            Unknown("seal_friction", 0.02 * size, 0.0, 3 * size, 0.1 * size, unit="N"),
+            Unknown("seal_travel", self._setup.experiment.seal_travel, 1e-6, 1e-2, 1e-4, unit="m"),
         )
 
     @cached_property

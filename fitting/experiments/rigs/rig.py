@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from jaxbeam.jbeam.vehicle import Vehicle
 
+    from ...solvers.space import Unknown
     from ...study.schema import Experiment, Simulation
 
 
@@ -25,18 +26,6 @@ class Series:
     time: np.ndarray
     values: np.ndarray
     restarts: tuple[float, ...] = ()  # when a coast goes on after braking, from a speed of its own
-
-
-@dataclass(frozen=True)
-class Unknown:
-    """A number of the rig's own that can be fitted."""
-
-    name: str
-    unit: str
-    start: float
-    lower: float
-    upper: float
-    typical: float  # the size of a change that matters
 
 
 @dataclass(frozen=True)

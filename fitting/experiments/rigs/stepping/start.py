@@ -16,8 +16,9 @@ from jaxbeam.model import Inputs, Model, State
 from jaxbeam.physics.geometry import cross, dot, norm, transposed, upwards
 from jaxbeam.stepper import Loads, Stepper
 
+from ....solvers.space import Unknown
 from ....study.selectors import select
-from ..rig import Setup, Unknown
+from ..rig import Setup
 from .drives import Drives
 from .surroundings import placed_positions
 
@@ -238,12 +239,12 @@ def _unknown(setup: Setup, name: str, kind: str, axis: str, whole: bool) -> Unkn
     ]
     if kind == "position":
         spread = next((float(series.values.std()) for sensor, series in logged if sensor.kind == kind), 0.0)
-        return Unknown(name, "m", 0.0, -np.inf, np.inf, spread or 0.01)
+        return Unknown(name, 0.0, -np.inf, np.inf, spread or 0.01, unit="m")
     guesses = [
         series.values[0] for sensor, series in logged if whole and sensor.kind == kind and sensor.gain == 1
     ]
     return Unknown(
-        name, "m/s", float(guesses[0]) if guesses else 0.0, -np.inf, np.inf, SLOW_REACH if whole else 0.2
+        name, float(guesses[0]) if guesses else 0.0, -np.inf, np.inf, SLOW_REACH if whole else 0.2, unit="m/s"
     )
 
 

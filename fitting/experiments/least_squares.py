@@ -1,30 +1,28 @@
 """Turns trials into the residuals that the solvers minimize."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..solvers.records import Block, Part, Problem
-from ..solvers.space import Dimension, Space
+from ..solvers.records import Block, LeastSquares, Part
+from ..solvers.space import Space, Unknown
 from .trials import Trial
 
 
-def build_problem(
-    trials: Sequence[Trial], shared: Sequence[Dimension], held: Mapping[str, float] | None = None
-) -> Problem:
+def least_squares(
+    trials: Sequence[Trial], shared: Sequence[Unknown], held: Mapping[str, float] | None = None
+) -> LeastSquares:
     """Fits the `shared` dimensions and each trial's own unknowns, with the `held` values fixed."""
     dimensions, parts = list(shared), []
     for trial in trials:
         uses = [*range(len(shared)), *range(len(dimensions), len(dimensions) + len(trial.unknowns))]
-        dimensions += [
-            Dimension(name, one.start, one.lower, one.upper, one.typical, cheap=one not in trial.rig.unknowns)
-            for name, one in trial.unknowns.items()
-        ]
+        dimensions += [replace(one, name=name) for name, one in trial.unknowns.items()]
         parts.append(_part(trial, {dimensions[index].name: index for index in uses}, held or {}))
     space = Space(dimensions)
-    return Problem(space, parts, stability=_stability(trials, space) if shared else None)
+    return LeastSquares(space, parts, stability=_stability(trials, space) if shared else None)
 
 
 def differences(
