@@ -150,4 +150,12 @@ def _written_model(loaded: Loaded, edited: Mod, config: str | None) -> WrittenMo
             diff += unified_diff(name, original, source)
     inputs = frozenset(file.path for file in (*mod.files.values(), *mod.outside.values()))
     path = mod.own[0] if mod.single else mod.folder.rstrip("/") or "."
-    return WrittenModel(files, diff, path, config and config.removeprefix(mod.folder), inputs)
+    return WrittenModel(files, diff, path, config and config.removeprefix(mod.folder), inputs, _name(mod))
+
+
+def _name(mod: Mod) -> str:
+    """That of the vehicle's folder or, where it has none, of its file."""
+    place = mod.path.resolve() / mod.folder
+    if mod.single and place.parent.parent.name.lower() == "vehicles":
+        return place.parent.name
+    return place.stem if place.is_file() else place.name

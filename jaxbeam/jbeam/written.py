@@ -8,7 +8,7 @@ import shutil
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, groupby, islice
 from pathlib import Path
@@ -31,6 +31,7 @@ class WrittenModel:
     path: str
     config: str | None
     inputs: frozenset[Path]
+    vehicle: str = "vehicle"  # the name of its folder in the game
 
     @property
     def diff(self) -> str:
@@ -50,6 +51,27 @@ class WrittenModel:
             return content
         with content.open() as stream:
             return stream.read()
+
+    def as_mod(self) -> "WrittenModel":
+        """The same files where the game looks for them: the vehicle in vehicles/NAME/."""
+        single = self.path in self.files
+        folder = "" if single or self.path == "." else f"{self.path}/"
+        home = f"vehicles/{self.vehicle}/"
+        if laid_out := re.fullmatch(r"(?i)(.*/)?vehicles/[^/]+/", folder):
+            moves = {folder: home, laid_out[1] or "": ""}
+        else:  # other folders of parts, such as common, go beside it
+            above = re.sub(r"[^/]+/$", "", folder)
+            parts = (name.removeprefix(above) for name in self.files if name.lower().endswith(".jbeam"))
+            beside = {name.partition("/")[0] for name in parts if "/" in name}
+            moves = {folder: home} | {f"{above}{one}/": f"vehicles/{one}/" for one in beside if folder}
+
+        def moved(name: str) -> str:
+            return next(
+                (new + name.removeprefix(old) for old, new in moves.items() if name.startswith(old)), name
+            )
+
+        files = {moved(name): content for name, content in self.files.items()}
+        return replace(self, files=files, path=moved(self.path) if single else home.rstrip("/"))
 
     def write_to(self, folder: str | Path) -> None:
         """Writes all the files or none. One that is in the way is kept, as NAME.earlier-1."""
