@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from jaxbeam.errors import InputError
 
+from ..frames import Frame, as_source, path_of
 from .delimited import read_delimited
+from .frame import read_frame
 from .log import Log
 from .lookup import named
 from .matlab import read_matlab
@@ -39,17 +42,16 @@ def is_telemetry(path: str | Path) -> bool:
     return not Path(path).is_dir() and Path(path).suffix.lower() not in (".jbeam", ".pc", ".zip")
 
 
-def read(
-    path: str | Path, sheet: str | int | None = None, where: Mapping[str, float | str] | None = None
-) -> Log:
-    """Read a telemetry file. `where` keeps the rows in which each named column has the given value."""
-    path = Path(path)
+def read(data: Any, sheet: str | int | None = None, where: Mapping[str, float | str] | None = None) -> Log:
+    """Read a file, a DataFrame or a dict of arrays. `where` keeps the rows with those values."""
+    source = as_source(data, "data")
+    path = path_of(source)
     try:
-        table = _read_table(path, sheet)
+        table = read_frame(source, sheet) if isinstance(source, Frame) else _read_table(path, sheet)
     except OSError as error:
         raise InputError(f"can't read this file: {error.strerror or error}", path) from None
     if not any(channel.fault or np.isfinite(channel.values).any() for channel in table.channels):
-        raise InputError("this file holds no samples", path)
+        raise InputError("this holds no samples", path)
     _unpack_clock_times(table)
     _pair_time_columns(table.channels)
     _number_repeated_names(table.channels)

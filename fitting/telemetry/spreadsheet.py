@@ -4,6 +4,7 @@ import datetime
 import difflib
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ def read_workbook(path: Path, sheet: str | int | None) -> Table:
         for name in names if sheet is None else [_sheet_name(path, names, sheet)]:
             rows, strays = without_strays(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False))
             if layout := find_layout(
-                [[str(_cell(c)) if c != "" else "" for c in r] for r in rows[:HEAD_ROWS]]
+                [[str(cell_value(c)) if c != "" else "" for c in r] for r in rows[:HEAD_ROWS]]
             ):
                 break
         else:
@@ -71,7 +72,7 @@ def _sheet_name(path: Path, names: list[str], sheet: str | int) -> str:
     raise InputError(f"no sheet '{sheet}'.{hint} The sheets are {', '.join(names)}", path)
 
 
-def _cell(value: object) -> float | str:
+def cell_value(value: object) -> float | str:
     if isinstance(value, float | int):
         return float(value)
     if isinstance(value, datetime.timedelta):
@@ -84,11 +85,15 @@ def _cell(value: object) -> float | str:
     return str(value) if str(value).strip() else np.nan
 
 
+def typed_marks(cells: Iterable[object]) -> set[str]:
+    """The decimal marks of the numbers that are held as text."""
+    return numerals.proven_marks(numerals.plain(cell) for cell in cells if isinstance(cell, str))
+
+
 def _body(path: Path, rows: list[list], layout: Layout) -> Body:
     if len(rows[0]) > MAX_CHANNELS:
         raise InputError(f"this sheet is over the limit of {MAX_CHANNELS} columns. Put samples in rows", path)
-    cells = np.array([[_cell(value) for value in row] for row in rows[layout.start :]], object, ndmin=2)
-    typed = (numerals.plain(cell) for cell in cells[:HEAD_ROWS].flat if isinstance(cell, str))
-    body = Body(list(cells.T), np.arange(len(cells)) + layout.start + 1, numerals.proven_marks(typed))
+    cells = np.array([[cell_value(value) for value in row] for row in rows[layout.start :]], object, ndmin=2)
+    body = Body(list(cells.T), np.arange(len(cells)) + layout.start + 1, typed_marks(cells[:HEAD_ROWS].flat))
     body.keep((cells == cells).any(axis=1))
     return body
