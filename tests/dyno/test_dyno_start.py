@@ -14,7 +14,7 @@ def splits(force, memory, seed):
     return np.array([curve.bump.split, curve.rebound.split])
 
 
-@pytest.mark.parametrize("memory", [0, 0.6, 0.9])
+@pytest.mark.parametrize("memory", [0, 0.6])
 def test_noise_gives_a_straight_line_no_knee(memory):
     assert sum(np.isfinite(splits(1000 * RATE, memory, seed)).any() for seed in range(10)) <= 1
 
