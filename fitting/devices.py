@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
 import jax
@@ -129,7 +128,7 @@ def precise(function: Callable[..., Any]) -> Callable[..., Any]:
     return at_full_precision
 
 
-class Team:
+class DeviceGroup:
     """One function compiled once for some devices, each of which runs it on its own arguments.
 
     `members` are positions among all devices. Each host runs only its own members, so nothing is exchanged
@@ -165,16 +164,16 @@ class Team:
         return task if device == jax.local_devices()[0] else jax.device_put(task, device)
 
     @staticmethod
-    def compile_together(teams: Sequence[Team], examples: Sequence[tuple]) -> None:
-        """Compiles on all cores at once. Each team then takes only tasks shaped like its example."""
-        pairs = [(team, task) for team, task in zip(teams, examples, strict=True) if team.local]
+    def compile_together(groups: Sequence[DeviceGroup], examples: Sequence[tuple]) -> None:
+        """Compiles on all cores at once. Each group then takes only tasks shaped like its example."""
+        pairs = [(group, task) for group, task in zip(groups, examples, strict=True) if group.local]
         with ThreadPoolExecutor(_cores()) as pool:
             programs = [
-                pool.submit(team.program.lower(*team._arguments([task] * team.size)).compile)
-                for team, task in pairs
+                pool.submit(group.program.lower(*group._arguments([task] * group.size)).compile)
+                for group, task in pairs
             ]
-            for (team, _), program in zip(pairs, programs, strict=True):
-                team._compiled = program.result()
+            for (group, _), program in zip(pairs, programs, strict=True):
+                group._compiled = program.result()
 
     def start(self, tasks: Sequence[tuple]) -> Callable[[], list[Any]]:
         """Takes each member's arguments. Returns a function that waits for this host's results."""
@@ -209,23 +208,35 @@ def from_all_hosts(arrays: Any) -> Any:
         ) from error
 
 
-def over_lanes(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiles a function of independent lanes, the last axis of every array, sharded over devices."""
-    teams = cache(lambda count: Team(function, range(count)))
-    alone = jax.jit(precise(function))
+def padded_batches(lanes: int, width: int) -> np.ndarray:
+    """Lane numbers as (batches, width). Repeats fill the last batch, so that all share one compilation."""
+    return np.resize(np.arange(lanes), (-(-lanes // width), width))
 
-    def sharded(*args: Any) -> Any:
-        leaves, tree = jax.tree.flatten(args)
-        lanes, count = np.shape(leaves[0])[-1], jax.device_count()
-        if lanes == 1 or count == 1:
-            return jax.tree.map(np.asarray, alone(*args))
-        # Results are exchanged in equal shares, so on several hosts every device takes part.
-        count = count if jax.process_count() > 1 else min(count, lanes)
-        shares = (np.arange(count * -(-lanes // count)) % lanes).reshape(count, -1)
-        tasks = [
-            jax.tree.unflatten(tree, [np.asarray(leaf)[..., share] for leaf in leaves]) for share in shares
-        ]
-        own = jax.tree.map(lambda *pieces: np.concatenate(pieces, -1), *teams(count).start(tasks)())
-        return jax.tree.map(lambda leaf: np.concatenate(leaf, -1)[..., :lanes], from_all_hosts(own))
 
-    return sharded
+def over_lanes(function: Callable[..., Any], width: int) -> Callable[..., Any]:
+    """Compiles a function of independent lanes, the last axis of every array, sharded over devices.
+
+    It takes any number of lanes, `width` at a time, and gives NumPy arrays.
+    """
+    # Results are exchanged in equal shares, so on several hosts every device takes part.
+    count = jax.device_count() if jax.process_count() > 1 else min(jax.device_count(), width)
+    group = DeviceGroup(function, range(count))
+
+    def joined(pieces: Sequence[Any], lanes: int | None = None) -> Any:
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves, -1)[..., :lanes], *pieces)
+
+    def share_of(args: tuple, lanes: np.ndarray) -> tuple:
+        return jax.tree.map(
+            lambda leaf: np.asarray(leaf)[..., lanes].astype(jax.numpy.result_type(float)), args
+        )
+
+    def one_pass(args: tuple, lanes: np.ndarray) -> Any:
+        shares = lanes[padded_batches(width, count)].reshape(count, -1)
+        own = joined(group.start([share_of(args, share) for share in shares])())
+        return jax.tree.map(lambda leaf: np.concatenate(leaf, -1)[..., :width], from_all_hosts(own))
+
+    def in_passes(*args: Any) -> Any:
+        lanes = np.shape(jax.tree.leaves(args)[0])[-1]
+        return joined([one_pass(args, batch) for batch in padded_batches(lanes, width)], lanes)
+
+    return in_passes

@@ -72,8 +72,10 @@ def _findings(
             "unit": one.unit,
             "experiments": changes(row, bench.counts[row]),
             "unseen": changes(row, bench.applies[row] & ~bench.counts[row]),
-            "slopes_at_start": space.by_name(plan.start.slopes[:, row] / space.slopes(space.scaled_start)),
-            "slopes": space.by_name(end.slopes[:, row] / space.slopes(scaled)),
+            "slopes_at_start": space.by_name(
+                plan.start.jacobian[:, row] / space.derivatives(space.scaled_start)
+            ),
+            "slopes": space.by_name(end.jacobian[:, row] / space.derivatives(scaled)),
         }
         if isinstance(one.table, Objective):
             findings.objectives[one.name] = ObjectiveOutcome(
@@ -97,7 +99,7 @@ def _estimates(plan: Plan, values: np.ndarray, end: Sensitivity) -> dict[str, Es
     for index, one in enumerate(plan.parameters.free):
         value, bounds = float(values[index]), (one.lower, one.upper)
         estimate = Estimate(value, one.unit, start=one.start, bounds=bounds, target=one.target)
-        if not (plan.start.slopes[index].any() or end.slopes[index].any()):
+        if not (plan.start.jacobian[index].any() or end.jacobian[index].any()):
             estimate = replace(
                 estimate, status="not_determined", reason="no objective or constraint responds to it"
             )

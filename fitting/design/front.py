@@ -26,17 +26,17 @@ def space_evenly(aim: Aim, objectives: np.ndarray, scales: np.ndarray) -> bool:
         return False
     size = float(np.mean(extent / scales))
     shares = np.linspace(0, 1, objectives.shape[1] - 1)[1:-1]
-    slopes = np.repeat((size / extent)[:, None], len(shares), axis=1)
-    levels = slopes * best[:, None] + size * np.stack([shares, 1 - shares])
+    front_weights = np.repeat((size / extent)[:, None], len(shares), axis=1)
+    levels = front_weights * best[:, None] + size * np.stack([shares, 1 - shares])
     inner = np.s_[..., 2:-1]
-    if aim.slopes[0, 2] != 0:
-        before = (aim.slopes[inner][:, :1] * ends - aim.levels[inner][:, :1]) / aim.blend[2]
-        now = (slopes[:, :1] * ends - levels[:, :1]) / (_BLEND * size)
+    if aim.front_weights[0, 2] != 0:
+        before = (aim.front_weights[inner][:, :1] * ends - aim.levels[inner][:, :1]) / aim.blend[2]
+        now = (front_weights[:, :1] * ends - levels[:, :1]) / (_BLEND * size)
         if np.abs(now - before).max() < 2:
             return False
-    aim.weights[inner], aim.slopes[inner], aim.levels[inner], aim.blend[inner] = (
+    aim.weights[inner], aim.front_weights[inner], aim.levels[inner], aim.blend[inner] = (
         0,
-        slopes,
+        front_weights,
         levels,
         _BLEND * size,
     )

@@ -24,8 +24,8 @@ class Aim:
     """What each lane is after. Lanes are the last axis, and objectives are signed so that less is better."""
 
     weights: np.ndarray  # (objectives, lanes) of a plain sum
-    # A lane on a front instead minimizes the larger of `slopes * objectives - levels`, blended over `blend`.
-    slopes: np.ndarray
+    # A lane on a front minimizes Tchebycheff's max(front_weights * objectives - levels), smoothed by `blend`.
+    front_weights: np.ndarray
     levels: np.ndarray
     blend: np.ndarray
     multipliers: np.ndarray  # (limits, lanes)
@@ -92,8 +92,8 @@ class Merit:
         return ~(self.excess(table) <= self.allowance + 1e-12)
 
     def _goal(self, objectives: Array, aim: Aim) -> Array:
-        larger = aim.blend * logsumexp((aim.slopes * objectives - aim.levels) / aim.blend, axis=0)
-        return jnp.sum(aim.weights * objectives, axis=0) + jnp.where(aim.slopes[0] != 0, larger, 0.0)
+        larger = aim.blend * logsumexp((aim.front_weights * objectives - aim.levels) / aim.blend, axis=0)
+        return jnp.sum(aim.weights * objectives, axis=0) + jnp.where(aim.front_weights[0] != 0, larger, 0.0)
 
     def _limits(self) -> Iterator[Limit]:
         for row, one in enumerate(self.criteria):

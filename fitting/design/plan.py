@@ -87,8 +87,8 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
     table, signals = bench.record(space.scaled_start[:, None])
     _check_start(bench, table[..., 0])
     start = sensitivity(bench, space.scaled_start, table[..., 0])
-    for one, slopes in zip(criteria, start.slopes.T, strict=True):
-        if not np.isfinite(slopes).all():
+    for one, gradient in zip(criteria, start.jacobian.T, strict=True):
+        if not np.isfinite(gradient).all():
             raise SimulationError(f'"{one.name}" has no finite slope at the start. Try a shorter run.')
     stability = _stability(trials, space)
     ceiling = min(max(_STABILITY_CEILING, (1 + stability(space.start)) / 2), 1.0)

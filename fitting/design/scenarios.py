@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -83,9 +83,8 @@ class Batch:
         width: int,
     ) -> None:
         self.trial, self.members, self._criteria, self._space = trial, np.array(members), criteria, space
-        self._width = -(-width // -(-width // _MOST_LANES))
-        self.forward = self._in_passes(over_lanes(self.run))
-        self.backward = self._in_passes(over_lanes(self._pull_back))
+        width = -(-width // -(-width // _MOST_LANES))  # passes of equal size
+        self.forward, self.backward = over_lanes(self.run, width), over_lanes(self._pull_back, width)
 
     def run(self, design: Array, member: Array, softness: Array) -> tuple[Array, Array, dict[str, Array]]:
         """The smooth and the exact value of each criterion, (criteria, lanes), and the signals."""
@@ -107,17 +106,6 @@ class Batch:
 
     def _pull_back(self, design: Array, member: Array, softness: Array, weights: Array) -> Array:
         return jax.grad(lambda point: jnp.sum(weights * self.run(point, member, softness)[0]))(design)
-
-    def _in_passes(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Takes any number of lanes at the one width that is compiled."""
-
-        def in_passes(*arrays: np.ndarray) -> Any:
-            lanes, dtype = arrays[0].shape[-1], jnp.result_type(float)
-            passes = (np.arange(-(-lanes // self._width) * self._width) % lanes).reshape(-1, self._width)
-            results = [function(*(array[..., part].astype(dtype) for array in arrays)) for part in passes]
-            return jax.tree.map(lambda *parts: np.concatenate(parts, -1)[..., :lanes], *results)
-
-        return in_passes
 
 
 class Bench:
@@ -164,7 +152,7 @@ class Bench:
         for batch, member, lane in self._pairs((weights != 0).any(axis=0)):
             shares = weights[:, batch.members[member], lane]
             np.add.at(gradient.T, lane, batch.backward(design[:, lane], member, softness[lane], shares).T)
-        return gradient * self.space.slopes(scaled)
+        return gradient * self.space.derivatives(scaled)
 
     def traced(self, design: Array, softness: Array) -> Array:
         """The smooth table as a pure function of unscaled values, for optimizers with a line search."""

@@ -14,14 +14,14 @@ from .merit import MARGIN, Aim, Merit
 from .quasi_newton import QuasiNewton
 from .scenarios import Bench
 
-# From the first round to the fourth and later ones: how far below a peak its slope looks, in standard
+# From the first round to the fourth and later ones: how far below a peak its gradient looks, in standard
 # deviations; the least gain in merit worth a step; and the size of the frame for a fixed learning rate.
 _SOFTNESS = (0.2, 0.07, 0.03, 0.015)
 _TOLERANCE = (1e-3, 3e-4, 1e-4, 3e-5)
 _FRAME = (1.0, 0.25, 0.06, 0.015)
 _FINEST = len(_SOFTNESS) - 1
-# A whole car's run takes over this share of real time. Its gradients are too dear and rough for small gains.
-_DEAR, _DEAR_TOLERANCE = 0.1, 2e-3
+# A whole car's run takes over this share of real time. Its gradients are too rough for small gains.
+_EXPENSIVE, _EXPENSIVE_TOLERANCE = 0.1, 2e-3
 _ROUND_STEPS = 60
 _ITERATIONS = 1000
 _FIRST_PENALTY, _PENALTY_GROWTH, _HOPELESS_PENALTY, _MOST_PENALTY = 20.0, 5.0, 1e4, 1e8
@@ -49,7 +49,7 @@ class Search:
         chosen = options.optimizer is not None or options.method in ("adam", "lbfgs")
         self.aim = Aim(
             weights=weights,
-            slopes=np.zeros_like(weights),
+            front_weights=np.zeros_like(weights),
             levels=np.zeros_like(weights),
             blend=np.ones(lanes),
             multipliers=np.zeros((limits, lanes)),
@@ -104,20 +104,20 @@ class Search:
 
     def _tolerance(self) -> float:
         trials = [scenario.trial for scenario in self._bench.scenarios]
-        dear = any(trial.rig.cost > _DEAR * max(trial.setup.duration, 1.0) for trial in trials)
-        return _DEAR_TOLERANCE if dear else _TOLERANCE[self._level]
+        expensive = any(trial.rig.cost > _EXPENSIVE * max(trial.setup.duration, 1.0) for trial in trials)
+        return _EXPENSIVE_TOLERANCE if expensive else _TOLERANCE[self._level]
 
     def _descend(self, exact: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
         if self._descent is None:
             # An objective that has fallen far below its first scale is judged by what is left of it.
             left = np.abs(self.aim.weights * self._merit.signed(exact)).sum(axis=0)
-            sizes = np.where(self.aim.slopes[0] != 0, 1.0, np.clip(np.nan_to_num(left), 1e-6, 1.0))
+            sizes = np.where(self.aim.front_weights[0] != 0, 1.0, np.clip(np.nan_to_num(left), 1e-6, 1.0))
             tolerances = self._tolerance() * sizes
             return self._quasi_newton.descend(
                 self._value_at, self._gradient_there, ~self.done, tolerances, steps
             )
         size, lanes = _FRAME[self._level], len(self.done)
-        frame = Frame.upright(self._descent.fold.undo(self._points), size, np.full(lanes, 1 / size))
+        frame = Frame.upright(self._descent.bounds.undo(self._points), size, np.full(lanes, 1 / size))
         before = np.asarray(self._merit.value(exact - self.aim.offsets, self.aim))
         found = self._descent.round(frame, (self.aim,), steps, self._value_and_gradient)
         # A fixed rate can rattle across a narrow valley and still be moving along it.

@@ -16,7 +16,7 @@ class Sensitivity:
     """At one design."""
 
     values: np.ndarray  # (criteria,)
-    slopes: np.ndarray  # (parameters, criteria), by scaled coordinate
+    jacobian: np.ndarray  # (parameters, criteria), by scaled coordinate
 
 
 def sensitivity(bench: Bench, scaled: np.ndarray, table: np.ndarray) -> Sensitivity:
@@ -29,17 +29,17 @@ def sensitivity(bench: Bench, scaled: np.ndarray, table: np.ndarray) -> Sensitiv
         if one.worst:
             runs = runs[[np.argmin(np.abs(table[row, runs] - values[row]))]]
         weights[row, runs, row] = 1 / len(runs)
-    slopes = bench.pull_back(np.repeat(scaled[:, None], count, axis=1), np.full(count, _SOFTNESS), weights)
-    return Sensitivity(values, slopes)
+    jacobian = bench.pull_back(np.repeat(scaled[:, None], count, axis=1), np.full(count, _SOFTNESS), weights)
+    return Sensitivity(values, jacobian)
 
 
 def scales_of(bench: Bench, start: Sensitivity) -> np.ndarray:
     """How far each criterion can be moved. It makes the search the same in any units and about any offset."""
-    reach = np.maximum(np.abs(start.slopes).sum(axis=0), _LEAST_REACH * np.abs(start.values))
+    reach = np.maximum(np.abs(start.jacobian).sum(axis=0), _LEAST_REACH * np.abs(start.values))
     for row, one in enumerate(bench.criteria):
         if isinstance(one.table, Constraint):
             limits = np.array([limit for limit in (one.table.min, one.table.max) if limit is not None])
             nearest = limits[np.argmin(np.abs(limits - start.values[row]))]
-            # A start far from the limit has slopes that say little about those at the limit.
+            # A start far from the limit has a gradient that says little about that at the limit.
             reach[row] = np.clip(reach[row], _LEAST_REACH * abs(nearest), 2 * abs(nearest) or np.inf)
     return np.where(reach > 0, reach, 1.0)

@@ -26,7 +26,7 @@ Evaluate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 _PATIENCE = {"adam": 10, "lbfgs": 5, "optax": 15}  # iterations with no clear gain that end a round
 
 
-class Fold:
+class BoundTransform:
     """Maps any coordinate into the bounds: unchanged inside, turning on a parabola at each bound."""
 
     def __init__(self, space: Space) -> None:
@@ -85,11 +85,11 @@ class Descent:
     """
 
     def __init__(self, objective: Callable[..., Array], space: Space, options: Options) -> None:
-        self.space, self.fold = space, Fold(space)
+        self.space, self.bounds = space, BoundTransform(space)
         self._objective = objective
         self._optimizer = Optimizer(options, self._value_in_frame)
         self.name = self._optimizer.name
-        self._value_and_gradient = over_lanes(self._differentiate)
+        self._value_and_gradient = over_lanes(self._differentiate, 1)
 
     def _at(self, scaled: Array, args: tuple) -> Array:
         return self._objective(list(self.space.traced_values(scaled)), *args)
@@ -100,7 +100,7 @@ class Descent:
 
     def _value_in_frame(self, y: Array, context: tuple[Frame, tuple]) -> Array:
         frame, args = context
-        scaled, _ = self.fold((frame.origin + frame.axes @ y)[:, None], jnp)
+        scaled, _ = self.bounds((frame.origin + frame.axes @ y)[:, None], jnp)
         value = frame.gain * self._at(scaled, jax.tree.map(lambda leaf: leaf[..., None], args))[0]
         return jnp.where(jnp.isfinite(value), value, jnp.inf)
 
@@ -117,10 +117,10 @@ class Descent:
         dtype = jnp.result_type(float)
         evaluate = evaluate or (lambda scaled: self._value_and_gradient(scaled.astype(dtype), args))
         y = self._optimizer.begin(len(self.space), len(frame.gain), (frame, args))
-        best = Round(self.space.clip(self.fold(frame.origin)[0]), np.full(len(frame.gain), np.inf))
+        best = Round(self.space.clip(self.bounds(frame.origin)[0]), np.full(len(frame.gain), np.inf))
         first, idle = None, np.zeros(len(frame.gain), int)
         while best.iterations < iterations and not best.stalled:
-            scaled, slope = self.fold(frame.origin + np.einsum("ijl,jl->il", frame.axes, y))
+            scaled, slope = self.bounds(frame.origin + np.einsum("ijl,jl->il", frame.axes, y))
             scaled = self.space.clip(scaled)
             value, gradient = evaluate(scaled)
             sound = np.isfinite(value) & np.isfinite(gradient).all(0)

@@ -65,7 +65,7 @@ class Lane:
         here, logarithmic = self.here, self.space.logarithmic
         travelled = np.abs(here.scaled - self.space.scaled_start)
         reach = self._reach * np.where(
-            logarithmic, 1.0, np.where(self.space.cheap, np.inf, 4 + 4 * travelled)
+            logarithmic, 1.0, np.where(self.space.direct, np.inf, 4 + 4 * travelled)
         )
         # Logarithms are damped more alike than their curvatures, so that one the data barely sees stays put.
         own = np.diag(here.curvature)
@@ -86,7 +86,7 @@ class Lane:
         return self.here.gain(self._step(_LEAST_DAMPING, self.box)) / self.here.excess
 
     def nearly_optimal(self) -> bool:
-        """On a kink the slopes of one side promise a little that the other side takes away."""
+        """On a kink the gradient of one side promises a little that the other side takes away."""
         return self.promise() < max(2.0 * len(self.space), 0.02 * self.here.rows) or self.here.misfit < 1e-4
 
     def propose(self, tolerance: Tolerance, box: Box | None = None) -> np.ndarray | None:

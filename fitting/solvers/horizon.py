@@ -66,7 +66,7 @@ def useful_horizon(problem: LeastSquares, point: Point) -> float | None:
     """The time after which the Jacobian blows up, or None if it never does."""
     blocks = [(part, block) for part in problem.parts for block in part.blocks]
     times = [
-        _blow_up(block, rows.T[~problem.space.cheap])
+        _blow_up(block, rows.T[~problem.space.direct])
         for (part, block), rows in zip(blocks, problem.split(point.columns.T), strict=True)
         if part.integrates and len(block.times)
     ]

@@ -46,13 +46,13 @@ class Inverse:
         moves = np.linalg.norm(self.valley, axis=1) > _LEAST_PART
         return (part > _CLEAR_PART) | (moves & (part > 10 * rounding) & ~self.silent)
 
-    def sees(self, slopes: np.ndarray) -> bool:
-        """Whether a figure with these slopes stays put wherever the data is blind, as a ratio may."""
-        unit, valley = slopes / self.norms, self.valley * self.tangled[:, None]
+    def sees(self, gradient: np.ndarray) -> bool:
+        """Whether a figure with this gradient stays put wherever the data is blind, as a ratio may."""
+        unit, valley = gradient / self.norms, self.valley * self.tangled[:, None]
         return not (
-            slopes[self.silent].any()
+            gradient[self.silent].any()
             or np.linalg.norm(unit @ self.blind) > _CLEAR_PART * np.linalg.norm(unit)
-            or np.linalg.norm(slopes @ valley) > _CLEAR_PART * np.linalg.norm(slopes)
+            or np.linalg.norm(gradient @ valley) > _CLEAR_PART * np.linalg.norm(gradient)
         )
 
     def reasons(self, names: tuple[str, ...]) -> dict[str, str]:

@@ -143,14 +143,14 @@ class Likelihood:
             self._held[index] = self.variance(index, point.residuals[rows])
 
     def prior(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each prior's residual in sigmas, and its slope by scaled coordinate."""
+        """Each prior's residual in sigmas, and its derivative by scaled coordinate."""
         misses = (self.space.to_values(scaled) - self._prior_means) / self._prior_sigmas
-        return misses, self.space.slopes(scaled) / self._prior_sigmas
+        return misses, self.space.derivatives(scaled) / self._prior_sigmas
 
     @np.errstate(all="ignore")
     def __call__(self, point: Point) -> Quadratic:
-        misses, slopes = self.prior(point.scaled)
-        value, gradient, curvature = misses @ misses / 2, misses * slopes, np.diag(slopes**2)
+        misses, derivatives = self.prior(point.scaled)
+        value, gradient, curvature = misses @ misses / 2, misses * derivatives, np.diag(derivatives**2)
         samples, chi_square, misfit, alike = 0, 0.0, 0.0, 0.0
         for index, rows in self.rows(point.horizon):
             residuals, columns = point.residuals[rows], point.columns[:, rows]

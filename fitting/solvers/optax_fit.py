@@ -63,7 +63,7 @@ class OptaxFit:
     def explore(self, starts: list[Quadratic], horizon: float, iterations: int) -> list[Quadratic]:
         """One round in the plain scaled coordinates, whose even steps stride over small kinks."""
         gain = np.array([1 / (max(one.rows, 1) * one.excess) for one in starts])
-        frame = Frame.upright(self.descent.fold.undo(places(starts)), 1.0, gain)
+        frame = Frame.upright(self.descent.bounds.undo(places(starts)), 1.0, gain)
         return self._round(frame, starts, horizon, iterations)
 
     def moves(self) -> bool:
@@ -78,9 +78,9 @@ class OptaxFit:
 
     def _axes(self, here: Quadratic, origin: np.ndarray, reach: float) -> tuple[np.ndarray, float]:
         """Axes in which the objective is a round bowl with its bottom about one unit away, and its depth."""
-        slope = self.descent.fold(origin[:, None])[1][:, 0] * ~self.search.limited
+        slope = self.descent.bounds(origin[:, None])[1][:, 0] * ~self.search.limited
         gradient = here.gradient * slope
-        turning = np.where(slope < 1, np.abs(here.gradient) / (2 * self.descent.fold.margin[:, 0]), 0.0)
+        turning = np.where(slope < 1, np.abs(here.gradient) / (2 * self.descent.bounds.margin[:, 0]), 0.0)
         curvature = here.curvature * np.outer(slope, slope) + np.diag(turning)
         norms = np.where(self.space.logarithmic, 1.0, 1e-2)  # linear dimensions may go much further
         strengths, directions = np.linalg.eigh(curvature / np.outer(norms, norms))
@@ -94,7 +94,7 @@ class OptaxFit:
     def refine(
         self, starts: list[Quadratic], horizon: float, iterations: int, reach: float
     ) -> list[Quadratic]:
-        origin = self.descent.fold.undo(places(starts))
+        origin = self.descent.bounds.undo(places(starts))
         shapes = [self._axes(one, column, reach) for one, column in zip(starts, origin.T, strict=True)]
         axes, depths = zip(*shapes, strict=True)
         return self._round(

@@ -39,7 +39,7 @@ class Part:
     """One experiment.
 
     `residuals(values, horizon)` is pure. `values[i]` is the (lanes,) array of the space's dimension i; take
-    them one by one, since stacking them would make cheap dimensions as dear as the others. `horizon` is a
+    them one by one, since stacking them would send direct ones through the simulation. `horizon` is a
     traced scalar in seconds, often infinite. It returns simulated minus measured, unweighted, (rows, lanes),
     the blocks' rows one after another. Rows later than the horizon may hold anything: the solvers mask them.
     """

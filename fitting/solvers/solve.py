@@ -57,7 +57,7 @@ def _carried_over(space: Space, values: dict[str, float], base: np.ndarray) -> n
 def without_offsets(problem: LeastSquares, point: Point) -> Point:
     """Solves for the sensors' offsets, which act linearly and may start very far off, with no new run."""
     space, scaled, residuals = problem.space, point.scaled.copy(), point.residuals.copy()
-    for index in np.flatnonzero(space.cheap & ~space.logarithmic):
+    for index in np.flatnonzero(space.direct & ~space.logarithmic):
         rows = point.columns[index] != 0
         slopes = point.columns[index, rows]
         if (
@@ -84,7 +84,7 @@ class _Fit:
         self.generator = np.random.default_rng(options.seed)
         # Offsets, delays and initial states start near their answers, and a random one would only mislead.
         bounded = np.isfinite(self.space.lower) & np.isfinite(self.space.upper)
-        self.roaming = (self.space.logarithmic | bounded) & ~self.space.cheap
+        self.roaming = (self.space.logarithmic | bounded) & ~self.space.direct
 
     @cached_property
     def optax(self) -> OptaxFit:

@@ -25,7 +25,7 @@ class Unknown:
     upper: float = np.inf
     typical: float | None = None  # the size of a change that matters, on a linear scale
     prior: tuple[float, float] | None = None  # mean and sigma, in the value's unit
-    cheap: bool = False  # acts only after the simulation, as a sensor's offset, gain and delay do
+    direct: bool = False  # acts only after the simulation, as a sensor's offset, gain and delay do
     unit: str = ""
 
     @property
@@ -52,7 +52,7 @@ class Space:
         self.lower = np.array([one.lower for one in dimensions], float)
         self.upper = np.array([one.upper for one in dimensions], float)
         self.logarithmic = np.array([one.shift is not None for one in dimensions], bool)
-        self.cheap = np.array([one.cheap for one in dimensions], bool)
+        self.direct = np.array([one.direct for one in dimensions], bool)
         self.shift = np.array([one.shift or 0.0 for one in dimensions], float)
         self._scale = np.array([one.scale for one in dimensions], float)
         self.scaled_lower, self.scaled_upper = self.to_scaled(self.lower), self.to_scaled(self.upper)
@@ -75,12 +75,12 @@ class Space:
         return np.where(across >= self.scaled_upper, self.upper, values).T
 
     def traced_values(self, scaled: Array) -> Array:
-        """`to_values` for compiled code, with no clipping, so that slopes survive on a bound."""
+        """`to_values` for compiled code, with no clipping, so that derivatives survive on a bound."""
         across = scaled.T
         grown = jnp.exp(jnp.where(self.logarithmic, across, 0.0)) - self.shift.astype(scaled.dtype)
         return jnp.where(self.logarithmic, grown, across * self._scale.astype(scaled.dtype)).T
 
-    def slopes(self, scaled: np.ndarray) -> np.ndarray:
+    def derivatives(self, scaled: np.ndarray) -> np.ndarray:
         """The change in each value for one scaled unit."""
         across = np.asarray(scaled, float).T
         return np.where(self.logarithmic, np.exp(np.where(self.logarithmic, across, 0.0)), self._scale).T

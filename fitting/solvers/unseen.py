@@ -25,7 +25,7 @@ _NEAR_ZERO = 1e-3  # of a value's start; it keeps the logarithm of a value at ze
 def without_effect(search: Search) -> np.ndarray:
     """The values of which a whole scaled unit changes the best fit by less than a standard error."""
     best = search.leader()[1]
-    return (np.diag(best.curvature) < best.excess) & ~search.space.cheap
+    return (np.diag(best.curvature) < best.excess) & ~search.space.direct
 
 
 def other_starts(space: Space, centre: np.ndarray, idle: np.ndarray, most: int) -> np.ndarray:
@@ -64,10 +64,10 @@ def _way_home(search: Search, home: np.ndarray) -> np.ndarray:
     floor = np.where(space.logarithmic, _NEAR_ZERO * starts, 1.0)
     sizes, wanted = (np.where(space.logarithmic, one + floor, 1.0) for one in (values, starts))
     away = np.where(space.logarithmic, np.log(wanted / sizes), home - point.scaled)
-    slopes = np.where(space.logarithmic, space.slopes(point.scaled) / sizes, 1.0)
+    by_ratio = np.where(space.logarithmic, space.derivatives(point.scaled) / sizes, 1.0)
     # A sensor's offset, gain and delay are not written to the model, so they give way first.
-    weights = np.where(space.cheap, 0.01, 1.0)
-    move = valley @ np.linalg.lstsq((weights * slopes)[:, None] * valley, weights * away, rcond=None)[0]
+    weights = np.where(space.direct, 0.01, 1.0)
+    move = valley @ np.linalg.lstsq((weights * by_ratio)[:, None] * valley, weights * away, rcond=None)[0]
     walls = np.where(move > 0, space.scaled_upper, space.scaled_lower) - point.scaled
     room = np.divide(walls, move, out=np.ones_like(move), where=np.abs(move) > _ARRIVED)
     return move * min(1.0, room.min(), _STRIDE / max(np.abs(move).max(), _ARRIVED))

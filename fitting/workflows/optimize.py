@@ -134,7 +134,7 @@ def _search(
 
 def _restore_idle(plan: Plan, search: Search) -> None:
     """A value that nothing responds to goes back to the model's own, wherever a random start had put it."""
-    bench, idle = plan.checker.bench, np.abs(plan.start.slopes).sum(axis=1) == 0
+    bench, idle = plan.checker.bench, np.abs(plan.start.jacobian).sum(axis=1) == 0
     restored = np.where(idle[:, None], bench.space.scaled_start[:, None], search.best)
     if not np.array_equal(restored, search.best):
         same = np.isclose(bench.measure(restored)[1], search.best_table, rtol=1e-9, atol=0).all(axis=(0, 1))

@@ -68,7 +68,7 @@ def test_slopes_by_geometry_agree_with_differences_for_each_load(tmp_path):
     up, down = (
         bench.measure(bench.space.scaled_start[:, None] + h * np.eye(2))[1][0].mean(0) for h in (1e-6, -1e-6)
     )
-    np.testing.assert_allclose(plan.start.slopes[:, 0], (up - down) / 2e-6, rtol=1e-5)
+    np.testing.assert_allclose(plan.start.jacobian[:, 0], (up - down) / 2e-6, rtol=1e-5)
 
 
 STUDY = """

@@ -43,9 +43,9 @@ def test_the_block_jacobian_matches_finite_differences_through_a_delay_and_a_fil
     study = snapping.study(tmp_path, seconds=2, sensor={"delay": "fit", "gain": "fit", "lowpass": 30})
     parameters, (trial,) = prepare(study, Messages())
     space = least_squares([trial], parameters.free).space
-    values = space.start + 0.033 * space.cheap
+    values = space.start + 0.033 * space.direct
     rig = RestartedRig(trial.rig, round(0.3 / trial.rig.times[1]))
-    windows = Windows(trial, rig, space.by_name(values), space.cheap)
+    windows = Windows(trial, rig, space.by_name(values), space.direct)
     assert windows.size == 2  # the mass moves along one axis
     shot = windows.shoot(values, windows.first_starts)
     assert np.abs(shot.residuals[-len(shot.starts) :]).max() < 1e-10  # a plain run has no jumps

@@ -18,7 +18,7 @@ from fitting.solvers.space import Space, Unknown
 
 
 def outcome():
-    space = Space([*DECAY_DIMENSIONS, Unknown("second level", 0.0, cheap=True)])
+    space = Space([*DECAY_DIMENSIONS, Unknown("second level", 0.0, direct=True)])
     parts = [
         curve_part(lambda t, a, b, c, _: decay(t, a, b, c), *decay_data(0), uses=[0, 1, 2], cost=0.01),
         curve_part(lambda t, a, b, _, d: decay(t, a, b, d), *decay_data(1, 150), uses=[0, 1, 3], cost=0.004),
@@ -26,8 +26,8 @@ def outcome():
     solution = solve(LeastSquares(space, parts), Options("gauss-newton", starts=3))
     return {
         "values": solution.values.tolist(),
-        "busy": sum(len(crew.team.local) for crew in solution.linearizer.crews),
-        "lanes": devices.over_lanes(lambda x: x.sum(0) ** 2)(np.arange(10.0).reshape(2, 5)).tolist(),
+        "busy": sum(len(one.devices.local) for one in solution.linearizer.programs),
+        "lanes": devices.over_lanes(lambda x: x.sum(0) ** 2, 3)(np.arange(10.0).reshape(2, 5)).tolist(),
         "writer": devices.is_writer(),
     }
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitting.solvers.first_order import Descent, Fold, Frame
+from fitting.solvers.first_order import BoundTransform, Descent, Frame
 from fitting.solvers.records import Options
 from fitting.solvers.space import Space, Unknown
 from jaxbeam.errors import InputError
@@ -24,18 +24,20 @@ def descend(descent, starts, targets):
     """The values that rounds in ever smaller frames lead to."""
     scaled = SPACE.clip(SPACE.to_scaled(starts))
     for size in np.repeat(0.25 ** np.arange(5), 2):
-        frame = Frame.upright(descent.fold.undo(scaled), size, np.full(len(targets), 0.25 / size))
+        frame = Frame.upright(descent.bounds.undo(scaled), size, np.full(len(targets), 0.25 / size))
         scaled = descent.round(frame, (targets,), 120).scaled
     return SPACE.to_values(scaled)
 
 
 @given(st.floats(-50, 50))
-def test_a_folded_coordinate_stays_in_bounds_and_has_the_slope_it_claims(free):
-    fold, free = Fold(SPACE), np.full((2, 1), free)
-    scaled, slope = fold(free)
+def test_a_transformed_coordinate_stays_in_bounds_and_has_the_slope_it_claims(free):
+    transform, free = BoundTransform(SPACE), np.full((2, 1), free)
+    scaled, slope = transform(free)
     assert (SPACE.clip(scaled) == scaled).all()
-    np.testing.assert_allclose(slope, (fold(free + 1e-7)[0] - fold(free - 1e-7)[0]) / 2e-7, atol=1e-5)
-    np.testing.assert_allclose(fold(fold.undo(scaled))[0], scaled, atol=1e-6)
+    np.testing.assert_allclose(
+        slope, (transform(free + 1e-7)[0] - transform(free - 1e-7)[0]) / 2e-7, atol=1e-5
+    )
+    np.testing.assert_allclose(transform(transform.undo(scaled))[0], scaled, atol=1e-6)
 
 
 @pytest.mark.parametrize(

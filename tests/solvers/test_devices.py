@@ -81,7 +81,7 @@ def test_half_given_host_settings_are_refused(monkeypatch):
 
 
 def test_matrix_products_keep_full_precision():
-    program = devices.Team(lambda a: a @ a, [0]).program
+    program = devices.DeviceGroup(lambda a: a @ a, [0]).program
     assert "HIGHEST" in program.lower(np.ones((2, 2), np.float32)).as_text()
 
 

@@ -143,7 +143,7 @@ def test_a_growing_horizon_recovers_a_ringing_rig_from_one_start(seed):
     assert solution.useful_horizon is None
 
 
-def test_a_dear_problem_takes_one_trace_and_few_jacobians():
+def test_an_expensive_problem_takes_one_trace_and_few_jacobians():
     traces = []
 
     def law(*args):
@@ -153,7 +153,7 @@ def test_a_dear_problem_takes_one_trace_and_few_jacobians():
     dimensions = [
         Unknown("size", 6.0, 0.01),
         Unknown("rate", 0.75, 0.01),
-        Unknown("level", 0, cheap=True),
+        Unknown("level", 0, direct=True),
     ]
     part = curve_part(law, *decay_data(), cost=0.5, integrates=True)
     solution = solve(LeastSquares(Space(dimensions), [part]))
@@ -161,7 +161,7 @@ def test_a_dear_problem_takes_one_trace_and_few_jacobians():
     assert len(traces) == 1 and solution.linearizer.evaluations <= 6
 
 
-def test_a_dear_short_fit_does_not_search_again_for_a_moderate_misfit():
+def test_an_expensive_short_fit_does_not_search_again_for_a_moderate_misfit():
     times, measured = decay_data()
     part = curve_part(decay, times, measured + 0.4 * np.sin(20 * times), cost=0.5, integrates=True)
     solution = solve(LeastSquares(Space(DECAY_DIMENSIONS), [part]))
@@ -170,7 +170,7 @@ def test_a_dear_short_fit_does_not_search_again_for_a_moderate_misfit():
 
 def test_a_distant_offset_is_solved_before_the_search():
     times, measured = decay_data()
-    dimensions = [*DECAY_DIMENSIONS[:2], Unknown("level", 0.0, typical=0.01, cheap=True)]
+    dimensions = [*DECAY_DIMENSIONS[:2], Unknown("level", 0.0, typical=0.01, direct=True)]
     solution = solve(curve_problem(decay, times, measured + 1e4, dimensions), ONE_START)
     assert abs(solution.start_residuals.mean()) < 1e-8
     np.testing.assert_allclose(solution.values - [0, 0, 1e4], scipy_decay(), atol=1e-4)
@@ -288,7 +288,7 @@ def test_float32_agrees_with_float64_within_the_interval():
     trust = assess(problem, solve(problem))
     with jax.enable_x64(False):
         solution = solve(problem)
-        assert solution.linearizer.crews[0].dtype == np.float32 and solution.status == "converged"
+        assert solution.linearizer.programs[0].dtype == np.float32 and solution.status == "converged"
         assert set(assess(problem, solution).status.values()) == {"ok"}
     for value, (low, high) in zip(solution.values, trust.intervals.values(), strict=True):
         assert low < value < high

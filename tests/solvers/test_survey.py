@@ -7,7 +7,7 @@ from fitting.solvers.solve import solve
 from fitting.solvers.space import Space, Unknown
 
 
-def test_a_dear_fit_that_starts_across_a_resonance_still_finds_the_value():
+def test_an_expensive_fit_that_starts_across_a_resonance_still_finds_the_value():
     """A steady swing whose size peaks at a stiffness of 26, and falls to a false minimum beyond."""
     time = np.arange(200) / 200
 

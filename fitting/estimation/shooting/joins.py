@@ -47,9 +47,9 @@ class _Weighed:
 
     def absorber(self, damping: float = 0.0) -> Callable[[np.ndarray], np.ndarray]:
         """A function that gives the change of the starts that best cancels a change of the rows."""
-        slopes = self.shot.by_starts
-        weighted = (sparse.diags_array(self.weights) @ slopes).T
-        normal = weighted @ slopes
+        jacobian = self.shot.by_starts
+        weighted = (sparse.diags_array(self.weights) @ jacobian).T
+        normal = weighted @ jacobian
         normal = normal + sparse.diags_array((damping + _LEAST_DAMPING) * normal.diagonal())
         factors = splu(normal.tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0.0)
         return lambda rows: -factors.solve(weighted @ rows)
@@ -61,7 +61,7 @@ class _Path:
 
     values: np.ndarray
     starts: np.ndarray
-    slopes: np.ndarray
+    jacobian: np.ndarray
     cost: float
 
 
@@ -91,14 +91,14 @@ class Joins:
             np.repeat(likelihood.noises[self._blocks] ** 2, sizes),
         )
         self._variances[self._windows.clock(values) % 1 > share] = np.inf
-        slopes = self._windows.shoot(values, self._guess(values)).by_starts[: self._edges[-1]]
-        seen = np.nan_to_num(slopes.power(2).T @ (1 / self._variances)).reshape(-1, self._windows.size)
+        jacobian = self._windows.shoot(values, self._guess(values)).by_starts[: self._edges[-1]]
+        seen = np.nan_to_num(jacobian.power(2).T @ (1 / self._variances)).reshape(-1, self._windows.size)
         typical = np.median(seen, axis=0)
         typical = np.maximum(typical, _LEAST_WEIGHT * typical.max() or 1 / self._variances.min())
         self._stiffness = np.tile(stiffness * typical, len(seen))
 
     def _guess(self, values: np.ndarray) -> np.ndarray:
-        return self._best.starts + self._best.slopes @ (values - self._best.values)
+        return self._best.starts + self._best.jacobian @ (values - self._best.values)
 
     @np.errstate(all="ignore")
     def _weigh(self, values: np.ndarray, starts: np.ndarray) -> _Weighed:
@@ -134,15 +134,18 @@ class Joins:
         return here, np.zeros_like(here.shot.starts)
 
     def linearize(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The sensors' rows and the weighted jumps, and their (rows, values) slopes as the starts follow."""
+        """The sensors' rows and the weighted jumps, and their Jacobian by the values as the starts follow."""
         here = self._weigh(values, self._guess(values))
         if here.cost == np.inf:
             return np.full_like(here.shot.residuals, np.nan), np.zeros_like(here.shot.by_values)
         here, step = self._settle(values, here)
         shot = here.shot
-        slopes = here.absorber()(shot.by_values)
+        jacobian = here.absorber()(shot.by_values)
         if here.cost < self._best.cost:
-            self._best = _Path(values, shot.starts + step, slopes, here.cost)
+            self._best = _Path(values, shot.starts + step, jacobian, here.cost)
         scales = np.concatenate([np.ones(self._edges[-1]), np.sqrt(self._stiffness)])
-        residuals, columns = shot.residuals + shot.by_starts @ step, shot.by_values + shot.by_starts @ slopes
+        residuals, columns = (
+            shot.residuals + shot.by_starts @ step,
+            shot.by_values + shot.by_starts @ jacobian,
+        )
         return scales * residuals, scales[:, None] * columns

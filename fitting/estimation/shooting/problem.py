@@ -38,7 +38,7 @@ class WindowedLinearizer(Linearizer):
                 rig = RestartedRig(trial.rig, length)
                 if can_join(trial.rig):
                     named = {self.space.names[index]: values[index] for index in uses}
-                    joins = Joins(Windows(trial, rig, named, self.space.cheap[uses]), blocks, values[uses])
+                    joins = Joins(Windows(trial, rig, named, self.space.direct[uses]), blocks, values[uses])
                     self._joined.append((joins, uses, self._rows_of(blocks)))
                     continue
                 self._restarted += [
@@ -88,7 +88,11 @@ class WindowedLinearizer(Linearizer):
 
     def _point(self, scaled: np.ndarray) -> Point:
         self.evaluations += 1
-        point, values, slopes = self.unjoined(scaled), self.space.to_values(scaled), self.space.slopes(scaled)
+        point, values, derivatives = (
+            self.unjoined(scaled),
+            self.space.to_values(scaled),
+            self.space.derivatives(scaled),
+        )
         for rows, clock in self._restarted:
             # What earlier windows did to a restarted one has no derivative, so only its changes are compared.
             window = clock.astype(int)
@@ -99,7 +103,7 @@ class WindowedLinearizer(Linearizer):
         for joins, uses, rows in self._joined:
             own, by_values = joins.linearize(values[uses])
             by_scaled = np.zeros((len(scaled), len(own)))
-            by_scaled[uses] = by_values.T * slopes[uses, None]
+            by_scaled[uses] = by_values.T * derivatives[uses, None]
             point.residuals[rows], point.columns[:, rows] = own[: len(rows)], by_scaled[:, : len(rows)]
             residuals.append(own[len(rows) :])
             columns.append(by_scaled[:, len(rows) :])
@@ -109,7 +113,7 @@ class WindowedLinearizer(Linearizer):
         """Whether derivatives blow up even within the restarted windows."""
         if not self._restarted:
             return False
-        columns = self.unjoined(scaled).columns[~self.space.cheap]
+        columns = self.unjoined(scaled).columns[~self.space.direct]
         for rows, clock in self._restarted:
             size, early = np.abs(columns[:, rows]).max(axis=0, initial=0.0), clock % 1 < 0.5
             if not size.max() <= _RUNAWAY * size[early].max(initial=0.0):

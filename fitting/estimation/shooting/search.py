@@ -158,7 +158,7 @@ class WindowedFit:
         point = self.whole.at(self.space.to_scaled(found.values))
         limit, loss = useful_horizon(self.problem, point), self.options.loss
         if limit is None and windows.restarted and self.plain:
-            # A run that is chaotic nearby may happen to pass here, and its slopes still follow the rattle.
+            # A run that is chaotic nearby may happen to pass here, and its gradients still follow the rattle.
             limit = self.plain.useful_horizon
         if limit is None and np.isfinite(point.residuals).all():
             search = self._search(self.problem, self.whole, "gauss-newton")

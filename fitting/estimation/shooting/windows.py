@@ -116,9 +116,9 @@ class Windows:
     """
 
     def __init__(
-        self, trial: Trial, rig: RestartedRig, values: Mapping[str, float], cheap: np.ndarray
+        self, trial: Trial, rig: RestartedRig, values: Mapping[str, float], direct: np.ndarray
     ) -> None:
-        self.trial, self.rig, self.names, self._dear = trial, rig, list(values), np.flatnonzero(~cheap)
+        self.trial, self.rig, self.names, self._simulated = trial, rig, list(values), np.flatnonzero(~direct)
         self._dtype = jnp.result_type(float)
         self._template, seen = jax.jit(precise(self._plain_run))(trial.rig_lanes(values))
         memories = _memories(self._template)
@@ -162,26 +162,30 @@ class Windows:
 
     def _differentiate(self, values: Array, starts: Array, template: State) -> tuple[Array, ...]:
         """One derivative serves the same coordinate in every window, since they don't affect each other."""
-        dear, units = len(self._dear), jnp.eye(len(values), dtype=values.dtype)
+        simulated, units = len(self._simulated), jnp.eye(len(values), dtype=values.dtype)
 
         def along(direction: Array) -> tuple:
             moves = (
-                direction[:dear] @ units[self._dear],
-                jnp.broadcast_to(direction[dear:, None], starts.shape),
+                direction[:simulated] @ units[self._simulated],
+                jnp.broadcast_to(direction[simulated:, None], starts.shape),
             )
             return jax.jvp(partial(self._run, template=template), (values, starts), moves)
 
-        directions = jnp.eye(dear + self.size, dtype=values.dtype)
-        (signals, ends), (slopes, end_slopes) = jax.vmap(along, out_axes=(None, 0))(directions)
+        directions = jnp.eye(simulated + self.size, dtype=values.dtype)
+        (signals, ends), (tangents, end_tangents) = jax.vmap(along, out_axes=(None, 0))(directions)
         residuals, linear = jax.linearize(self._compare, values, signals)
-        by_values = jnp.zeros((len(values), *signals.shape), signals.dtype).at[self._dear].set(slopes[:dear])
+        by_values = (
+            jnp.zeros((len(values), *signals.shape), signals.dtype)
+            .at[self._simulated]
+            .set(tangents[:simulated])
+        )
         # A delay or a filter mixes neighbouring windows, so the even and the odd ones are compared apart.
         odd = (jnp.arange(len(signals)) % 2 == 1)[:, None, None, None]
         columns = jnp.concatenate(
-            [by_values, jnp.where(odd, 0, slopes[dear:]), jnp.where(odd, slopes[dear:], 0)]
+            [by_values, jnp.where(odd, 0, tangents[simulated:]), jnp.where(odd, tangents[simulated:], 0)]
         )
         moves = jnp.pad(units, ((0, 2 * self.size), (0, 0)))
-        return residuals, jax.vmap(linear)(moves, columns), ends, end_slopes
+        return residuals, jax.vmap(linear)(moves, columns), ends, end_tangents
 
     def clock(self, values: np.ndarray) -> np.ndarray:
         """The simulated time that each sensor row reads, counted in windows."""
@@ -196,17 +200,17 @@ class Windows:
         return (2 * np.round((middle - [0, 1]) / 2) + [0, 1]).astype(int)
 
     def shoot(self, values: np.ndarray, starts: np.ndarray) -> Shot:
-        size, joins, count, dear = self.size, self.rig.count - 1, len(values), len(self._dear)
+        size, joins, count, simulated = self.size, self.rig.count - 1, len(values), len(self._simulated)
         given = values.astype(self._dtype), starts.reshape(joins, size).T.astype(self._dtype)
-        residuals, columns, ends, end_slopes = (
+        residuals, columns, ends, end_tangents = (
             np.asarray(x, float) for x in self._compiled(*given, self._template)
         )
-        end_slopes = end_slopes.T  # (joins, coordinates, directions)
+        end_tangents = end_tangents.T  # (joins, coordinates, directions)
         jumps_by_values = np.zeros((len(starts), count))
-        jumps_by_values[:, self._dear] = end_slopes[..., :dear].reshape(len(starts), dear)
+        jumps_by_values[:, self._simulated] = end_tangents[..., :simulated].reshape(len(starts), simulated)
         # The jump at a join rises with the state of the window before it and falls with that of the next.
         jump_entries = np.concatenate(
-            [end_slopes[..., dear:], np.broadcast_to(-np.eye(size), (joins, size, size))], -1
+            [end_tangents[..., simulated:], np.broadcast_to(-np.eye(size), (joins, size, size))], -1
         )
         entries = np.concatenate([columns[count:].T, jump_entries.reshape(-1, 2 * size)])
         windows = np.concatenate(

@@ -18,7 +18,7 @@ from ..solved import Solved
 from .model_suspects import model_suspects
 from .residuals import has_structure
 from .score_test import Column, Score, ScoreTest
-from .step_error import is_dear_to_compile, step_bounds, step_column
+from .step_error import is_slow_to_compile, step_bounds, step_column
 from .suspects import Channel, Suspect, coast_suspects, dyno_suspects, quantity, sensor_suspects
 
 _FALSE_ALARMS = 0.01  # the share of clean logs in which some suspect passes the test
@@ -65,7 +65,7 @@ class _Inquiry:
         if not (self._may_run and (bounds := step_bounds(self._test, self._channels, self._estimates))):
             return {}
         step, most = self._channels[0].trial.setup.simulation.step, max(bounds.values())
-        if most < _LARGE_STEP_ERROR and any(is_dear_to_compile(one.trial) for one in self._channels):
+        if most < _LARGE_STEP_ERROR and any(is_slow_to_compile(one.trial) for one in self._channels):
             messages.note(
                 f"The time step of {1e3 * step:g} ms may move a value by up to about {most:.1%}, which is "
                 f"more than its interval. To see how far, fit with step = {step / 4:g} in [simulation]."
@@ -141,11 +141,11 @@ class _Inquiry:
         """Whether the residual is worth a compilation.
 
         A held spring or mass acts as a fitted damper does, but a quarter of a cycle earlier or later. So the
-        slopes of the Jacobian's columns show a misfit that is too small to raise chi-square.
+        rates of the Jacobian's columns show a misfit that is too small to raise chi-square.
         """
         problem, solution = self._solved.problem, self._solved.solution
         assert solution.jacobian is not None
-        if any(is_dear_to_compile(one.trial) for one in self._channels):
+        if any(is_slow_to_compile(one.trial) for one in self._channels):
             # The step's error is still in such a residual, and would pass for structure.
             return any(fit.chi_square > _PLAIN_MISFIT for fit in self._solved.trust.blocks)
         pairs = zip(problem.blocks, self._test.residuals, strict=True)

@@ -99,11 +99,11 @@ class EndCheck:
         return {index: reach for index, reach in claims.items() if doubted[index]}
 
     def _corner_moves(self, claims: dict[int, float]) -> np.ndarray:
-        """(parameters, corners). Where even one run is dear, the side that the search came down is spared."""
+        """(parameters, corners). A costly model is not run on the side that the search came from."""
         indices, move = list(claims), np.zeros(len(self.space))
         move[indices] = list(claims.values())
         # An offset's start is solved for, and like a gain it acts on the finished run.
-        if self.affordable < 1 and (np.abs(self._came_from) > move)[(move > 0) & ~self.space.cheap].all():
+        if self.affordable < 1 and (np.abs(self._came_from) > move)[(move > 0) & ~self.space.direct].all():
             return (np.where(self._came_from > 0, -1, 1) * move)[:, None]
         # The signs follow the strongest trade-off, so that the corners lie near the valley.
         plain = self.spread.inverse.matrix[np.ix_(indices, indices)]

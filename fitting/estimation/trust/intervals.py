@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import special
 
+from ...devices import padded_batches
 from ...solvers.identifiability import Inverse, correlation_of, invert, silent_columns, trade_offs
 from ...solvers.jacobians import Point
 from ...solvers.likelihood import Likelihood, weights_and_bends
@@ -77,14 +78,16 @@ class Trust:
         @np.errstate(all="ignore")  # a figure may have no value on a bound
         def figures(moves: np.ndarray) -> np.ndarray:
             """Always as many lanes, so that a compiled function is compiled once."""
-            scaled = space.clip(spread.scaled[:, None] + moves[:, np.arange(2 * count + 1) % moves.shape[1]])
+            scaled = space.clip(
+                spread.scaled[:, None] + moves[:, padded_batches(moves.shape[1], 2 * count + 1)[0]]
+            )
             return np.broadcast_to(np.asarray(function(list(space.to_values(scaled))), float), 2 * count + 1)
 
         moves = 1e-2 * np.concatenate([np.eye(count), -np.eye(count), np.zeros((count, 1))], 1)
         near, steps = figures(moves), space.clip(spread.scaled[:, None] + moves)
         widths = np.maximum(np.diag(steps[:, :count] - steps[:, count:-1]), 1e-300)
-        slopes, value = (near[:count] - near[count:-1]) / widths, float(near[-1])
-        used = np.flatnonzero(slopes)
+        gradient, value = (near[:count] - near[count:-1]) / widths, float(near[-1])
+        used = np.flatnonzero(gradient)
         if len(used) == 1:  # the same quantity in other units, so it has the same ends
             name, axis = space.names[used[0]], np.eye(count)[used[0]]
             if (interval := self.intervals[name]) is None:
@@ -93,15 +96,17 @@ class Trust:
             offsets = space.to_scaled(np.outer(np.ones(count), ends))[used[0]] - spread.scaled[used[0]]
             mapped = figures(np.outer(axis, offsets))[:2]
             low, high = np.sort(
-                np.where(np.isfinite(interval), mapped, np.sign(slopes[used[0]]) * np.array(interval))
+                np.where(np.isfinite(interval), mapped, np.sign(gradient[used[0]]) * np.array(interval))
             )
             reason = f"it follows {name}" if name in self.reasons else ""
             return Verdict(self.status[name], (float(low), float(high)), reason)
         # A figure may be known though its ingredients are not, as a ratio is when both can scale together.
-        reach = spread.quantiles[used].max(initial=0.0) * np.sqrt(max(slopes @ spread.covariance @ slopes, 0))
-        if not spread.inverse.sees(slopes) or not np.isfinite(reach) or self.unlimited.intersection(used):
+        reach = spread.quantiles[used].max(initial=0.0) * np.sqrt(
+            max(gradient @ spread.covariance @ gradient, 0)
+        )
+        if not spread.inverse.sees(gradient) or not np.isfinite(reach) or self.unlimited.intersection(used):
             return Verdict("not_determined", None, "the data doesn't set the values that it follows")
-        low, high = figures(np.outer(np.sign(slopes), [-2 * WIDEST, 2 * WIDEST]))[:2]
+        low, high = figures(np.outer(np.sign(gradient), [-2 * WIDEST, 2 * WIDEST]))[:2]
         interval = float(np.fmax(value - reach, low)), float(np.fmin(value + reach, high))
         if len(used) and (value - reach < low or high < value + reach):
             return Verdict("at_bound", interval, "the data allows the bounds of the values that it follows")
@@ -218,7 +223,7 @@ def _checked(
         if claim.interval
         and spread.reach[index] > 0
         and space.names[index] not in solution.held_by_stability
-        and not (space.cheap[index] and np.ptp(optimum.columns[index][optimum.columns[index] != 0]) == 0)
+        and not (space.direct[index] and np.ptp(optimum.columns[index][optimum.columns[index] != 0]) == 0)
     }
     unknown = [i for i, claim in enumerate(claims) if not claim.interval and not spread.inverse.tangled[i]]
     found = check.ends(rising) | check.limits(unknown)

@@ -75,15 +75,15 @@ def model_suspects(
     except (InputError, SimulationError):  # a model that can't take these parameters still has its fit
         return []
     held = [next(one for one in freed.free if one.name == parameter.name) for parameter in extra]
-    slopes = {
-        trial.experiment.name: _slopes(trial, values, held)
+    jacobians = {
+        trial.experiment.name: _jacobian(trial, values, held)
         for trial in rebuilt
         if trial.experiment.rig != "coastdown"
     }
-    blocks, first = {}, dict.fromkeys(slopes, 0)
+    blocks, first = {}, dict.fromkeys(jacobians, 0)
     for channel in channels:
-        if (name := channel.trial.experiment.name) in slopes:
-            blocks[channel.index] = slopes[name][first[name] : first[name] + len(channel.trace.time)]
+        if (name := channel.trial.experiment.name) in jacobians:
+            blocks[channel.index] = jacobians[name][first[name] : first[name] + len(channel.trace.time)]
             first[name] += len(channel.trace.time)
     suspects = [
         _suspect(parameter, free, {index: rows[:, lane] for index, rows in blocks.items()})
@@ -92,7 +92,7 @@ def model_suspects(
     return [one for one in suspects if all(np.isfinite(rows).all() for rows in one.column.values())]
 
 
-def _slopes(trial: Trial, values: Mapping[str, float], held: Sequence[Free]) -> np.ndarray:
+def _jacobian(trial: Trial, values: Mapping[str, float], held: Sequence[Free]) -> np.ndarray:
     """The residuals' derivative by each held value, (rows, held): a lane and a tangent for each."""
 
     def residuals(lanes: dict) -> jax.Array:

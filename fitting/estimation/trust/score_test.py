@@ -41,8 +41,8 @@ class ScoreTest:
         likelihood = Likelihood(problem, solution.loss)
         likelihood.rescale(Point(self._scaled, np.inf, solution.residuals, solution.jacobian.T))
         self._weights: list[np.ndarray] = []
-        misses, slopes = likelihood.prior(self._scaled)
-        curvature, self._prior_gradient = np.diag(slopes**2), misses * slopes
+        misses, derivatives = likelihood.prior(self._scaled)
+        curvature, self._prior_gradient = np.diag(derivatives**2), misses * derivatives
         for index, (jacobian, residuals) in enumerate(zip(self._jacobians, self.residuals, strict=True)):
             robust = weights_and_bends(solution.loss, residuals, likelihood.knees[index])[0]
             self._weights.append(robust / likelihood.variance(index, residuals))
@@ -52,11 +52,13 @@ class ScoreTest:
 
     def response(self, column: Column) -> np.ndarray:
         """How far each fitted value moves to make up for a change in the residuals, in its own unit."""
-        return -self._space.slopes(self._scaled) * (self._inverse @ self._overlap(column))
+        return -self._space.derivatives(self._scaled) * (self._inverse @ self._overlap(column))
 
     def effects(self, block: int) -> np.ndarray:
         """The deviation that doubling each value would add to a block, to first order."""
-        return self._jacobians[block].std(axis=0) * np.abs(self._values) / self._space.slopes(self._scaled)
+        return (
+            self._jacobians[block].std(axis=0) * np.abs(self._values) / self._space.derivatives(self._scaled)
+        )
 
     def refitted(self, column: Column, change: float = 1.0) -> np.ndarray:
         """The fitted values after `change` times that, within their bounds."""
@@ -78,25 +80,25 @@ class ScoreTest:
         overlap = self._overlap(column)
         whole = sum(float(self._weights[index] @ rows**2) for index, rows in column.items())
         information = whole - overlap @ self._inverse @ overlap
-        slope = sum(self._weights[index] @ (rows * self.residuals[index]) for index, rows in column.items())
-        slope -= overlap @ self._inverse @ self._gradient
+        score = sum(self._weights[index] @ (rows * self.residuals[index]) for index, rows in column.items())
+        score -= overlap @ self._inverse @ self._gradient
         if not information > _ABSORBED * whole:
             return None
         before = self._squares(self.residuals)
         counts = np.array([len(rows) for rows in self.residuals])
         least_noise = min(before[index] / counts[index] for index in column)
-        if slope**2 < information * least_noise * special.ndtri(level / 2) ** 2 / 2:
+        if score**2 < information * least_noise * special.ndtri(level / 2) ** 2 / 2:
             return None  # plainly nothing, which spares a clean log the spectrum
-        change, projected = -slope / information, self._projected(column)
+        change, projected = -score / information, self._projected(column)
         left = [old + change * more for old, more in zip(self.residuals, projected, strict=True)]
-        if self._chance(slope, projected, left) > level:
+        if self._chance(score, projected, left) > level:
             return None
         gains = before - self._squares(left)
         block = int(np.argmax(gains))
         return Score(float(change), float(gains[block] / before[block]), float(gains.sum()), block)
 
-    def _chance(self, slope: float, projected: list[np.ndarray], left: list[np.ndarray]) -> float:
-        """That noise gives such a slope, if it is correlated and uneven as what would be left is."""
+    def _chance(self, score: float, projected: list[np.ndarray], left: list[np.ndarray]) -> float:
+        """That noise gives such a score, if it is correlated and uneven as what would be left is."""
         correlated = uneven = white = 0.0
         for weights, rows, residuals in zip(self._weights, projected, left, strict=True):
             pulls = weights * residuals
@@ -112,7 +114,7 @@ class ScoreTest:
         if freedom < 1:
             return 1.0
         variance = max(correlated, white) * max(uneven / white, 1.0) * sum(map(len, left)) / spare
-        return float(2 * special.stdtr(freedom, -abs(slope) / np.sqrt(variance)))
+        return float(2 * special.stdtr(freedom, -abs(score) / np.sqrt(variance)))
 
     def _overlap(self, column: Column) -> np.ndarray:
         terms = ((self._weights[index] * rows) @ self._jacobians[index] for index, rows in column.items())

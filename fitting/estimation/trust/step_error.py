@@ -16,8 +16,8 @@ from ...result import Estimate
 from .score_test import Column, ScoreTest
 from .suspects import Channel
 
-_DEAR_STEP = 3e-5  # s of one core for each step: a model of 500 rows, which takes seconds to compile
-_CHEAP_RUN = 0.1  # s of one core; such a run is repeated at an eighth of the step, and a dearer one at half
+_SLOW_STEP = 3e-5  # s of one core for each step: a model of 500 rows, which takes seconds to compile
+_QUICK_RUN = 0.1  # s of one core; such a run is repeated at an eighth of the step, and a slower one at half
 
 
 def step_bounds(
@@ -44,10 +44,10 @@ def step_bounds(
     return bounds
 
 
-def is_dear_to_compile(trial: Trial) -> bool:
+def is_slow_to_compile(trial: Trial) -> bool:
     return (
         trial.rig.integrates
-        and trial.rig.cost / trial.setup.duration * trial.setup.simulation.step > _DEAR_STEP
+        and trial.rig.cost / trial.setup.duration * trial.setup.simulation.step > _SLOW_STEP
     )
 
 
@@ -56,7 +56,7 @@ def step_column(channels: Sequence[Channel], values: Mapping[str, float]) -> Col
     column = {}
     stepped = {id(one.trial): one.trial for one in channels if one.trial.rig.integrates}
     for trial in stepped.values():
-        parts = 8 if trial.rig.cost < _CHEAP_RUN else 2
+        parts = 8 if trial.rig.cost < _QUICK_RUN else 2
         finer = _residuals(trial, trial.setup.simulation.step / parts, values)
         if not np.isfinite(finer).all():
             return None
