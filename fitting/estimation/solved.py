@@ -11,8 +11,8 @@ from jaxbeam.errors import SimulationError
 
 from ..experiments.least_squares import least_squares
 from ..experiments.measurements import unit_of
-from ..experiments.rigs.dyno import DynoRig
-from ..experiments.rigs.dyno_speeds import few_speeds, flatten, steady_speeds
+from ..experiments.rigs.dyno.rig import DynoRig
+from ..experiments.rigs.steady_speeds import few_speeds, flatten, steady_speeds
 from ..experiments.runs import review, reviewed_run
 from ..experiments.trials import Trial
 from ..messages import Messages

@@ -9,7 +9,7 @@ from jaxbeam.errors import SimulationError
 
 from ..messages import Messages
 from ..result import Estimate, Review, Run, Trace
-from .rigs.dyno import DynoRig
+from .rigs.dyno.rig import DynoRig
 from .trials import Trial
 
 

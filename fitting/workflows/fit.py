@@ -21,7 +21,7 @@ from ..estimation.solved import Solved, compared_run, held_run, solve_trials
 from ..estimation.trust.causes import name_causes
 from ..experiments.least_squares import least_squares
 from ..experiments.parameters import Parameters
-from ..experiments.rigs.coastdown_range import separation_warnings
+from ..experiments.rigs.coastdown.separation import separation_warnings
 from ..experiments.runs import derived_estimates, review, reviewed_run
 from ..experiments.trials import Trial, prepare, with_precision
 from ..experiments.unit_checks import check_against_model

@@ -11,8 +11,8 @@ from made_up_dampers import command, values_of
 from scipy.integrate import solve_ivp
 
 import fitting
-from fitting.experiments.rigs.coastdown import build_coastdown
-from fitting.experiments.rigs.coastdown_range import separation_warnings
+from fitting.experiments.rigs.coastdown.rig import build_coastdown
+from fitting.experiments.rigs.coastdown.separation import separation_warnings
 from fitting.experiments.rigs.rig import Series, Setup
 from fitting.messages import Messages
 from fitting.result import Estimate

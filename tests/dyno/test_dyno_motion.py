@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up_dampers import motion
 
-from fitting.experiments.rigs.dyno_motion import from_displacement, from_velocity
+from fitting.experiments.rigs.dyno.motion import from_displacement, from_velocity
 from fitting.experiments.rigs.rig import Series
 
 

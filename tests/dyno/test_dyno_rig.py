@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from made_up_dampers import ROAD_DAMPER, motion, noise, road_run, tension, with_hysteresis
 
-from fitting.experiments.rigs.dyno import DynoRig, build_dyno
-from fitting.experiments.rigs.dyno_memory import filtered_rate
-from fitting.experiments.rigs.dyno_review import loop_size
+from fitting.experiments.rigs.dyno.hysteresis import filtered_rate
+from fitting.experiments.rigs.dyno.rig import DynoRig, build_dyno
 from fitting.experiments.rigs.rig import Series, Setup
+from fitting.experiments.rigs.strokes import loop_size
 from fitting.study.schema import Experiment, Simulation
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variable

@@ -7,7 +7,7 @@ from made_up_dampers import ROAD_DAMPER, motion, tension
 from made_up_flaws import CLEAN
 
 from fitting import telemetry
-from fitting.experiments.rigs.dyno_motion import from_displacement
+from fitting.experiments.rigs.dyno.motion import from_displacement
 from fitting.experiments.rigs.rig import Series
 from fitting.experiments.screening.braking import braking
 from fitting.experiments.screening.stage import Channel, screen

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...experiments.parameters import Parameters
+from ...experiments.suspects import Channel, Suspect, coast_suspects, dyno_suspects, quantity, sensor_suspects
 from ...experiments.trials import Trial
 from ...messages import Messages
 from ...notation import digits_for, readable
@@ -19,7 +20,6 @@ from .model_suspects import model_suspects
 from .residuals import has_structure
 from .score_test import Column, Score, ScoreTest
 from .step_error import is_slow_to_compile, step_bounds, step_column
-from .suspects import Channel, Suspect, coast_suspects, dyno_suspects, quantity, sensor_suspects
 
 _FALSE_ALARMS = 0.01  # the share of clean logs in which some suspect passes the test
 _MATTERS = 0.01  # of a value; a smaller move changes nobody's decision

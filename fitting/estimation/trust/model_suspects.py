@@ -21,12 +21,12 @@ from ...devices import precise
 from ...experiments.least_squares import differences
 from ...experiments.models import load_model
 from ...experiments.parameters import Parameters
+from ...experiments.suspects import Channel, Suspect, parameter_lines, quantity
 from ...experiments.targets import Free
 from ...experiments.trials import Trial, build_trials
 from ...messages import Messages
 from ...study.schema import Parameter, Selector, Study
 from ...study.selectors import label, select
-from .suspects import Channel, Suspect, parameter_lines, quantity
 
 _DAMPER = (
     "beamSpring", "beamDamp", "beamDampRebound", "beamDampFast", "beamDampReboundFast",

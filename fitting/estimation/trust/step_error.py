@@ -11,10 +11,10 @@ import numpy as np
 from ...devices import precise
 from ...experiments.least_squares import differences
 from ...experiments.rigs import build_rig
+from ...experiments.suspects import Channel
 from ...experiments.trials import Trial
 from ...result import Estimate
 from .score_test import Column, ScoreTest
-from .suspects import Channel
 
 _SLOW_STEP = 3e-5  # s of one core for each step: a model of 500 rows, which takes seconds to compile
 _QUICK_RUN = 0.1  # s of one core; such a run is repeated at an eighth of the step, and a slower one at half

@@ -6,11 +6,11 @@ from .rig import Rig, Setup
 def build_rig(setup: Setup) -> Rig:
     """Imports only the rig that is asked for, to keep the quick commands quick."""
     if setup.experiment.rig == "dyno":
-        from .dyno import build_dyno
+        from .dyno.rig import build_dyno
 
         return build_dyno(setup)
     if setup.experiment.rig == "coastdown":
-        from .coastdown import build_coastdown
+        from .coastdown.rig import build_coastdown
 
         return build_coastdown(setup)
     from .stepping import build_stepping

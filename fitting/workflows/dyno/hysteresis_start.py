@@ -10,7 +10,7 @@ from itertools import accumulate, chain
 
 import numpy as np
 
-from ...experiments.rigs.dyno_motion import from_displacement
+from ...experiments.rigs.dyno.motion import from_displacement
 from ...experiments.rigs.rig import Series
 from .logs import DynoRun
 from .start import Curve, Side, joined, regress, some_rows, split_range

@@ -9,7 +9,7 @@ from jaxbeam.errors import InputError
 
 from ... import telemetry
 from ...experiments.resampling import lowpass
-from ...experiments.rigs.dyno_motion import from_displacement, from_velocity
+from ...experiments.rigs.dyno.motion import from_displacement, from_velocity
 from ...experiments.rigs.rig import Series
 from ...experiments.screening.stage import Channel, screen
 from ...messages import Messages

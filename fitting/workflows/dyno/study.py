@@ -13,7 +13,7 @@ from jaxbeam.errors import InputError
 from jaxbeam.staging import Content
 
 from ...experiments.parameters import as_written
-from ...experiments.rigs.dyno import HYSTERESIS
+from ...experiments.rigs.dyno.rig import HYSTERESIS
 from ...messages import Messages, logger
 from ...output.folder import file_stems
 from ...result import Result

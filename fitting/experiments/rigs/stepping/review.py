@@ -16,7 +16,7 @@ from jaxbeam.physics.geometry import HUGE
 
 from ....progress import Ticker
 from ....result import Review
-from ..dyno_review import DAMPER_KEYS, Stroke, idle_parameters
+from ..strokes import DAMPER_KEYS, Stroke, idle_parameters
 from .drives import Drives
 from .start import run_driven
 

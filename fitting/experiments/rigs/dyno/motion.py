@@ -12,8 +12,8 @@ from scipy import fft
 from scipy.interpolate import CubicSpline, make_interp_spline
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from ...telemetry.noise import count_size, level_spacings, local_deviation, noise_of, roughness
-from .rig import Series
+from ....telemetry.noise import count_size, level_spacings, local_deviation, noise_of, roughness
+from ..rig import Series
 
 _GAP = 4.0  # usual steps; nothing is smoothed or differentiated across a longer pause
 _FEWEST = 32  # samples from which noise can be told from motion

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .dyno_speeds import as_driven
+from .steady_speeds import as_driven
 
 _BUMP = ("beamDamp", "beamDampFast", "beamDampVelocitySplit")
 _REBOUND = ("beamDampRebound", "beamDampReboundFast", "beamDampVelocitySplitRebound")

@@ -8,10 +8,10 @@ from scipy.interpolate import CubicHermiteSpline, CubicSpline
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.vehicle import Vehicle
 
-from ...study.selectors import select
-from ...study.signals import generate
-from .dyno_motion import from_displacement, from_velocity
-from .rig import Series, Setup
+from ....study.selectors import select
+from ....study.signals import generate
+from ..rig import Series, Setup
+from .motion import from_displacement, from_velocity
 
 MOTIONS = ("motion", "velocity")
 _SAME_TIME = 1e-9  # s

@@ -22,14 +22,14 @@ from jaxbeam.keys import KEYS, beam_type, value_of
 from jaxbeam.model import Model
 from jaxbeam.sensors import beam_tension
 
-from ...result import Review
-from ...solvers.space import Unknown
-from ...study.schema import Sensor
-from ...study.selectors import label, select
-from .dyno_drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
-from .dyno_memory import filtered_rate, seal_share, speed_behind_spring
-from .dyno_review import DAMPER_KEYS, Stroke, idle_parameters, loop_size
-from .rig import Rig, Setup
+from ....result import Review
+from ....solvers.space import Unknown
+from ....study.schema import Sensor
+from ....study.selectors import label, select
+from ..rig import Rig, Setup
+from ..strokes import DAMPER_KEYS, Stroke, idle_parameters, loop_size
+from .drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
+from .hysteresis import filtered_rate, seal_share, speed_behind_spring
 
 HYSTERESIS = ("gas_spring", "series_stiffness", "seal_friction")
 _SPLITS = ("beamDampVelocitySplit", "beamDampVelocitySplitRebound")
@@ -71,7 +71,7 @@ def build_dyno(setup: Setup) -> Rig:
         raise InputError(
             "a table needs force, length or rate sensors on beams between fixed or driven nodes."
         )
-    from .stepping import build_stepping
+    from ..stepping import build_stepping
 
     return build_stepping(with_displacements(setup))
 

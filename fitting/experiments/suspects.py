@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from ...experiments.rigs.coastdown import GRAVITY, CoastdownRig
-from ...experiments.rigs.dyno import DynoRig
-from ...experiments.trials import Trial
-from ...notation import printed_unit, readable
-from ...result import Estimate, Trace
-from ...study.schema import Sensor
-from ...study.selectors import spell
-from .score_test import Column
+from ..estimation.trust.score_test import Column
+from ..notation import printed_unit, readable
+from ..result import Estimate, Trace
+from ..study.schema import Sensor
+from ..study.selectors import spell
+from .rigs.coastdown.rig import GRAVITY, CoastdownRig
+from .rigs.dyno.rig import DynoRig
+from .trials import Trial
 
 _LEAST_SAMPLES = 8  # for a slope over time
 

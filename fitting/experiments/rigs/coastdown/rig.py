@@ -23,8 +23,8 @@ from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.keys import value_of
 from jaxbeam.sensors import drag_area
 
-from ...solvers.space import Unknown
-from .rig import Rig, Series, Setup
+from ....solvers.space import Unknown
+from ..rig import Rig, Series, Setup
 
 GRAVITY = 9.81
 _STEP = 1.0  # s, for fourth-order Runge-Kutta
@@ -51,7 +51,7 @@ def with_headwind(setup: Setup) -> Setup:
     experiment = setup.experiment
     if not any(experiment.wind):
         return setup
-    from .stepping.surroundings import heading
+    from ..stepping.surroundings import heading
 
     if experiment.headwind:
         raise InputError("give wind or headwind, not both.")

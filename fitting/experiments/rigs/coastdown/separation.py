@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .coastdown import with_headwind
+from .rig import with_headwind
 
 if TYPE_CHECKING:
-    from ...result import Estimate
-    from .rig import Setup
+    from ....result import Estimate
+    from ..rig import Setup
 
 # With less than this ratio of dynamic pressures, 1% of error in the total force is over 3% of the drag.
 _PRESSURE_RATIO = 1.5
