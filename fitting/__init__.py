@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .experiments.loading import load_study as load_study
     from .result import Result as Result
-    from .study.file import load_study as load_study
     from .study.schema import Constraint as Constraint
     from .study.schema import DesignOptions as DesignOptions
     from .study.schema import Experiment as Experiment
@@ -30,7 +30,7 @@ _MODULES = {
     "fit": "workflows.fit",
     "optimize": "workflows.optimize",
     "simulate": "workflows.simulate",
-    "load_study": "study.file",
+    "load_study": "experiments.loading",
     "Result": "result",
     **dict.fromkeys(
         ("Study", "ModelFile", "SceneObject", "Simulation", "Parameter", "FitOptions"), "study.schema"

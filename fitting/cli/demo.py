@@ -6,8 +6,8 @@ import typer
 
 import jaxbeam
 from jaxbeam.errors import InputError
+from jaxbeam.suggestions import suggest
 
-from ..suggestions import suggest
 from .optimize import run_design
 from .options import Device, Method, Out, Precision
 from .running import open_with, run_fit, run_simulation

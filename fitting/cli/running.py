@@ -24,7 +24,7 @@ def output_path(out: Path | None, name: str) -> Path:
 
 def open_with(study: Study | Path, precision: str | None = None, method: str | None = None) -> Study:
     """A checked study, with the command line's choices in place of its own."""
-    from ..study.file import open_study
+    from ..experiments.loading import open_study
 
     study = open_study(study)
     simulation = study.simulation.model_copy(update={"precision": precision} if precision else {})

@@ -12,12 +12,13 @@ from jax import Array
 from jaxbeam.errors import InputError
 
 from ..experiments.measurements import unit_of
+from ..experiments.sensors import SENSORS
 from ..experiments.trials import Trial
 from ..study.schema import Constraint, Experiment, Objective, Sensor, Study
 from .measures import measure, soft_peak
 from .peaks import read_at_every_step
 
-_ACCELERATIONS = ("acceleration", "accelerometer")
+_ACCELERATIONS = [name for name, kind in SENSORS.items() if kind.quantity == "acceleration"]
 
 
 @dataclass(frozen=True)

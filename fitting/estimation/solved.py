@@ -11,7 +11,6 @@ from jaxbeam.errors import SimulationError
 
 from ..experiments.least_squares import least_squares
 from ..experiments.measurements import unit_of
-from ..experiments.rigs.dyno.rig import DynoRig
 from ..experiments.rigs.steady_speeds import few_speeds, flatten, steady_speeds
 from ..experiments.runs import review, reviewed_run
 from ..experiments.trials import Trial
@@ -93,13 +92,14 @@ def _assessed(
 ) -> Solved:
     """A dyno run at a few steady speeds counts only for what it shows at those."""
     informative, speeds = None, []
+    values = {**held, **problem.space.by_name(solution.values)}
     for trial in trials:
-        if solution.jacobian is None or not isinstance(trial.rig, DynoRig) or trial.experiment.table:
-            continue
-        axes = review(trial, {**held, **problem.space.by_name(solution.values)}).axes
+        if solution.jacobian is None:
+            break
+        velocities = trial.rig.damper_velocities(trial.rig_values(values))
         for index, block in enumerate(problem.blocks):
-            if block.experiment == trial.experiment.name and block.sensor in axes:
-                rate = np.interp(block.times, trial.rig.times, axes[block.sensor]["velocity"][0])
+            if block.experiment == trial.experiment.name and block.sensor in velocities:
+                rate = np.interp(block.times, trial.rig.times, velocities[block.sensor])
                 if len(steady := steady_speeds(rate)):
                     informative = solution.jacobian.copy() if informative is None else informative
                     flatten(problem.split(informative)[index], rate, steady)

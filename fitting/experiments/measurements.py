@@ -10,23 +10,16 @@ from .. import telemetry
 from ..messages import Messages
 from ..study.checks import MAX_SAMPLES, MAX_STEPS
 from ..study.schema import Experiment, Input, Sensor, Study
-from ..suggestions import missing_file
+from ..study.source import missing_file
 from .resampling import lowpass
+from .rigs import rig_kinds
 from .rigs.rig import Series
 from .screening.stage import Channel, Screened, screen
+from .sensors import SENSORS, kind_of
 from .unit_checks import check_column, is_tyre_pressure
 
 DEFAULT_RATE = 200.0  # Hz
 _SLACK = 1e-9  # s, so that a sample on the window's edge is inside it
-
-# What each kind of sensor or input measures.
-QUANTITIES: dict[str, telemetry.Quantity] = {
-    "position": "length", "velocity": "speed", "acceleration": "acceleration", "temperature": "temperature",
-    "fuel": "energy", "smoke": "dimensionless", "flame": "dimensionless", "length": "length", "rate": "speed",
-    "force": "force", "pressure": "pressure", "volume": "volume", "aero": "force", "load": "force",
-    "accelerometer": "acceleration", "gyro": "angular rate",
-    "post": "length", "motion": "length", "control": "dimensionless",
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,7 @@ class Measurements:
 
 
 def unit_of(kind: str) -> str:
-    unit = telemetry.SI_UNITS[QUANTITIES[kind]]
+    unit = telemetry.SI_UNITS[SENSORS[kind].quantity]
     return "" if unit == "-" else unit
 
 
@@ -102,8 +95,8 @@ def _read_columns(
         try:
             if user.column is not None and is_tyre_pressure(study, user):
                 log.take_as_gauge(user.column)
-            found = log.series(user.column, QUANTITIES[user.kind], experiment.time, rate)
-            check_column(log, experiment, user, QUANTITIES[user.kind], found)
+            found = log.series(user.column, kind_of(user).quantity, experiment.time, rate)
+            check_column(log, experiment, user, found, rig_kinds()[experiment.rig].check_column)
             return found
         except InputError as error:
             if error.line is not None or study.source.file is None:
@@ -141,10 +134,11 @@ def _screened(
     users += [sensor for sensor in experiment.sensors if sensor.name in sensors]
     channels = [
         # A table's rows have no neighbours in time to be judged by.
-        Channel(series, QUANTITIES[user.kind], isinstance(user, Input), user.screen and not experiment.table)
+        Channel(series, kind_of(user).quantity, isinstance(user, Input), user.screen and not experiment.table)
         for user, series in zip(users, [*inputs.values(), *sensors.values()], strict=True)
     ]
-    found, about = screen(channels, experiment.rig, _asked(experiment)), f'Experiment "{experiment.name}"'
+    rig, about = rig_kinds()[experiment.rig], f'Experiment "{experiment.name}"'
+    found = screen(channels, _asked(experiment), damper=rig.strokes_damper, coast=rig.coasts)
     for one in found:
         messages.warn(*(f"{about}: {text}" for text in one.warnings))
         messages.note(*(f"{about}: {text}" for text in one.notes))
@@ -216,5 +210,5 @@ def _rate(times: np.ndarray) -> float:
 def _check_size(experiment: Experiment, duration: float, rate: float, step: float) -> None:
     if duration * rate > MAX_SAMPLES:
         raise InputError(f"{duration:g} s at {rate:g} Hz is past the limit of {MAX_SAMPLES:,} samples.")
-    if experiment.rig in ("free", "shaker") and duration / step > MAX_STEPS:
+    if rig_kinds()[experiment.rig].steps and duration / step > MAX_STEPS:
         raise InputError(f"{duration:g} s in steps of {step:g} s is past the limit of {MAX_STEPS:,} steps.")

@@ -12,6 +12,7 @@ from jaxbeam.jbeam.vehicle import Vehicle
 
 from ..study.schema import Experiment, Study
 from .measurements import DEFAULT_RATE, Measurements
+from .rigs import rig_kinds
 
 # Bytes, with the copies that are alive at once. tests/benchmarks/memory.py compares them with real runs.
 _PROGRAM = 400e6  # Python, JAX and the compiler
@@ -61,7 +62,7 @@ def memory_needs(
         seconds, rate = _span(experiment, log)
         shorten = f'Shorten "{experiment.name}", which lasts {seconds:g} s at {rate:g} Hz.'
         shorten += " Or run fewer experiments at once." if len(runs) > 1 else ""
-        steps = seconds / study.simulation.step if experiment.rig in ("free", "shaker") else 0
+        steps = seconds / study.simulation.step if rig_kinds()[experiment.rig].steps else 0
         samples = seconds * rate * (1 + len(experiment.sensors))
         kept = _SAMPLE * samples + (
             _INPUT_STEP * steps * len(experiment.inputs) + _REPLAY_ROW * rows * bool(steps)

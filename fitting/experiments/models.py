@@ -8,7 +8,7 @@ from jaxbeam.jbeam.vehicle import Vehicle
 
 from ..messages import Messages
 from ..study.schema import ModelFile, Study
-from ..suggestions import missing_file
+from ..study.source import missing_file
 
 _MOST_WARNINGS = 5  # a real mod can have hundreds
 

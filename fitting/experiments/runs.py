@@ -9,7 +9,6 @@ from jaxbeam.errors import SimulationError
 
 from ..messages import Messages
 from ..result import Estimate, Review, Run, Trace
-from .rigs.dyno.rig import DynoRig
 from .trials import Trial
 
 
@@ -25,7 +24,7 @@ def reviewed_run(
 ) -> Run:
     """Adds the rig's review and the sensors that have no data."""
     seen = review(trial, values)
-    if finished or not isinstance(trial.rig, DynoRig):  # a dyno's warnings explain the misfit
+    if finished or not trial.rig.reviews_residual:
         messages.warn(*seen.warnings)
     names = [sensor.name for sensor in trial.experiment.sensors]
     traces = run.traces if len(run.traces) == len(names) else trial.record(values) | run.traces

@@ -14,6 +14,7 @@ from jaxbeam.model import Model, Params
 
 from ..solvers.space import Space
 from ..study.schema import Study
+from .rigs import rig_kinds
 from .targets import Free
 
 CEILING = 0.99  # the number holds for one pose, so a result keeps clear of 1
@@ -30,7 +31,7 @@ def judged_step(study: Study) -> float:
     """The game's step, or the study's if that is longer and every run steps every node with it."""
     runs = study.experiments
     holds = any(drive.kind == "motion" for run in runs for drive in run.inputs)
-    whole = not holds and all(run.rig in ("free", "shaker") for run in runs)
+    whole = not holds and all(rig_kinds()[run.rig].steps for run in runs)
     return max(GAME_STEP, study.simulation.step) if whole else GAME_STEP
 
 

@@ -12,13 +12,13 @@ from jaxbeam import keys
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.changes import Change, Section, rows_of
 from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.suggestions import suggest
 
 from ..messages import Messages
 from ..solvers.space import Unknown
 from ..study.checks import SECTIONS
 from ..study.schema import Parameter
 from ..study.selectors import label, select
-from ..suggestions import suggest
 
 _OPEN_FACTOR = 100.0  # with no bounds given, a positive value may move this far either way
 # Keys for which a ratio means little may move this far either way instead.

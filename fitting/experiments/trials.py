@@ -20,7 +20,7 @@ from .measurements import Measurements, read_measurements, unit_of
 from .memory import check_memory
 from .parameters import Parameters
 from .resampling import lowpass, sample_at
-from .rigs.rig import Rig, Setup
+from .rigs.rig import Rig, RigKind, Setup
 from .step_limit import StepLimit
 
 Value = TypeVar("Value")
@@ -42,6 +42,10 @@ class Trial:
     @property
     def experiment(self) -> Experiment:
         return self.setup.experiment
+
+    @property
+    def kind(self) -> RigKind:
+        return rigs.rig_kinds()[self.experiment.rig]
 
     @cached_property
     def unknowns(self) -> dict[str, Unknown]:

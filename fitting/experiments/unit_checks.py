@@ -1,6 +1,7 @@
 """Refuses a study whose columns are impossible, or a unit's factor away from what its model can give."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,9 +13,8 @@ from ..telemetry import plausibility
 from ..telemetry.names import is_gauge
 from ..telemetry.plausibility import UNIT_FACTORS, times_as_large, unit_factor
 from .models import load_model
+from .sensors import kind_of
 
-_SLOW_KINDS = ("temperature", "fuel", "smoke", "flame", "pressure", "volume", "aero", "control")
-_LONGEST_SWING = 500.0  # s: half a second, in milliseconds
 _MISMATCH = 3.0  # a fitted model that is still this many times off in size has not fitted
 _OUT_OF_REACH = 8.0  # times; beyond it no unit's factor need be matched, since a poor start blurs that
 _FAR_START = 20.0  # times; a user's own start is seldom further off
@@ -22,6 +22,28 @@ _NEAR_FACTOR = 0.08  # of its logarithm: within 11% of 3.6, or 74% of 1,000
 _ALIKE = 0.7  # a correlation
 _FAR_UNIT = (500.0, 2000.0)  # about a thousand, as from mm or kN
 _STEADY = 0.02  # a spread, over the level
+
+
+@dataclass(frozen=True)
+class LoggedColumn:
+    """A column within the experiment's window, in SI and after its gain, for a rig to judge."""
+
+    log: telemetry.Log
+    experiment: Experiment
+    user: Input | Sensor
+    quantity: telemetry.Quantity
+    times: np.ndarray
+    values: np.ndarray
+
+    @property
+    def is_driving_motion(self) -> bool:
+        return isinstance(self.user, Input) and self.quantity in ("length", "speed")
+
+    def stroke_and_top_speed(self) -> tuple[float, float]:
+        speeds = self.values
+        if self.quantity == "length":
+            speeds = np.diff(self.values) / np.quantile(np.diff(self.times), 0.9)
+        return float(np.ptp(np.quantile(self.values, [0.01, 0.99]))), float(np.quantile(np.abs(speeds), 0.95))
 
 
 def is_tyre_pressure(study: Study, user: Input | Sensor) -> bool:
@@ -37,37 +59,20 @@ def check_column(
     log: telemetry.Log,
     run: Experiment,
     user: Input | Sensor,
-    quantity: telemetry.Quantity,
     series: telemetry.Series,
+    on_rig: Callable[[LoggedColumn], None],
 ) -> None:
     """Checks the column that the log has just handed out. A gain counts, since it may be the conversion."""
     if user.gain == "fit" or not user.gain or len(series.times) < 4:
         return
     scale = abs(user.gain) if isinstance(user, Input) else 1 / abs(user.gain)
+    quantity = kind_of(user).quantity
     plausibility.check_siblings(log, quantity, scale)
     opens, closes = run.window or (0.0, np.inf)
     rows = slice(*np.searchsorted(series.times, [opens, closes + 1e-9]))
     times, values = series.times[rows], scale * series.values[rows]
-    if len(times) < 4:
-        return
-    if run.rig == "coastdown":
-        if quantity == "speed":
-            plausibility.check_road_speed(log, float(np.quantile(values, 0.9)))
-            plausibility.check_coast(log, times, values)
-        return
-    is_quick = run.rig != "free" or (user.kind not in _SLOW_KINDS and times[-1] > _LONGEST_SWING)
-    if is_quick and not run.table:
-        plausibility.check_clock(log, times)
-    if isinstance(user, Input) and quantity in ("length", "speed") and run.rig != "free":
-        speeds = values if quantity == "speed" else np.diff(values) / np.quantile(np.diff(times), 0.9)
-        stroke, top = (
-            float(np.ptp(np.quantile(values, [0.01, 0.99]))),
-            float(np.quantile(np.abs(speeds), 0.95)),
-        )
-        if run.rig == "dyno":
-            plausibility.check_ram(log, quantity, stroke, top)
-        elif quantity == "length":
-            plausibility.check_post(log, stroke, top)
+    if len(times) >= 4:
+        on_rig(LoggedColumn(log, run, user, quantity, times, values))
 
 
 def check_against_model(study: Study, runs: Mapping[str, Run], converged: bool, messages: Messages) -> None:

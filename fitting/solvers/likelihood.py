@@ -16,8 +16,8 @@ import numpy as np
 from jax import Array
 
 from jaxbeam.errors import InputError
+from jaxbeam.suggestions import suggest
 
-from ..suggestions import suggest
 from .noise import robust_sigma, spread, white_noise
 
 if TYPE_CHECKING:

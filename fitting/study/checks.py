@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..suggestions import suggest
+from jaxbeam.suggestions import suggest
+
 from .schema import Constraint, Experiment, Input, Measure, Parameter, Sensor, Study
 from .signals import signal_fault
 from .source import Place
@@ -15,29 +16,6 @@ MAX_STEPS = 200_000_000  # in one run; at the game's step, more than a 24-hour r
 SECTIONS = ("beams", "nodes", "triangles", "wheels")
 
 Fault = tuple[str, Place]
-
-# The keys that each kind needs, and those it may also take, on the rigs that step a model.
-_SENSOR_KEYS = {
-    **dict.fromkeys(("position", "velocity", "acceleration"), (("nodes", "axis"), ())),
-    **dict.fromkeys(("temperature", "fuel", "smoke", "flame"), (("nodes",), ())),
-    **dict.fromkeys(("length", "rate", "force"), (("beams",), ())),
-    **dict.fromkeys(("pressure", "volume"), (("group",), ())),
-    **dict.fromkeys(("accelerometer", "gyro"), (("axis",), ("nodes",))),
-    "aero": (("axis",), ()),
-    "load": ((), ("wheel", "nodes")),
-}
-_INPUT_KEYS = {
-    "post": ((), ("wheel", "nodes")),
-    "motion": (("nodes", "axis"), ()),
-    "force": (("nodes", "axis"), ()),
-    "control": (("channel",), ()),
-}
-_TARGET_KEYS = ("nodes", "beams", "group", "wheel", "axis", "channel")
-_STEPPING_RIGS = ("free", "shaker")
-_RIG_KEYS = {
-    **dict.fromkeys(("table", "seal_travel"), "dyno"),
-    **dict.fromkeys(("mass", "rotating_mass", "f1", "headwind", "grade"), "coastdown"),
-}
 
 
 def check_study(study: Study) -> None:
@@ -63,7 +41,7 @@ def _faults(study: Study) -> Iterator[Fault]:
     yield from _repeats("parameter", [parameter.name for parameter in study.parameters])
     yield from _repeats("object", [body.name for body in study.objects])
     for index, experiment in enumerate(study.experiments):
-        for message, place in _experiment_faults(study, experiment):
+        for message, place in _experiment_faults(experiment):
             yield f'Experiment "{experiment.name}": {message}', ("experiment", index, *place)
     for index, parameter in enumerate(study.parameters):
         for message, place in _parameter_faults(study, parameter):
@@ -84,32 +62,17 @@ def _repeats(table: str, names: Sequence[str]) -> Iterator[Fault]:
         seen.add(name)
 
 
-def _experiment_faults(study: Study, experiment: Experiment) -> Iterator[Fault]:
-    stepping = experiment.rig in _STEPPING_RIGS
-    if stepping and study.model is None and not study.objects:
-        yield f"the {experiment.rig} rig needs a model. Add [model] with its path.", ()
-    for key, rig in _RIG_KEYS.items():
-        if experiment.rig != rig and getattr(experiment, key) != Experiment.model_fields[key].default:
-            yield f'{key} is a key of rig = "{rig}" only.', (key,)
-    for key in ("drop", "terrain", "initial") if experiment.rig == "coastdown" else ():
-        if getattr(experiment, key):
-            yield f"a coast-down has no {key}. Use grade and velocity, or the free rig.", (key,)
+def _experiment_faults(experiment: Experiment) -> Iterator[Fault]:
     yield from _timing_faults(experiment)
     terrain = experiment.terrain
     if terrain and terrain.signal and (fault := signal_fault(terrain.signal, over_time=False)):
         yield f"the terrain can't be made: {fault}", ("terrain",)
     yield from _repeats("sensor", [sensor.name for sensor in experiment.sensors])
     for index, sensor in enumerate(experiment.sensors):
-        faults = [*_sensor_faults(experiment, sensor)]
-        if stepping and sensor.kind in _SENSOR_KEYS:
-            faults += _key_faults(sensor, *_SENSOR_KEYS[sensor.kind])
-        for message, place in faults:
+        for message, place in _sensor_faults(experiment, sensor):
             yield f'sensor "{sensor.name}" {message}', ("sensor", index, *place)
     for index, drive in enumerate(experiment.inputs):
-        faults = [*_input_faults(experiment, drive)]
-        if stepping and drive.kind in _INPUT_KEYS:
-            faults += _key_faults(drive, *_INPUT_KEYS[drive.kind])
-        for message, place in faults:
+        for message, place in _input_faults(experiment, drive):
             yield f"input {index + 1} {message}", ("input", index, *place)
 
 
@@ -125,15 +88,6 @@ def _timing_faults(experiment: Experiment) -> Iterator[Fault]:
         yield "give time (a column) or rate (Hz), not both.", ("rate",)
 
 
-def _key_faults(table: Sensor | Input, needed: Sequence[str], allowed: Sequence[str]) -> Iterator[Fault]:
-    takes = " and ".join([*needed, *allowed])
-    for key in _TARGET_KEYS:
-        if getattr(table, key, None) is not None and key not in (*needed, *allowed):
-            yield f'of kind "{table.kind}" has no use for {key}: it takes {takes}.', (key,)
-    if missing := [key for key in needed if getattr(table, key) is None]:
-        yield f'of kind "{table.kind}" needs {" and ".join(missing)}.', ()
-
-
 def _sensor_faults(experiment: Experiment, sensor: Sensor) -> Iterator[Fault]:
     if sensor.column is not None and experiment.data is None:
         yield "names a column, but the experiment has no data file.", ("column",)
@@ -146,8 +100,6 @@ def _input_faults(experiment: Experiment, drive: Input) -> Iterator[Fault]:
         yield "needs exactly one of column, value and signal.", ()
     if drive.signal is not None and (fault := signal_fault(drive.signal, over_time=True)):
         yield f"has a signal that can't be made: {fault}", ("signal",)
-    if drive.kind == "velocity" and experiment.rig != "dyno":
-        yield 'of kind "velocity" is for rig = "dyno" only. Use "motion", with a displacement.', ("kind",)
     if drive.column is not None and experiment.data is None:
         yield "names a column, but the experiment has no data file.", ("column",)
 

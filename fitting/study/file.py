@@ -11,10 +11,9 @@ import tomli_w
 from pydantic import BaseModel, ValidationError
 
 from jaxbeam.errors import InputError
+from jaxbeam.suggestions import suggest
 
 from ..decoding import decode
-from ..suggestions import suggest
-from .checks import check_study
 from .schema import Study
 from .selectors import spell
 from .source import Place, Source, index_lines
@@ -25,8 +24,8 @@ MAX_BYTES = 4_000_000
 _WINDOWS_PATH = str.maketrans({"\\": "/", "\t": "/t", "\n": "/n", "\r": "/r", "\b": "/b", "\f": "/f"})
 
 
-def load_study(path: str | Path) -> Study:
-    """Reads and checks a study. Its paths are made absolute."""
+def read_study(path: str | Path) -> Study:
+    """The study as written, with its paths made absolute. Each key is checked on its own."""
     path = Path(path)
     text = _read_text(path)
     try:
@@ -48,15 +47,6 @@ def load_study(path: str | Path) -> Study:
     folder = path.absolute().parent
     study = _with_paths(study, lambda given: folder / Path(str(given).translate(_WINDOWS_PATH)).expanduser())
     study._source = source
-    check_study(study)
-    return study
-
-
-def open_study(study: Study | str | Path) -> Study:
-    """A checked study, from a file or from code."""
-    if not isinstance(study, Study):
-        return load_study(study)
-    check_study(study)
     return study
 
 

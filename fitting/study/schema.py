@@ -4,12 +4,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+)
 
 from .source import Source
 
 Fit = Literal["fit"]
 Axis = Literal["x", "y", "z"]
+Kind = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]  # of rig, sensor or input
 Column = str | int
 Selector = str | list[str] | dict[str, Any]
 Positive = Annotated[float, Field(gt=0)]
@@ -79,7 +88,7 @@ class Signal(Table):
 
 
 class Input(Table):
-    kind: Literal["post", "motion", "velocity", "force", "control"]  # velocity: on a dyno only
+    kind: Kind
     wheel: str | None = None
     nodes: Selector | None = None
     axis: Axis | None = None
@@ -94,10 +103,7 @@ class Input(Table):
 
 class Sensor(Table):
     name: str
-    kind: Literal[
-        "position", "velocity", "acceleration", "temperature", "fuel", "smoke", "flame", "length", "rate",
-        "force", "pressure", "volume", "aero", "load", "accelerometer", "gyro",
-    ]  # fmt: skip
+    kind: Kind
     nodes: Selector | None = None
     beams: Selector | None = None
     group: str | None = None
@@ -137,7 +143,7 @@ class Experiment(Table):
     """Keys left as None take the rig's default."""
 
     name: str
-    rig: Literal["free", "dyno", "shaker", "coastdown"] = "free"
+    rig: Kind = "free"
     data: Path | None = None
     sheet: str | int | None = None
     where: dict[str, float | str] = {}  # keeps the rows in which each named column has that value

@@ -11,8 +11,8 @@ from typing import Any
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.changes import rows_of
 from jaxbeam.jbeam.vehicle import Row, Vehicle
+from jaxbeam.suggestions import suggest
 
-from ..suggestions import suggest
 from .schema import Selector
 
 # The first of these keys that matches any row is what a plain name means.
@@ -35,6 +35,20 @@ def select(vehicle: Vehicle, section: str, selector: Selector) -> list[int]:
     if not patterns:
         raise InputError(f'{section} = [] selects nothing. Give a name, or "*" for all.')
     return sorted({index for pattern in patterns for index in _named(rows, section, pattern)})
+
+
+def nodes_under(vehicle: Vehicle, wheel: str | None, nodes: Selector | None) -> list[int]:
+    """A wheel's nodes, or those that a selector picks."""
+    if wheel is None and nodes is not None:
+        return select(vehicle, "nodes", nodes)
+    if wheel is None or nodes is not None:
+        raise InputError('a post or a load sensor needs either wheel, such as "FL", or nodes.')
+    wheels = {one.name: one for one in vehicle.wheels}
+    if wheel not in wheels:
+        hint = suggest(wheel, wheels) or " It has no pressureWheels; give nodes instead."
+        raise InputError(f'the model has no wheel "{wheel}".{hint}')
+    names = {*wheels[wheel].tyre_nodes, *wheels[wheel].hub_nodes, *wheels[wheel].axle}
+    return [number for number, row in enumerate(vehicle.nodes) if row.values["id"] in names]
 
 
 def label(section: str, row: Row) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxbeam.errors import InputError
+from jaxbeam.suggestions import suggest
 
 Place = tuple[str | int, ...]  # such as ("experiment", 0, "sensor", 2, "beams")
 
@@ -59,3 +60,9 @@ def index_lines(text: str) -> dict[Place, int]:
         elif key := _KEY.match(line):
             lines.setdefault((*table, key[1]), number)
     return lines
+
+
+def missing_file(key: str, path: Path) -> str:
+    """The message for a path in a study that leads nowhere."""
+    neighbours = sorted(entry.name for entry in path.parent.iterdir()) if path.parent.is_dir() else []
+    return f"{key}: {path} does not exist. Paths are relative to the study.{suggest(path.name, neighbours)}"

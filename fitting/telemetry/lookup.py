@@ -1,11 +1,11 @@
 """Which channel a user means: by name, by number, or by the quantity that it holds."""
 
-import difflib
 from pathlib import Path
 
 import numpy as np
 
 from jaxbeam.errors import InputError
+from jaxbeam.suggestions import suggest
 
 from .names import folded, likeness, names_a_quantity, split_unit, tidy, trailing_unit
 from .table import Channel
@@ -33,9 +33,7 @@ def named(path: Path, channels: list[Channel], spec: str | int) -> tuple[Channel
         if not 1 <= int(name) <= len(channels):
             raise InputError(f"no column {name}: they are numbered from 1 to {len(channels)}", path)
         return channels[int(name) - 1], unit
-    by_name = {folded(channel.name): channel for channel in channels}
-    near = difflib.get_close_matches(folded(name), by_name, 1)
-    hint = f" Did you mean '{by_name[near[0]].name}'?" if near else ""
+    hint = suggest(name, [channel.name for channel in channels], listing=False)
     raise InputError(f"no column '{name}'.{hint} The columns are {listing(channels)}", path)
 
 

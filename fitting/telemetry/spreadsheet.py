@@ -1,7 +1,6 @@
 """Excel and OpenDocument workbooks, told apart by content because their extensions often lie."""
 
 import datetime
-import difflib
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxbeam.errors import InputError
+from jaxbeam.suggestions import suggest
 
 from . import numerals
 from .cells import Body, build_table
@@ -68,7 +68,7 @@ def _sheet_name(path: Path, names: list[str], sheet: str | int) -> str:
         return matches[0]
     if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
         return names[int(sheet) - 1]
-    hint = "".join(f" Did you mean '{name}'?" for name in difflib.get_close_matches(str(sheet), names, 1))
+    hint = suggest(str(sheet), names, listing=False)
     raise InputError(f"no sheet '{sheet}'.{hint} The sheets are {', '.join(names)}", path)
 
 

@@ -20,8 +20,9 @@ from ..estimation.shooting.plan import solve_long_runs
 from ..estimation.solved import Solved, compared_run, held_run, solve_trials
 from ..estimation.trust.causes import name_causes
 from ..experiments.least_squares import least_squares
+from ..experiments.loading import open_study
 from ..experiments.parameters import Parameters
-from ..experiments.rigs.coastdown.separation import separation_warnings
+from ..experiments.rigs import rig_kinds
 from ..experiments.runs import derived_estimates, review, reviewed_run
 from ..experiments.trials import Trial, prepare, with_precision
 from ..experiments.unit_checks import check_against_model
@@ -31,7 +32,6 @@ from ..output.folder import OutputFolder
 from ..output.provenance import provenance, title_of
 from ..result import Estimate, Profile, Result, Review, Run
 from ..solvers.records import Identifiability, Options, Progress
-from ..study.file import open_study
 from ..study.schema import Study
 
 if TYPE_CHECKING:
@@ -182,7 +182,10 @@ def _conclude(
     derived = derived_estimates(fitted, solved.values, solved.derived)
     findings = {}
     if status == "converged":
-        messages.warn(*separation_warnings([trial.setup for trial in fitted], derived))
+        for name, rig in rig_kinds().items():
+            messages.warn(
+                *rig.fit_warnings([one.setup for one in fitted if one.experiment.rig == name], derived)
+            )
         try:
             findings = name_causes(study, parameters, fitted, solved, runs, estimates, derived, messages)
         except KeyboardInterrupt:

@@ -9,12 +9,12 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from jaxbeam.errors import InputError
+from jaxbeam.suggestions import suggest
 
 from .. import telemetry
 from ..experiments.rigs.rig import Series
 from ..messages import Messages
 from ..study.schema import Experiment
-from ..suggestions import suggest
 
 _FLAGS: dict[str, dict[telemetry.Quantity, str]] = {
     "dyno": {"time": "--time", "length": "--displacement", "speed": "--velocity", "force": "--force"},

@@ -19,6 +19,7 @@ from ..design.front import undominated
 from ..design.plan import Plan, make_plan
 from ..design.rounding import Rounded
 from ..design.search import Search
+from ..experiments.loading import open_study
 from ..experiments.trials import with_precision
 from ..messages import Messages
 from ..output.checkpoint import Checkpoint
@@ -28,7 +29,6 @@ from ..output.report.design import design_sections
 from ..output.stored_front import stored_front, study_hash
 from ..result import Result, Status
 from ..solvers.records import Options, Progress
-from ..study.file import open_study
 from ..study.schema import Study
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ import jax
 
 from .. import devices
 from ..estimation.solved import held_run
+from ..experiments.loading import open_study
 from ..experiments.runs import derived_estimates
 from ..experiments.trials import prepare, with_precision
 from ..messages import Messages
@@ -14,7 +15,6 @@ from ..output.provenance import provenance, title_of
 from ..progress import reporting_single_runs
 from ..result import Result
 from ..solvers.records import Options
-from ..study.file import open_study
 from ..study.schema import Study
 
 

@@ -1,7 +1,6 @@
 """The ground, and which nodes and triangles can collide."""
 
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from ..errors import InputError
 from ..physics.friction import GROUND_MODELS, SurfaceFriction
 from ..physics.ground import GroundParams
 from ..physics.search import BRANCHES, SKIN, CollisionLayout, find_pairs
+from ..suggestions import suggest
 from .columns import Reader, column, names_in, place
 from .settings import Settings
 from .surfaces import collidable
@@ -20,8 +20,7 @@ _BIAS = {"out": 1, "onewayout": 1, "in": -1, "onewayin": -1}
 
 
 def _unknown_ground(name: str) -> str:
-    nearest = get_close_matches(name.upper(), GROUND_MODELS, n=1, cutoff=0)[0].lower()
-    return f"'{name}' is not a known ground model. Did you mean '{nearest}'?"
+    return f"'{name}' is not a known ground model.{suggest(name, map(str.lower, GROUND_MODELS))}"
 
 
 def _friction(names: list[str]) -> SurfaceFriction:

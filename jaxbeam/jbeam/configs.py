@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..suggestions import suggest
 from .files import file_on_disk
 from .mod import Mod
-from .notes import Notes, did_you_mean
+from .notes import Notes
 from .syntax import Object, Place, place
 
 _SECTIONS = ("parts", "partsTree", "vars")
@@ -69,7 +70,7 @@ def find_config(mod: Mod, config: str | None, notes: Notes) -> str | None:
     for path in (mod.path.parent / config, Path(config)):
         if path.is_file():
             return _adopt(mod, path)
-    raise InputError(f'There is no config "{config}".{did_you_mean(config, short)}', mod.path)
+    raise InputError(f'There is no config "{config}".{suggest(config, short)}', mod.path)
 
 
 def _adopt(mod: Mod, path: Path) -> str:

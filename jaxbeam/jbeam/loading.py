@@ -8,11 +8,12 @@ from typing import Any
 
 from ..errors import InputError
 from ..formula import variable
+from ..suggestions import suggest
 from .configs import Config, config_from, find_config
 from .library import Library
 from .merging import merge_parts
 from .mod import Mod, open_mod
-from .notes import Notes, did_you_mean
+from .notes import Notes
 from .parts import fit_parts
 from .sections import vehicle_from_tables
 from .substitution import Scope, merged_components
@@ -90,7 +91,7 @@ def _load(
     in_use = {n: v for n, v in variables.values.items() if n in variables.declarations or n in scope.used}
     for name in overrides:
         if name not in in_use:
-            message = f'No fitted part uses the variable "{name}".{did_you_mean(name, in_use)}'
+            message = f'No fitted part uses the variable "{name}".{suggest(name, in_use)}'
             raise InputError(message, mod.path if mod else None)
     files = frozenset(place(fitted.part).file for fitted in parts)
     return replace(

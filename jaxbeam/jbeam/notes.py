@@ -1,8 +1,6 @@
 """What one load has to tell the user, and how much of each limit it has used."""
 
 from collections import Counter
-from collections.abc import Iterable
-from difflib import get_close_matches
 
 from ..errors import InputError
 from . import limits
@@ -51,18 +49,3 @@ class Notes:
         if (more := len(self._warnings) - len(lines)) > 0:
             lines.append(f"{more} more warnings are left out.")
         return tuple(lines)
-
-
-def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The known name that is spelt most like `name`, whatever the letter case."""
-    by_lower_case = {option.lower(): option for option in known}
-    matches = get_close_matches(name.lower()[:100], by_lower_case, n=1, cutoff=cutoff)
-    return by_lower_case[matches[0]] if matches else None
-
-
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence to end a message with: the nearest name, or else the first few."""
-    options = list(known)
-    if match := nearest(name, options):
-        return f' Did you mean "{match}"?'
-    return f" Choose from: {', '.join(options[:12])}." if options else ""

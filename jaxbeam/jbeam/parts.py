@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InputError
+from ..suggestions import suggest
 from . import limits
 from .configs import Config
 from .library import Library
-from .notes import Notes, did_you_mean
+from .notes import Notes
 from .syntax import Array, Object, Place, place
 from .tables import Entry, Table
 
@@ -131,7 +132,7 @@ def _main_part(library: Library, config: Config, notes: Notes) -> Fitted:
         raise next(iter(library.broken.values()))
     if config.main:
         if not mains:
-            hint = did_you_mean(config.main, library.own)
+            hint = suggest(config.main, library.own)
             raise InputError(f'The main part "{config.main}" is missing.{hint}', *config.where)
         notes.warn(f'The main part "{config.main}" is missing, so "{mains[0]}" is used.', config.where)
     roots = mains or _unslotted(library)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from ..suggestions import nearest
 from . import limits
-from .notes import Notes, nearest
+from .notes import Notes
 from .placement import TRANSFORM_KEY
 from .schema import SCHEMAS, UNSIMULATED_KEYS
 from .syntax import Place

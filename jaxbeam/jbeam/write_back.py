@@ -8,12 +8,13 @@ from typing import Any
 
 from ..errors import InputError
 from ..formula import Formula, apply, variables_of
+from ..suggestions import suggest
 from .changes import SECTIONS, Change, rows_of, with_changes
 from .files import File
 from .loading import Loaded, load_mod
 from .lua_library import is_number
 from .mod import Mod
-from .notes import Notes, did_you_mean
+from .notes import Notes
 from .side_effects import Listener, tell_side_effects
 from .variables import with_dollars
 from .vehicle import Vehicle
@@ -64,7 +65,7 @@ def _source(vehicle: Vehicle) -> Loaded:
 
 def _declared(vehicle: Vehicle, name: str) -> tuple[float, float, float]:
     if (declared := vehicle.variables.get(name)) is None:
-        raise InputError(f'No fitted part uses the variable "{name}".{did_you_mean(name, vehicle.variables)}')
+        raise InputError(f'No fitted part uses the variable "{name}".{suggest(name, vehicle.variables)}')
     return declared.value, declared.minimum, declared.maximum
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 import fitting
 import jaxbeam
+from fitting.experiments.loading import load_study
 from fitting.experiments.trials import prepare
 from fitting.messages import Messages
-from fitting.study.file import load_study
 
 CASE = Path(__file__).resolve().parents[2] / "datasets" / "demo-car"
 TRUTH = tomllib.loads((CASE / "truth.toml").read_text())

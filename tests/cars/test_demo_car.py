@@ -9,9 +9,9 @@ from command_line import command
 from jbeam_parts import zipped
 from small_cars import GRAVITY, on_rig, quarter_cars, recorded, sensor, study
 
+from fitting.experiments.loading import load_study
 from fitting.experiments.parameters import Parameters
 from fitting.messages import Messages
-from fitting.study.file import load_study
 from jaxbeam.jbeam.loading import load_vehicle
 
 WHEELS = ("FL", "FR", "RL", "RR")

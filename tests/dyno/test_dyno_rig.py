@@ -60,7 +60,7 @@ def test_it_matches_the_stepping_simulator_on_a_slanted_rally_damper_with_spring
     held = [RAM, *({"kind": "motion", "nodes": "top", "axis": axis, "value": 0} for axis in "xy")]
     given = setup(model, time, extension, inputs=held)
     assert isinstance(direct := build_dyno(given), DynoRig)
-    stepped = run(build_stepping(given), time)
+    stepped = run(build_stepping(given, gravity=0.0, ground=False), time)
     assert np.std(run(direct, time) - stepped) < 0.005 * stepped.std()
 
 

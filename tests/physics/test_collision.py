@@ -100,7 +100,7 @@ def test_every_listed_material_is_accepted_and_an_unknown_one_is_named():
             parts(node, *(plate(name, (0, 0, 0), groundModel=name) for name in MATERIALS.split()))
         )
     assert len(model.params.triangle_friction.static) == 30
-    with pytest.warns(UserWarning, match="Did you mean 'rubber'"):
+    with pytest.warns(UserWarning, match='Did you mean "rubber"'):
         in_space(parts(node, plate("p", (0, 0, 0), groundModel="ruber")))
 
 

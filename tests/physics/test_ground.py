@@ -88,7 +88,7 @@ def test_the_ground_model_sets_the_friction(ground, curve):
 
 
 def test_an_unknown_ground_is_refused_with_the_nearest_name():
-    with pytest.raises(jaxbeam.InputError, match="Did you mean 'gravel'"):
+    with pytest.raises(jaxbeam.InputError, match='Did you mean "gravel"'):
         on_earth(YARD, ground="gravle")
 
 

@@ -24,7 +24,9 @@ def channel(time, values, quantity, **keys):
 
 
 def screened(time, values, quantity, rig="dyno", window=None, **keys):
-    return screen([channel(time, values, quantity, **keys)], rig, window)[0]
+    return screen(
+        [channel(time, values, quantity, **keys)], window, damper=rig == "dyno", coast=rig == "coastdown"
+    )[0]
 
 
 def logged(values, noise=0.0, count=0.0, seed=0):
@@ -79,7 +81,8 @@ def test_seeded_clean_logs_raise_no_warning(kind):
         channels = [
             channel(time, c.values, quantities[k], drives=k == "motion") for k, c in log.columns.items()
         ]
-        assert not any(one.warnings + one.notes for one in screen(channels, log.command)), seed
+        found = screen(channels, damper=log.command == "dyno", coast=log.command == "coastdown")
+        assert not any(one.warnings + one.notes for one in found), seed
 
 
 @pytest.mark.parametrize("rate", [50, 500, 5000])
@@ -155,7 +158,7 @@ def test_even_samples_that_were_stamped_in_bursts_get_their_times_back():
     true = np.arange(3000) / 400
     travel, force = logged(np.sin(9 * true), 4e-4), logged(np.cos(9 * true), 0.05)
     found = screen(
-        [channel(bursts(8), travel, "length", drives=True), channel(bursts(8), force, "force")], "dyno"
+        [channel(bursts(8), travel, "length", drives=True), channel(bursts(8), force, "force")], damper=True
     )
     for one in found:
         np.testing.assert_allclose(one.series.times, true, atol=1e-9)

@@ -15,10 +15,10 @@ from two_mass_study import TRUTH, write_study
 
 from fitting import devices
 from fitting.experiments.least_squares import least_squares
+from fitting.experiments.loading import open_study
 from fitting.experiments.trials import prepare
 from fitting.messages import Messages
 from fitting.solvers.jacobians import Linearizer
-from fitting.study.file import open_study
 from jaxbeam.errors import InputError
 
 PROGRAM = Path(__file__).with_name("sharded_fit.py")

@@ -11,7 +11,7 @@ from ringing import MODEL, RingingRig, write_log, write_study
 
 from fitting.cli.demo import DEFAULT_CASE, demo_cases
 from fitting.cli.interrupts import persistent_ctrl_c
-from fitting.study.file import load_study
+from fitting.experiments.loading import load_study
 from jaxbeam.errors import SimulationError
 
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from ringing import table, write_study
 
 from fitting import Experiment, ModelFile, Sensor, Study, load_study
-from fitting.study.file import inline, open_study, study_to_toml
+from fitting.experiments.loading import open_study
+from fitting.study.file import inline, study_to_toml
 from jaxbeam.errors import InputError
 
 

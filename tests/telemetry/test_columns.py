@@ -71,7 +71,7 @@ def test_spellings_of_a_column(log_of, spec):
 
 def test_a_missing_column_suggests_the_nearest(log_of):
     log = log_of("Time,Force\n0,5\n")
-    with pytest.raises(InputError, match="Did you mean 'Force'"):
+    with pytest.raises(InputError, match='Did you mean "Force"'):
         log.column("Froce [N]", "force")
     with pytest.raises(InputError, match="from 1 to 2"):
         log.column(0, "force")

@@ -27,7 +27,7 @@ def test_workbook_sheets(tmp_path):
     assert_allclose(read(path).series(None, "speed").values, [10, 5])
     south = read(path, sheet="south RUN").series(None, "speed")
     assert_allclose([south.times, south.values], [[0, 1.5], [20, 5]])
-    with pytest.raises(InputError, match="Did you mean 'North run'"):
+    with pytest.raises(InputError, match='Did you mean "North run"'):
         read(path, sheet="Nort run")
 
 

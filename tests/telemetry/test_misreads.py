@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fitting.decoding import decode
-from fitting.study.file import load_study
+from fitting.experiments.loading import load_study
 from fitting.telemetry import read
 from fitting.telemetry.stray_cells import open_closed_up
 from jaxbeam.errors import InputError

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fitting
-from fitting.study.file import load_study
+from fitting.experiments.loading import load_study
 
 pytestmark = pytest.mark.usefixtures("shared")
 

@@ -53,7 +53,7 @@ def _swing(block: Block) -> float:
 
 
 def _stepping_rig(trial: Trial) -> SteppingRig | None:
-    if trial.experiment.rig not in ("free", "shaker"):
+    if not trial.kind.steps:
         return None
     from ...experiments.rigs.stepping.rig import SteppingRig
 

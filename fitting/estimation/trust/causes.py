@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...experiments.parameters import Parameters
-from ...experiments.suspects import Channel, Suspect, coast_suspects, dyno_suspects, quantity, sensor_suspects
+from ...experiments.rigs import rig_kinds
+from ...experiments.suspects import Channel, Suspect, quantity, sensor_suspects
 from ...experiments.trials import Trial
 from ...messages import Messages
 from ...notation import digits_for, readable
@@ -96,11 +97,12 @@ class _Inquiry:
     ) -> list[dict[str, Any]]:
         """Warns of the best few, and gives them as result.json holds them."""
         channels, values = self._channels, self._values
-        suspects = [
-            *dyno_suspects(channels, values),
-            *coast_suspects(channels, values, derived),
-            *(one for channel in channels for one in sensor_suspects(channel, values)),
-        ]
+        suspects: list[Suspect] = []
+        for name, rig in rig_kinds().items():
+            suspects += rig.suspects(
+                [one for one in channels if one.trial.experiment.rig == name], values, derived
+            )
+        suspects += (one for channel in channels for one in sensor_suspects(channel, values))
         if self._may_run and self._model_is_in_doubt():
             suspects += model_suspects(study, parameters, channels, values)
         found = list(self._tested(suspects))

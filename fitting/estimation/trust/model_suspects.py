@@ -21,6 +21,7 @@ from ...devices import precise
 from ...experiments.least_squares import differences
 from ...experiments.models import load_model
 from ...experiments.parameters import Parameters
+from ...experiments.sensors import FIRE, SENSORS
 from ...experiments.suspects import Channel, Suspect, parameter_lines, quantity
 from ...experiments.targets import Free
 from ...experiments.trials import Trial, build_trials
@@ -59,7 +60,7 @@ def model_suspects(
 ) -> list[Suspect]:
     """Each is resolved as a parameter of the study, so the lines that are offered are known to work."""
     fitted = {one.trial.experiment.name: one.trial for one in channels}
-    trials = [trial for trial in fitted.values() if trial.experiment.rig != "coastdown"]
+    trials = [trial for trial in fitted.values() if not trial.kind.coasts]
     if study.model is None or not trials:
         return []
     count = int(np.clip(_BUDGET / (2 * sum(trial.rig.cost for trial in trials) + 1e-9), _FEWEST, _MOST))
@@ -76,9 +77,7 @@ def model_suspects(
         return []
     held = [next(one for one in freed.free if one.name == parameter.name) for parameter in extra]
     jacobians = {
-        trial.experiment.name: _jacobian(trial, values, held)
-        for trial in rebuilt
-        if trial.experiment.rig != "coastdown"
+        trial.experiment.name: _jacobian(trial, values, held) for trial in rebuilt if not trial.kind.coasts
     }
     blocks, first = {}, dict.fromkeys(jacobians, 0)
     for channel in channels:
@@ -126,7 +125,7 @@ def _candidates(
     wanted: list[Mapping[str, Sequence[str]]] = [_MOTION, _SURFACES_AND_STOPS]
     if sensed is not None:
         wanted = [{"beams": _DAMPER}]
-    elif kinds & {"temperature", "fuel", "smoke", "flame"}:
+    elif any(SENSORS[kind].mounting is FIRE for kind in kinds):
         wanted.insert(0, _FIRE)
     elif "aero" in kinds:
         wanted.reverse()

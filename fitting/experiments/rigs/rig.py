@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,8 +15,12 @@ if TYPE_CHECKING:
 
     from jaxbeam.jbeam.vehicle import Vehicle
 
+    from ...result import Estimate
     from ...solvers.space import Unknown
+    from ...study.checks import Fault
     from ...study.schema import Experiment, Simulation
+    from ..suspects import Channel, Suspect
+    from ..unit_checks import LoggedColumn
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Rig:
     unknowns: tuple[Unknown, ...] = ()  # this run's own initial state, always fitted
     cost: float = 0.0  # rough seconds for one lane on one core, to choose how widely to search
     integrates: bool = False  # errors build up over time, so a growing horizon helps
+    reviews_residual: bool = False  # its warnings explain a misfit, so they wait for a finished fit
 
     def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
         """Each sensor's true signal, (times, lanes), before gain, offset, delay and filter.
@@ -72,3 +77,25 @@ class Rig:
     def review(self, values: Mapping[str, float]) -> Review:
         """Looks closely at one run. Raises `SimulationError` with time, node and cause if it diverges."""
         return Review()
+
+    def damper_velocities(self, values: Mapping[str, float]) -> dict[str, np.ndarray]:
+        """By sensor, the prescribed velocity at `times` of which its force is a function."""
+        return {}
+
+
+@dataclass(frozen=True)
+class RigKind:
+    """All that the rest of the program knows of a rig. Only `build` is needed."""
+
+    build: Callable[[Setup], Rig]
+    steps: bool = False  # steps the whole model, on which its sensors and inputs are mounted
+    strokes_damper: bool = False  # its force sensors read a damper, whose force is smooth
+    coasts: bool = False  # its sensors read one smooth speed, which braking interrupts
+    own_keys: tuple[str, ...] = ()  # of an experiment; the other rigs refuse them
+    faults: Callable[[Experiment], Iterable[Fault]] = lambda _: ()
+    check_column: Callable[[LoggedColumn], None] = lambda _: None  # refuses what only a wrong unit gives
+    # The last two see all the fitted runs on this rig, with the fit's derived figures.
+    fit_warnings: Callable[[Sequence[Setup], Mapping[str, Estimate]], Iterable[str]] = lambda *_: ()
+    suspects: Callable[
+        [Sequence[Channel], Mapping[str, float], Mapping[str, Estimate]], Iterable[Suspect]
+    ] = lambda *_: ()

@@ -1,4 +1,4 @@
-"""What a dyno run can't show, and what its residual says, in the user's terms."""
+"""What a damper's stroke can't show, and what its residual says, in the user's terms."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -49,9 +49,16 @@ class Screened:
 
 
 def screen(
-    channels: Sequence[Channel], rig: str = "free", window: tuple[float, float] | None = None
+    channels: Sequence[Channel],
+    window: tuple[float, float] | None = None,
+    *,
+    damper: bool = False,
+    coast: bool = False,
 ) -> list[Screened]:
-    """Only what bears on the `window` is spoken of."""
+    """Warns only of samples in the `window`.
+
+    The force of a `damper` is smooth enough to show spikes. From a `coast`, braking is cut out.
+    """
     if not channels:
         return []
     found = [Screened(one.series, one.series, one.series.gaps) for one in channels]
@@ -65,10 +72,10 @@ def screen(
             _count_once(one)
         one.logged = one.series
         if channel.quantity != "dimensionless":
-            _drop_bad_values(one, channel, rig, (0.0 if channel.drives else opens, closes))
+            _drop_bad_values(one, channel, damper, (0.0 if channel.drives else opens, closes))
         if channel.drives and channel.quantity in _MOTIONS:
             _bridge_bursts(one)
-        if rig == "coastdown" and not channel.drives:
+        if coast and not channel.drives:
             _cut_braking(one, (opens, closes))
     return found
 
@@ -129,10 +136,10 @@ def _count_once(one: Screened) -> None:
         )
 
 
-def _drop_bad_values(one: Screened, channel: Channel, rig: str, window: tuple[float, float]) -> None:
+def _drop_bad_values(one: Screened, channel: Channel, damper: bool, window: tuple[float, float]) -> None:
     series = one.series
     times, values, matters = series.times, series.values, _within(series, window)
-    smallest = _smallest_spike(channel, rig)
+    smallest = _smallest_spike(channel, damper)
     spiked = spikes(times, values, smallest, channel.drives) if smallest else np.zeros(len(times), bool)
     stuck = np.zeros(len(times), bool)
     stuck[~spiked] = clipped(values[~spiked], channel.quantity)
@@ -158,10 +165,10 @@ def _drop_bad_values(one: Screened, channel: Channel, rig: str, window: tuple[fl
     one.series = Series(series.label, times[~bad], values[~bad], gaps)
 
 
-def _smallest_spike(channel: Channel, rig: str) -> float | None:
+def _smallest_spike(channel: Channel, damper: bool) -> float | None:
     if channel.quantity in _STEADY:
         return _SPIKE_IN_MOTION if channel.drives and channel.quantity == "length" else _SPIKE_IN_STEADY
-    return _SPIKE_IN_FORCE if (rig, channel.quantity) == ("dyno", "force") else None
+    return _SPIKE_IN_FORCE if damper and channel.quantity == "force" else None
 
 
 def _gaps_around(series: Series, bad: np.ndarray) -> np.ndarray:

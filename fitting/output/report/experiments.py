@@ -38,11 +38,8 @@ def _run_blocks(run: Run, kind: str) -> list[Block]:
     for sensor, trace in run.traces.items():
         for label, (values, unit) in trace.axes.items():
             figure = _sensor_figure(sensor, trace, kind, label, values, unit, len(trace.axes) == 1)
-            if run.rig == "dyno":
-                figure = replace(
-                    figure, x_label=figure.x_label.replace(label, f"{label}, extension positive")
-                )
-            blocks.append(figure)
+            x_label = figure.x_label.replace(label, f"{label}, extension positive")
+            blocks.append(replace(figure, x_label=x_label))
         if sensor in timed:
             wide = len(timed) <= 2
             blocks.append(_sensor_figure(sensor, trace, kind, "time", trace.time, "s", wide))

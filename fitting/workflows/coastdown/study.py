@@ -135,7 +135,7 @@ def read_coasts(
             )
         sensor = Sensor(name="speed", kind="velocity", column=speed or series.label)
         experiments.append(experiment.model_copy(update={"window": window, "sensors": [sensor]}))
-        (cut,) = screen([Channel(series, "speed")], "coastdown", window)
+        (cut,) = screen([Channel(series, "speed")], window, coast=True)
         coast = replace(logs, window=window).within(cut.series, log.path)
         coasts.append(Series(coast.time, coast.values, tuple(cut.restarts)))
     return experiments, coasts

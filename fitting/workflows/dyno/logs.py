@@ -106,7 +106,7 @@ def _time_series(experiment: Experiment, log: telemetry.Log, logs: Logs, channel
         read.append(Channel(log.series(column, _MOTIONS[kind], logs.time, logs.rate), _MOTIONS[kind], True))
     # The fit screens them again, and says what it left out.
     try:
-        logged, *driving = (one.series for one in screen(read, "dyno", logs.window))
+        logged, *driving = (one.series for one in screen(read, logs.window, damper=True))
     except InputError as error:
         raise InputError(error.message, log.path) from None
     plausibility.check_clock(log, logged.times)

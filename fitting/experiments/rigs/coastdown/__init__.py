@@ -1,0 +1,42 @@
+"""The coast-down: a vehicle of frozen shape, slowed by air, rolling loss and the grade."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ....study.checks import Fault
+from ....study.schema import Experiment
+from ....telemetry.plausibility import check_coast, check_road_speed
+from ...unit_checks import LoggedColumn
+from ..rig import Rig, RigKind, Setup
+from .separation import separation_warnings
+from .suspects import coast_suspects
+
+
+def _build(setup: Setup) -> Rig:
+    from .rig import build_coastdown
+
+    return build_coastdown(setup)
+
+
+def _faults(experiment: Experiment) -> Iterator[Fault]:
+    for key in ("drop", "terrain", "initial"):
+        if getattr(experiment, key):
+            yield f"a coast-down has no {key}. Use grade and velocity, or the free rig.", (key,)
+
+
+def _check_column(column: LoggedColumn) -> None:
+    if column.quantity == "speed":
+        check_road_speed(column.log, float(np.quantile(column.values, 0.9)))
+        check_coast(column.log, column.times, column.values)
+
+
+RIG = RigKind(
+    _build,
+    coasts=True,
+    own_keys=("mass", "rotating_mass", "f1", "headwind", "grade"),
+    faults=_faults,
+    check_column=_check_column,
+    fit_warnings=separation_warnings,
+    suspects=coast_suspects,
+)

@@ -1,4 +1,4 @@
-"""The coast-down: a vehicle of frozen shape, slowed by air, rolling loss and the grade.
+"""The coast-down's equation of motion.
 
     (mass + rotating_mass) dv/dt = -rho/2 CdA u |u| - f1 v - rolling_force - mass g sin(slope)
 
@@ -25,11 +25,11 @@ from jaxbeam.sensors import drag_area
 
 from ....solvers.space import Unknown
 from ..rig import Rig, Series, Setup
+from .wind import with_headwind
 
 GRAVITY = 9.81
 _STEP = 1.0  # s, for fourth-order Runge-Kutta
 _STEP_COUNTS = (64, 4096)
-_CROSSWIND = 0.05  # of the headwind; allows for refNodes that are not quite in line
 _USUAL_AREA = 0.7  # m^2
 _USUAL_ROLLING = 0.012  # of the weight
 
@@ -46,25 +46,6 @@ def build_coastdown(setup: Setup) -> Rig:
     return CoastdownRig(setup)
 
 
-def with_headwind(setup: Setup) -> Setup:
-    """The same run, with a wind in world axes as the headwind that it is."""
-    experiment = setup.experiment
-    if not any(experiment.wind):
-        return setup
-    from ..stepping.surroundings import heading
-
-    if experiment.headwind:
-        raise InputError("give wind or headwind, not both.")
-    forward = heading(setup.vehicle or Vehicle(), experiment)
-    headwind = -float(forward @ experiment.wind)
-    if np.linalg.norm(experiment.wind + headwind * forward) > _CROSSWIND * abs(headwind):
-        along = ", ".join(f"{part + 0.0:.2g}" for part in forward)
-        raise InputError(
-            f"a coast-down has no crosswind. Give a wind along its travel, [{along}], or headwind (m/s)."
-        )
-    return replace(setup, experiment=experiment.model_copy(update={"headwind": headwind}))
-
-
 class CoastdownRig(Rig):
     def __init__(self, setup: Setup) -> None:
         self._setup, experiment, vehicle = setup, setup.experiment, setup.vehicle
@@ -73,8 +54,8 @@ class CoastdownRig(Rig):
         self._weights = [experiment.mass or 0.0]
         if experiment.mass is None and vehicle is not None:
             self._weights = [value_of(vehicle, "nodes", node, "nodeWeight") or 0.0 for node in vehicle.nodes]
-        self._gravity = GRAVITY if experiment.gravity is None else abs(experiment.gravity)
-        self._climb = self._gravity * float(np.sin(np.arctan(experiment.grade)))
+        self.gravity = GRAVITY if experiment.gravity is None else abs(experiment.gravity)
+        self._climb = self.gravity * float(np.sin(np.arctan(experiment.grade)))
         logged = next(iter(setup.measured.values()), None)
         self.times = self._sample_times()
         # After braking the coast goes on from a speed of its own. The stretches are integrated side by side.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .rig import with_headwind
+from .wind import with_headwind
 
 if TYPE_CHECKING:
     from ....result import Estimate
@@ -23,7 +23,7 @@ def separation_warnings(setups: Sequence[Setup], derived: Mapping[str, Estimate]
     runs = [
         (logged.values, with_headwind(setup).experiment.headwind)
         for setup in setups
-        if setup.experiment.rig == "coastdown" and "rolling_force" in setup.start
+        if "rolling_force" in setup.start
         for logged in setup.measured.values()
         if logged.values.max() > 0
     ]

@@ -1,4 +1,4 @@
-"""The shock dyno: prescribed motion, and the force of the beams that it strokes.
+"""The dyno's force, with no stepping.
 
 Where the sensed beams join only fixed and driven nodes, nothing has to be integrated, and the simulator's
 beam law is evaluated at the logged samples.
@@ -27,6 +27,7 @@ from ....solvers.space import Unknown
 from ....study.schema import Sensor
 from ....study.selectors import label, select
 from ..rig import Rig, Setup
+from ..stepping import build_stepping
 from ..strokes import DAMPER_KEYS, Stroke, idle_parameters, loop_size
 from .drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
 from .hysteresis import filtered_rate, seal_share, speed_behind_spring
@@ -71,9 +72,7 @@ def build_dyno(setup: Setup) -> Rig:
         raise InputError(
             "a table needs force, length or rate sensors on beams between fixed or driven nodes."
         )
-    from ..stepping import build_stepping
-
-    return build_stepping(with_displacements(setup))
+    return build_stepping(with_displacements(setup), gravity=0.0, ground=False)
 
 
 def _ends(beam: Row) -> tuple[str, str]:
@@ -93,6 +92,8 @@ def _only(vehicle: Vehicle, indices: list[int]) -> Vehicle:
 
 
 class DynoRig(Rig):
+    reviews_residual = True
+
     def __init__(
         self, setup: Setup, vehicle: Vehicle, driven: dict[int, list[str]], sensed: dict[str, list[int]]
     ) -> None:
@@ -170,6 +171,10 @@ class DynoRig(Rig):
             damper_splits={name: stroke.splits for name, stroke in strokes.items()},
             axes=axes,
         )
+
+    def damper_velocities(self, values: Mapping[str, float]) -> dict[str, np.ndarray]:
+        axes = {} if self._table else self.review(values).axes
+        return {sensor: own["velocity"][0] for sensor, own in axes.items()}
 
     @cached_property
     def _assembly(self) -> Assembly:

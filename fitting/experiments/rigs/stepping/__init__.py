@@ -1,5 +1,13 @@
-"""The rigs that step a whole model through time: `free` and `shaker`."""
+"""What the rigs that step a whole model through time have in common."""
 
-from .rig import build_scenarios, build_stepping
+from dataclasses import replace
 
-__all__ = ["build_scenarios", "build_stepping"]
+from ..rig import Rig, Setup
+
+
+def build_stepping(setup: Setup, **defaults: float | bool) -> Rig:
+    """`defaults` are the rig's own, for keys that the experiment leaves out."""
+    from .rig import SteppingRig
+
+    unset = {key: value for key, value in defaults.items() if getattr(setup.experiment, key) is None}
+    return SteppingRig(replace(setup, experiment=setup.experiment.model_copy(update=unset)))

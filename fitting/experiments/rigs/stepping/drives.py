@@ -7,14 +7,14 @@ import numpy as np
 from jax import Array
 
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam.vehicle import Vehicle, Wheel
+from jaxbeam.jbeam.vehicle import Vehicle
 from jaxbeam.model import Inputs, Model
 from jaxbeam.records import record
+from jaxbeam.suggestions import suggest
 
 from ....study import signals
 from ....study.schema import Input
-from ....study.selectors import select
-from ....suggestions import suggest
+from ....study.selectors import nodes_under
 from ..rig import Series, Setup
 from .surroundings import heading, placed_positions
 
@@ -69,25 +69,6 @@ class Drives:
             ground_speed=spread("post", (after - now) / self.step),
             controls=spread("control", now),
         )
-
-
-def wheel_named(vehicle: Vehicle, name: str) -> Wheel:
-    wheels = {wheel.name: wheel for wheel in vehicle.wheels}
-    if name not in wheels:
-        hint = suggest(name, wheels) if wheels else " It has no pressureWheels; give nodes instead."
-        raise InputError(f'the model has no wheel "{name}".{hint}')
-    return wheels[name]
-
-
-def nodes_under(vehicle: Vehicle, wheel: str | None, nodes: object) -> list[int]:
-    """A wheel's nodes, or those that a selector picks."""
-    if (wheel is None) == (nodes is None):
-        raise InputError('a post or a load sensor needs either wheel, such as "FL", or nodes.')
-    if wheel is None:
-        return select(vehicle, "nodes", nodes)  # type: ignore[arg-type]
-    found = wheel_named(vehicle, wheel)
-    names = {*found.tyre_nodes, *found.hub_nodes, *found.axle}
-    return [number for number, row in enumerate(vehicle.nodes) if row.values["id"] in names]
 
 
 def _resampled(series: Series, times: np.ndarray, smooth: bool) -> np.ndarray:

@@ -22,9 +22,10 @@ from jaxbeam.stepper import Loads, Stepper
 
 from ....progress import Ticker, single_runs_report
 from ....result import Review
+from ...instant import Instant
+from ...sensors import SENSORS, build_instrument
 from ..rig import Rig, Setup
 from .drives import Drives, build_drives
-from .instruments import NEEDS, Instant, build_instrument
 from .review import review_run
 from .start import Start, entangled
 from .surroundings import heading, settings_of, stated_velocity
@@ -117,7 +118,7 @@ class SteppingRig(Rig):
         The state that is returned is the one after whole blocks of samples.
         """
         stepper, drives, lanes = Stepper(model), self.drives_of(model), state.frame.shape[-1]
-        wanted = {NEEDS[sensor.kind] for sensor in self.setup.experiment.sensors if sensor.kind in NEEDS}
+        wanted = {load for sensor in self.setup.experiment.sensors if (load := SENSORS[sensor.kind].load)}
         blank = jnp.zeros((self.block, len(self.instruments), lanes), state.frame.dtype)
         shapes = {
             "acceleration": state.relative_position.shape,
@@ -220,10 +221,6 @@ class SteppingRig(Rig):
             for text in (*self.start.warnings, *seen.warnings)
         ]
         return replace(seen, warnings=[*self.assembly.warnings, *about])
-
-
-def build_stepping(setup: Setup) -> Rig:
-    return SteppingRig(setup)
 
 
 def build_scenarios(rigs: Sequence[Rig]) -> Rig | None:

@@ -1,4 +1,4 @@
-"""An experiment's keys as the simulator's settings, with each rig's defaults."""
+"""An experiment's keys as the simulator's settings."""
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from jaxbeam.sensors import DEFAULT_FORWARD
 from .... import telemetry
 from ....study import signals
 from ....study.schema import Experiment, Terrain
+from ...sensors import FIRE, SENSORS
 from ..rig import Setup
 
 PROFILE_SPACING = 0.01  # m
 MOST_HEIGHTS = 20_000_000
-_FIRE_SENSORS = {"temperature", "fuel", "smoke", "flame"}
 
 
 def placed_positions(vehicle: Vehicle) -> np.ndarray:
@@ -85,8 +85,7 @@ def _height_map(terrain: Terrain, setup: Setup, vehicle: Vehicle) -> HeightMap |
 
 def settings_of(setup: Setup, vehicle: Vehicle) -> Settings:
     experiment, simulation, terrain = setup.experiment, setup.simulation, setup.experiment.terrain
-    on_dyno = experiment.rig == "dyno"
-    ground = (not on_dyno) if experiment.ground is None else experiment.ground
+    ground = True if experiment.ground is None else experiment.ground
     if not ground and (terrain or any(drive.kind == "post" for drive in experiment.inputs)):
         raise InputError("posts and terrain move the ground, so they need one. Remove ground = false.")
     # Rigid contact follows a post exactly, but its gradients follow the tread's ripple once a tyre rolls.
@@ -98,7 +97,7 @@ def settings_of(setup: Setup, vehicle: Vehicle) -> Settings:
         smoothing=simulation.smoothing,
         rules=simulation.rules,
         plate_coefficient=simulation.plate_coefficient or PLATE_COEFFICIENT,
-        gravity=(0.0 if on_dyno else 9.81) if experiment.gravity is None else experiment.gravity,
+        gravity=Settings.gravity if experiment.gravity is None else experiment.gravity,
         air_density=experiment.air_density,
         wind=experiment.wind,
         ambient_temperature=experiment.ambient_temperature,
@@ -108,10 +107,8 @@ def settings_of(setup: Setup, vehicle: Vehicle) -> Settings:
         height_map=_height_map(terrain, setup, vehicle) if terrain else None,
         contact=experiment.contact or ("compliant" if rolls or experiment.contact_stiffness else "rigid"),
         contact_stiffness=experiment.contact_stiffness,
-        self_collision=experiment.rig == "free"
-        if experiment.self_collision is None
-        else experiment.self_collision,
+        self_collision=bool(experiment.self_collision),
         collision_capacity=experiment.collision_capacity,
         # Fire moves nothing, so a run that is only compared by other sensors can leave it out.
-        fire=not setup.start or any(sensor.kind in _FIRE_SENSORS for sensor in experiment.sensors),
+        fire=not setup.start or any(SENSORS[one.kind].mounting is FIRE for one in experiment.sensors),
     )

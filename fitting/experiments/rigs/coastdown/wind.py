@@ -1,0 +1,31 @@
+"""A coast-down's wind."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jaxbeam.errors import InputError
+from jaxbeam.jbeam.vehicle import Vehicle
+
+from ..rig import Setup
+
+_CROSSWIND = 0.05  # of the headwind; allows for refNodes that are not quite in line
+
+
+def with_headwind(setup: Setup) -> Setup:
+    """The same run, with a wind in world axes as the headwind that it is."""
+    experiment = setup.experiment
+    if not any(experiment.wind):
+        return setup
+    from ..stepping.surroundings import heading
+
+    if experiment.headwind:
+        raise InputError("give wind or headwind, not both.")
+    forward = heading(setup.vehicle or Vehicle(), experiment)
+    headwind = -float(forward @ experiment.wind)
+    if np.linalg.norm(experiment.wind + headwind * forward) > _CROSSWIND * abs(headwind):
+        along = ", ".join(f"{part + 0.0:.2g}" for part in forward)
+        raise InputError(
+            f"a coast-down has no crosswind. Give a wind along its travel, [{along}], or headwind (m/s)."
+        )
+    return replace(setup, experiment=experiment.model_copy(update={"headwind": headwind}))
