@@ -32,7 +32,7 @@ def _autocovariance(series: np.ndarray, lags: int) -> np.ndarray:
     return np.array([series[lag:] @ series[: len(series) - lag] for lag in range(lags + 1)]) / len(series)
 
 
-def lagging_deviation(residuals: np.ndarray) -> float:
+def _lagging_deviation(residuals: np.ndarray) -> float:
     """The deviation of residuals that are white noise behind a first-order lag (Ljung-Box), or else 0.
 
     A misfit is smoother. A few jolts, as where a ram changes pace, have no say and don't count as noise.
@@ -56,7 +56,7 @@ def judge(block: Block, residuals: np.ndarray, loss: str = "squares") -> BlockFi
     size = rms(residuals) if loss == "squares" else robust_sigma(residuals)
     noise = white_noise(block, residuals)
     if block.noise is None and size > 1.05 * noise:
-        noise = max(noise, min(size, lagging_deviation(residuals)))
+        noise = max(noise, min(size, _lagging_deviation(residuals)))
     chi_square = (size / noise) ** 2
     # Estimated noise is itself uncertain, and few samples scatter widely.
     limit = (2.0 if block.noise else 3.0) + 5 * np.sqrt(2 / max(len(residuals), 1))

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...estimation.trust.residuals import lagging_deviation
 from .logs import DynoRun
 
 _GRID = 20  # splits spaced by ratio, and as many again by the share of samples
@@ -107,9 +106,6 @@ def regress(rate: np.ndarray, tension: np.ndarray, travel: np.ndarray, robust: b
 
 def _knee_price(residuals: np.ndarray, used: int) -> float:
     """The chi-square that a knee must gain. Residuals that are alike in time feign more than white ones."""
-    if lagging_deviation(residuals):
-        kept = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals))
-        return _KNEE_EVIDENCE * max((1 + kept) / (1 - kept), 1.0)
     blocks = residuals[: len(residuals) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
     alike = _BLOCK * blocks.mean(1).var() / blocks.var() if blocks.size and blocks.var() else 1.0
     return max(_KNEE_EVIDENCE, min(_KNEE_EVIDENCE * float(alike), _SURE_KNEE * used))
