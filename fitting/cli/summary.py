@@ -7,8 +7,8 @@ import numpy as np
 from ..messages import logger
 from ..notation import digits_for, limits, percent, printed_unit, readable
 from ..output.report.blocks import Badge
-from ..output.report.design_tables import design_tables, front_table
 from ..result import Estimate, Result
+from ..result.design_tables import design_tables, front_table
 from .terminal import show, show_table
 
 _MOST_ROWS = 40

@@ -13,8 +13,8 @@ from ..experiments.runs import derived_estimates, reviewed_run
 from ..messages import Messages
 from ..notation import printed_unit, readable
 from ..result import Estimate, Result, Run, Status, Trace
+from ..result.findings import Change, ConstraintOutcome, Findings, ObjectiveOutcome
 from ..study.schema import Constraint, Objective
-from .findings import Change, ConstraintOutcome, Findings, ObjectiveOutcome
 from .merit import MARGIN
 from .plan import Plan
 from .rounding import Rounded

@@ -14,7 +14,6 @@ from jaxbeam.errors import InputError
 
 from .. import devices
 from ..design.conclusion import conclude
-from ..design.findings import Point
 from ..design.front import undominated
 from ..design.plan import Plan, make_plan
 from ..design.rounding import Rounded
@@ -28,6 +27,7 @@ from ..output.provenance import provenance, title_of
 from ..output.report.design import design_sections
 from ..output.stored_front import stored_front, study_hash
 from ..result import Result, Status
+from ..result.findings import Point
 from ..solvers.records import Options, Progress
 from ..study.schema import Study
 

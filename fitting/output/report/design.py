@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ...design.findings import Findings, Outcome
 from ...notation import with_unit
 from ...result import Estimate, Result
+from ...result.design_tables import design_tables, front_table
+from ...result.findings import Findings, Outcome
 from .blocks import Block, Curve, Figure, Note, Ranking, Section
-from .design_tables import design_tables, front_table
 
 _MOST_BARS = 15
 _MOST_RANKED = 8  # objectives and constraints

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ...design.findings import ConstraintOutcome, Findings, Outcome
-from ...notation import printed_unit, readable, with_unit
-from ...result import Result
-from .blocks import Badge, Table, Tone
+from ..notation import printed_unit, readable, with_unit
+from ..output.report.blocks import Badge, Table, Tone
+from .findings import ConstraintOutcome, Findings, Outcome
+from .records import Result
 
 _MOST_VALUE_COLUMNS = 8
 _TONES: dict[str, Tone] = {"active": "warning", "inactive": "good", "violated": "bad"}
