@@ -24,6 +24,7 @@ def demo(
     precision: Precision = None,
 ) -> None:
     """Run one of the cases that come with jaxbeam."""
+    from ..table import Table
     from .terminal import show, show_table
 
     cases = demo_cases()
@@ -32,7 +33,7 @@ def demo(
             [name, _headline(folder) + " (default)" * (name == DEFAULT_CASE)]
             for name, folder in cases.items()
         ]
-        show_table(["Case", "Shows"], rows)
+        show_table(Table(["Case", "Shows"], rows))
         return
     if case not in cases:
         raise InputError(f'There is no case "{case}".{suggest(case, cases)}')

@@ -22,7 +22,7 @@ def inspect(
     """Show how a model or a log is read, and what is in it."""
     from .. import telemetry
     from ..messages import logger
-    from ..output.result_file import strict
+    from ..result import strict
     from .terminal import show
 
     if not path.exists():

@@ -12,6 +12,7 @@ from jaxbeam.jbeam.vehicle import Vehicle
 
 from ..notation import readable
 from ..study.selectors import label, spell
+from ..table import Table
 from ..workflows.init.dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for
 from .terminal import show, show_table
 
@@ -103,7 +104,8 @@ def show_model(facts: dict[str, Any]) -> None:
             [name, *(readable(one[key]) for key in ("value", "min", "max")), one["unit"], one["title"]]
             for name, one in facts["variables"].items()
         ]
-        show_table(["Variable", "Value", "Min", "Max", "Unit", "Title"], rows, ("Value", "Min", "Max"))
+        numbers = ["Value", "Min", "Max"]
+        show_table(Table(["Variable", *numbers, "Unit", "Title"], rows, numeric=numbers))
 
 
 def _by_section(names: Iterable[str]) -> str:
@@ -134,7 +136,7 @@ def _show_dampers(dampers: dict[str, Any]) -> None:
         ]
         for side, keys in (("bump", (*SLOPES[:2], SPLITS[0])), ("rebound", (*SLOPES[2:], SPLITS[1])))
     ]
-    show_table(["", *numbers], rows, numbers)
+    show_table(Table(["", *numbers], rows, numeric=numbers))
     for beam in dampers["beams"] if dampers["count"] > 1 else ():
         place = f"{Path(beam['file']).name}:{beam['line']}"
         show(f"  {place}  {'beams = ' + spell(beam['selector']) if beam['selector'] else beam['name']}")

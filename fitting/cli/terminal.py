@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import io
 import logging
-import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from jaxbeam.display import printable
+
 from ..messages import logger
+from ..table import Table
 
 if TYPE_CHECKING:
     from ..solvers.records import Progress
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LOG_INTERVAL = 10.0  # s between progress lines where stderr is not a terminal
 
 stdout, stderr = (
@@ -31,7 +31,7 @@ stdout, stderr = (
 
 def plain(text: str, style: str = "") -> Text:
     """Text from a user's file can't send commands to the terminal."""
-    return Text(_CONTROL.sub("?", text.replace("\r\n", "\n")), style)
+    return Text(printable(text), style)
 
 
 def show(text: str = "", style: str = "") -> None:
@@ -42,20 +42,9 @@ def show_error(text: str) -> None:
     stderr.print(Text.assemble(("Error: ", "bold red"), plain(text)))
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str] = ()) -> None:
-    """Columns that are never wrapped or cut. Those named in `right` hold numbers; empty ones are dropped."""
-    body = [list(row) for row in rows]
-    widths = {
-        column: max(cell_len(line[column]) for line in [header, *body])
-        for column in range(len(header))
-        if any(line[column] for line in body)
-    }
-    for line in [header, *body] if body else []:
-        cells = [
-            (line[column], " " * (width - cell_len(line[column])), column) for column, width in widths.items()
-        ]
-        text = "  ".join(gap + cell if header[column] in right else cell + gap for cell, gap, column in cells)
-        show(text.rstrip(), "bold" if line is header else "")
+def show_table(table: Table) -> None:
+    for number, line in enumerate(table.filled().lines()):
+        show(line, "" if number else "bold")
 
 
 class _Handler(logging.Handler):

@@ -11,16 +11,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxbeam.errors import InputError
 from jaxbeam.staging import Content, Move, Staging, exclusive, refuse_held, staging
 
 from ..devices import is_writer
 from ..messages import logger
-from ..result import Result
+from ..result import Result, Run
 from ..study.schema import Study
-from .ownership import CHECKPOINT, RESULT, Earlier, is_checkpoint, read_earlier, with_record
+from ..telemetry import write_csv
+from .ownership import CHECKPOINT, RESULT, Earlier, document_checksum, is_checkpoint, read_earlier
 from .provenance import input_paths, run_hash, sha256
-from .result_file import result_json, write_run
 
 EARLIER = "earlier"
 _LONGEST_STEM = 60  # characters, so that any script stays within 255 bytes
@@ -41,6 +43,17 @@ def file_stems(names: Iterable[str]) -> dict[str, str]:
         stems[name] = stem
         taken.add(stem.casefold())
     return stems
+
+
+def _write_run(run: Run, path: Path) -> None:
+    """A CSV of time and every simulated sensor, with NaN where a sensor has no sample at that time."""
+    time = np.unique(np.concatenate([trace.time for trace in run.traces.values()]))
+    channels = {}
+    for name, trace in run.traces.items():
+        column = np.full(len(time), np.nan)
+        column[np.searchsorted(time, trace.time)] = trace.after
+        channels[name] = (trace.unit, column)
+    write_csv(path, time, channels)
 
 
 class OutputFolder:
@@ -78,15 +91,13 @@ class OutputFolder:
         with exclusive(self.path) if self.path.exists() else nullcontext():
             self._check_outputs(further)
 
-    def write(
-        self, result: Result, *, sections: Sequence[Any] = (), files: Mapping[str, Content] | None = None
-    ) -> Result:
-        """Writes the result, with further report `sections` and `files`. Returns it with its folder set."""
+    def write(self, result: Result, *, files: Mapping[str, Content] | None = None) -> Result:
+        """Writes the result, with further `files`. Returns it with its folder set."""
         if result.model is not None:  # only now is it known which files the model includes
             self._inputs += [path for path in result.model.inputs if not self._is_input(path.resolve())]
         if is_writer():
             with self._staging() as stage:
-                result = self._publish(stage, result, self._contents(result, sections, files or {}))
+                result = self._publish(stage, result, self._contents(result, files or {}))
         return replace(result, folder=self.path)
 
     def draft(self, files: Mapping[str, Content]) -> None:
@@ -121,16 +132,14 @@ class OutputFolder:
             else:
                 stage.commit([(new, target)])
 
-    def _contents(
-        self, result: Result, sections: Sequence[Any], files: Mapping[str, Content]
-    ) -> Iterator[tuple[str, Content]]:
+    def _contents(self, result: Result, files: Mapping[str, Content]) -> Iterator[tuple[str, Content]]:
         from jaxbeam.export.viewer import replay_page
         from jaxbeam.export.vtk import vtk_files
 
         from .report import render_report
 
         yield from files.items()
-        yield "report.html", render_report(result, sections)
+        yield "report.html", render_report(result)
         if result.model is not None:
             yield from ((f"model/{name}", result.model.read(name)) for name in result.model.names)
         if result.diff:
@@ -139,7 +148,7 @@ class OutputFolder:
         for name, run in result.experiments.items():
             stem, replay = self._stems.get(name) or file_stems([name])[name], replays.get(name)
             if run.traces:
-                yield f"{stem}.csv", partial(write_run, run)
+                yield f"{stem}.csv", partial(_write_run, run)
             if replay is not None and result.kind == "simulate":
                 yield "replay.html" if len(replays) == 1 else f"replay-{stem}.html", replay_page(replay, name)
             if replay is not None and self._vtk:
@@ -164,7 +173,9 @@ class OutputFolder:
             ]
             result = replace(result, notes=[*result.notes, f"{reason}, so it was set aside in {aside}"])
         checksums = staying | {name: sha256(path) for name, path in new.items()}
-        new[RESULT] = stage.add(with_record(result_json(result, list(new)), run, checksums))
+        result = replace(result, files=list(new), run=run)
+        result = replace(result, checksums=checksums | {RESULT: document_checksum(result.as_json())})
+        new[RESULT] = stage.add(json.dumps(result.as_json(), indent=2, allow_nan=False) + "\n")
         finished = [CHECKPOINT] if result.status == "converged" and self._has_own_checkpoint() else []
         leaving = [*self._clearing(stage, old, aside), *self._clearing(stage, finished, None)]
         stage.commit([*leaving, *copies, *self._placing(new)])

@@ -39,7 +39,7 @@ class Earlier:
     def is_untouched(self, name: str) -> bool:
         path = self.folder / name
         if name == RESULT:
-            return self.checksums[name] == _document_checksum(self.document)
+            return self.checksums[name] == document_checksum(self.document)
         return not path.is_symlink() and self.checksums[name] == sha256(path)
 
     def is_repeated_by(self, result: Result, run: str) -> bool:
@@ -60,20 +60,13 @@ def read_earlier(folder: Path) -> Earlier:
     checksums = document.get("checksums")
     if not isinstance(checksums, dict):
         listed = [RESULT, *map(str, document["files"])] if document else []
-        checksums = dict.fromkeys([*listed, *_left_by_a_quick_command(folder)], "")
+        checksums = dict.fromkeys([*listed, *_generated_study_files(folder)], "")
     present = {
         name: checksum
         for name, checksum in checksums.items()
         if is_inside(name, folder) and (folder / name).is_file()
     }
     return Earlier(folder, present, document)
-
-
-def with_record(text: str, run: str, checksums: Mapping[str, str]) -> str:
-    """The text of result.json, with what a later run needs to tell its own files."""
-    document = {**json.loads(text), "run": run, "checksums": dict(checksums)}
-    document["checksums"][RESULT] = _document_checksum(document)
-    return json.dumps(document, indent=2) + "\n"
 
 
 def is_checkpoint(path: Path) -> bool:
@@ -84,7 +77,7 @@ def is_checkpoint(path: Path) -> bool:
     return start.startswith(opening) or opening.startswith(start)
 
 
-def _document_checksum(document: Mapping[str, Any]) -> str:
+def document_checksum(document: Mapping[str, Any]) -> str:
     """result.json can't hold the hash of its own bytes, so this is of its other entries."""
     entries = {key: value for key, value in document.items() if key != "checksums"}
     return hashlib.sha256(json.dumps(entries).encode()).hexdigest()
@@ -99,7 +92,7 @@ def _result_document(path: Path) -> dict[str, Any]:
     return document if is_result and isinstance(document.get("files"), list) else {}
 
 
-def _left_by_a_quick_command(folder: Path) -> list[str]:
+def _generated_study_files(folder: Path) -> list[str]:
     """A study and the files that it names. No record lists them after a killed run, or one of 0.1.0."""
     text = (folder / STUDY).read_bytes() if (folder / STUDY).is_file() else b""
     if STUDY_HEADING.encode() not in text:

@@ -1,5 +1,6 @@
 """What a fit, a design study or a simulation found. Numbers are SI, temperatures °C."""
 
-from .records import Estimate, Interval, Profile, Result, Review, Run, Status, Trace
+from .records import Estimate, Profile, Review, Run, Trace
+from .result import Result, Status, strict
 
-__all__ = ["Estimate", "Interval", "Profile", "Result", "Review", "Run", "Status", "Trace"]
+__all__ = ["Estimate", "Profile", "Result", "Review", "Run", "Status", "Trace", "strict"]

@@ -1,11 +1,10 @@
-"""A design study's tables, which the terminal and the report both show."""
+"""A design study's tables."""
 
 from collections.abc import Iterator
 
 from ..notation import printed_unit, readable, with_unit
-from ..output.report.blocks import Badge, Table, Tone
+from ..table import Badge, Table, Tone
 from .findings import ConstraintOutcome, Findings, Outcome
-from .records import Result
 
 _MOST_VALUE_COLUMNS = 8
 _TONES: dict[str, Tone] = {"active": "warning", "inactive": "good", "violated": "bad"}
@@ -58,9 +57,9 @@ def design_tables(findings: Findings) -> Iterator[Table]:
             yield Table(header, rows, title, numeric={"Change"}, lead="Value")
 
 
-def front_table(result: Result) -> Table:
-    findings: Findings = result.design
-    names = list(result.parameters) if len(result.parameters) <= _MOST_VALUE_COLUMNS else []
+def front_table(findings: Findings) -> Table:
+    names = list(findings.front[0].parameters) if findings.front else []
+    names = names if len(names) <= _MOST_VALUE_COLUMNS else []
     header = ["Point", *(with_unit(name, one.unit) for name, one in findings.objectives.items()), *names]
     rows: list[list] = [
         [

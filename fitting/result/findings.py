@@ -1,7 +1,7 @@
 """What a design study found, beyond its parameters. It is `Result.design`, and part of result.json."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,3 @@ class Findings:
     front: list[Point] = field(default_factory=list)  # counted from 1
     point: int | None = None  # the one that was written, if not the study's own design
     study_hash: str = ""  # says which study a stored front belongs to
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self)

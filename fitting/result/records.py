@@ -1,20 +1,16 @@
-"""What a fit, a design study or a simulation found. Numbers are SI, temperatures °C."""
+"""The parts of a result: its fitted numbers, and each experiment with its sensors."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from jaxbeam.export.replay import Replay
-    from jaxbeam.jbeam.write_back import WrittenModel
 
 Interval = tuple[float, float]
-Status = Literal["converged", "not_converged", "interrupted", "infeasible", "simulated"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,10 @@ class Estimate:
     def same_as(self, other: Estimate | None) -> bool:
         return other is not None and bool(np.isclose(self.value, other.value, rtol=1e-6, atol=0))
 
+    def as_json(self) -> dict[str, Any]:
+        always = ("value", "unit", "interval", "status")
+        return {key: value for key, value in asdict(self).items() if key in always or value not in (None, "")}
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -47,9 +47,7 @@ class Trace:
     rms_before: float | None = None
     noise: float | None = None  # 1 sigma, stated or estimated
     chi_square: float | None = None  # per sample
-    axes: dict[str, tuple[np.ndarray, str]] = field(
-        default_factory=dict
-    )  # further x-axes, each with its unit
+    axes: dict[str, tuple[np.ndarray, str]] = field(default_factory=dict)  # further x-axes, with units
     left_out: tuple[np.ndarray, np.ndarray] | None = None  # times and logged values that were screened out
     rms_in_windows: float | None = None  # of the windows that a fit by multiple shooting ended in
 
@@ -62,6 +60,9 @@ class Trace:
             if self.rms is not None and len(known) and known.var()
             else None
         )
+
+    def __repr__(self) -> str:
+        return f"Trace({len(self.time)} samples in {self.unit}, rms={self.rms})"
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,8 @@ class Run:
     rig: str
     traces: dict[str, Trace]  # by sensor name
     chi_square: float | None = None  # per sample, over all its sensors
-    unknowns: dict[str, Estimate] = field(
-        default_factory=dict
-    )  # its own initial state, offsets, gains, delays
-    review: Review | None = None  # damper speeds and splits, the replay
+    unknowns: dict[str, Estimate] = field(default_factory=dict)  # its initial state, offsets, gains, delays
+    review: Review | None = field(default=None, repr=False)  # damper speeds and splits, the replay
 
     @property
     def rms(self) -> dict[str, float]:
@@ -98,6 +97,27 @@ class Run:
     def explained(self) -> dict[str, float | None]:
         return {name: self.traces[name].explained for name in self.rms}
 
+    @property
+    def rms_before(self) -> dict[str, float | None]:
+        return {name: self.traces[name].rms_before for name in self.rms}
+
+    @property
+    def rms_in_windows(self) -> dict[str, float]:
+        return {name: rms for name in self.rms if (rms := self.traces[name].rms_in_windows) is not None}
+
+    @property
+    def noise(self) -> dict[str, float | None]:
+        return {name: self.traces[name].noise for name in self.rms}
+
+    @property
+    def samples(self) -> dict[str, int]:
+        return {name: len(self.traces[name].time) for name in self.rms}
+
+    def as_json(self) -> dict[str, Any]:
+        windows = ["rms_in_windows"] if self.rms_in_windows else []
+        keys = ["role", "rms", *windows, "chi_square", "explained", "rms_before", "noise", "samples"]
+        return {key: getattr(self, key) for key in (*keys, "unknowns")}
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -105,40 +125,3 @@ class Profile:
 
     values: np.ndarray
     rise: np.ndarray  # of chi-square above the optimum; 3.84 marks the 95% interval
-
-
-@dataclass(frozen=True)
-class Result:
-    """Everything that result.json, the report and the terminal show."""
-
-    status: Status
-    kind: Literal["fit", "optimize", "simulate"] = "fit"
-    title: str = ""
-    parameters: dict[str, Estimate] = field(default_factory=dict)
-    derived: dict[str, Estimate] = field(default_factory=dict)
-    experiments: dict[str, Run] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # choices made for the user, such as a column or a sign
-    method: str = ""
-    history: list[tuple[str, float]] = field(default_factory=list)  # stage and best loss, by iteration
-    correlation: np.ndarray | None = None  # in the order of `parameters`; NaN where not determined
-    profiles: dict[str, Profile] = field(default_factory=dict)
-    model: WrittenModel | None = field(default=None, repr=False)  # with the new values; it goes in model/
-    diff: str = ""  # unified, from the user's model to the written one
-    paste: str = ""  # JBeam text ready to paste
-    provenance: dict[str, Any] = field(
-        default_factory=dict
-    )  # versions, seed, inputs (hashes), device, precision
-    design: Any = None  # a design study's own findings
-    extra: dict[str, Any] = field(default_factory=dict)  # further top-level entries of result.json
-    folder: Path | None = None  # where it was written
-
-    @property
-    def values(self) -> dict[str, float]:
-        """Each parameter's final value, by name."""
-        return {name: estimate.value for name, estimate in self.parameters.items()}
-
-    @property
-    def further_figures(self) -> dict[str, Estimate]:
-        """The derived figures, less those that are parameters themselves."""
-        return {name: one for name, one in self.derived.items() if not one.same_as(self.parameters.get(name))}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbeam.display import text_table
 from jaxbeam.errors import InputError
 
 from .clipping import clipped
@@ -83,14 +84,7 @@ def describe(log: Log) -> str:
         rows.append(
             [str(number), channel["name"], channel["unit"], str(channel["samples"]), *figures, *flaws]
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(
-            cell.ljust(width) if place in (1, 2) else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
+    lines = text_table(rows, right=(0, *range(3, len(rows[0]))))
     gaps = sorted({tuple(gap) for channel in summary["channels"] for gap in channel["gaps"]})
     if gaps:
         listed = ", ".join(f"{start:g} to {end:g} s" for start, end in gaps[:10])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -24,7 +24,6 @@ from ..messages import Messages
 from ..output.checkpoint import Checkpoint
 from ..output.folder import OutputFolder
 from ..output.provenance import provenance, title_of
-from ..output.report.design import design_sections
 from ..output.stored_front import stored_front, study_hash
 from ..result import Result, Status
 from ..result.findings import Point
@@ -78,11 +77,12 @@ def optimize(
                 name: digest for name, digest in record["inputs"].items() if not name.endswith(".toml")
             }
             result = _search(plan, options, Checkpoint(folder, names, sources), resume, point, messages)
-    findings = replace(result.design, study_hash=identity)
-    result = replace(
-        result, title=title_of(study), provenance=record, design=findings, extra=findings.as_json()
-    )
-    return result if folder is None else folder.write(result, sections=design_sections(result))
+    result = _with_findings(replace(result, title=title_of(study), provenance=record), study_hash=identity)
+    return result if folder is None else folder.write(result)
+
+
+def _with_findings(result: Result, **findings: Any) -> Result:
+    return replace(result, design=result.design and replace(result.design, **findings))
 
 
 def _search(
@@ -128,7 +128,7 @@ def _search(
         result = _from_front(plan, on_front, point, status, messages)
     else:
         result = conclude(plan, designs, lane, status, messages)
-        result = replace(result, design=replace(result.design, front=_points(plan, designs, front)))
+        result = _with_findings(result, front=_points(plan, designs, front))
     return replace(result, method=search.method, history=search.history)
 
 
@@ -165,9 +165,7 @@ def _from_front(plan: Plan, front: Rounded, point: int, status: Status, messages
     if point > count:
         raise InputError(f"There is no point {point} on the front, which has {count}.")
     result = conclude(plan, front, point - 1, status, messages)
-    return replace(
-        result, design=replace(result.design, front=_points(plan, front, list(range(count))), point=point)
-    )
+    return _with_findings(result, front=_points(plan, front, list(range(count))), point=point)
 
 
 def _points(plan: Plan, designs: Rounded, lanes: list[int]) -> list[Point]:

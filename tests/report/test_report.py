@@ -13,10 +13,11 @@ from made_up_results import dyno_result, dyno_run, lattice_replay
 
 from fitting.notation import digits_for, readable
 from fitting.output.report import render_report
-from fitting.output.report.blocks import Badge, Curve, Figure, Mark, Note, Ranking, Section, Table
+from fitting.output.report.blocks import Curve, Figure, Mark, Note, Ranking, Section
 from fitting.output.report.spectrum import relative_spectrum
 from fitting.output.report.thinning import cloud, envelope
 from fitting.result import Estimate, Profile, Result, Review, Run, Trace
+from fitting.table import Badge, Table
 
 
 class Page(HTMLParser):
@@ -114,7 +115,8 @@ def test_it_needs_no_network(page):
 
 def test_writing_it_loads_neither_plotly_nor_scipy_signal():
     code = (
-        "import sys; from made_up_results import dyno_result; from fitting.report import render_report;"
+        "import sys; from made_up_results import dyno_result; "
+        "from fitting.output.report import render_report;"
         "render_report(dyno_result()); print({'plotly', 'scipy.signal', 'pandas'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path!r}; {code}"]

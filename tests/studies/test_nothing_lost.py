@@ -27,7 +27,7 @@ TRACE = Trace("m", np.arange(3.0), np.arange(3.0))
 
 @pytest.fixture(autouse=True)
 def short_report(monkeypatch):
-    monkeypatch.setattr(report, "render_report", lambda result, _: f"{result.status} {result.values}")
+    monkeypatch.setattr(report, "render_report", lambda result: f"{result.status} {result.values}")
 
 
 @pytest.fixture
@@ -144,7 +144,7 @@ def test_a_full_disk_leaves_the_earlier_result_whole(out, study, monkeypatch):
     def full_disk(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(output, "result_json", full_disk)
+    monkeypatch.setattr(output, "document_checksum", full_disk)
     with pytest.raises(InputError, match="No space left"):
         run(out, study, 2.0)
     assert contents(out) == before

@@ -1,6 +1,6 @@
 """What a report is made of. Every string is plain text, and is escaped where the page is written."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from jaxbeam.export.replay import Replay
 
-Tone = Literal["plain", "good", "warning", "bad"]
+from ...table import Table, Tone
+
 Style = Literal[
     "measured", "left out", "before", "after", "residual", "series", "points", "start", "front", "bars"
 ]
@@ -19,25 +20,6 @@ Style = Literal[
 class Note:
     text: str
     tone: Tone = "plain"
-
-
-@dataclass(frozen=True)
-class Badge:
-    """A status word in a table's cell."""
-
-    text: str
-    tone: Tone = "plain"
-
-
-@dataclass(frozen=True)
-class Table:
-    """Numbers are rounded for reading and None is a dash. A long table scrolls."""
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[str | float | Badge | None]]
-    title: str = ""
-    numeric: Collection[str] = ()  # headings of text columns that are aligned like numbers
-    lead: str = ""  # heading of the column to stress
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,11 @@ _MOST_RANKED = 8  # objectives and constraints
 
 
 def design_sections(result: Result) -> list[Section]:
-    findings: Findings = result.design
+    if (findings := result.design) is None:
+        return []
     return [
         Section("Before and after", list(design_tables(findings))),
-        Section("Trade-off", [_front_figure(findings), front_table(result)] if findings.front else []),
+        Section("Trade-off", [_front_figure(findings), front_table(findings)] if findings.front else []),
         Section("Sensitivities", list(_rankings(findings, result.parameters))),
     ]
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...notation import limits, printed_unit, readable, with_unit
 from ...result import Result, Run, Trace
-from .blocks import Block, Curve, Figure, Mark, Note, Section, Table
+from ...table import Table
+from .blocks import Block, Curve, Figure, Mark, Note, Section
 from .spectrum import relative_spectrum
 
 MAX_HISTOGRAMS = 16

@@ -12,9 +12,11 @@ from jaxbeam.export.viewer import viewer_assets, viewer_element
 
 from ...notation import readable
 from ...result import Result
-from .answer import answer_section, provenance_section, title_of, verdict_of
+from ...result.tables import VERDICTS
+from .answer import answer_section, provenance_section
 from .blocks import Correlation, Figure, Ranking, Section
 from .charts import chart
+from .design import design_sections
 from .experiments import damper_section, experiment_sections, replay_sections
 from .trust import trust_section
 
@@ -37,6 +39,7 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
     """The whole page. `sections` are further ones, placed right under the answer."""
     contents = [
         answer_section(result),
+        *design_sections(result),
         *sections,
         *experiment_sections(result),
         trust_section(result),
@@ -49,8 +52,8 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
     points = min(max(POINTS_IN_PAGE // max(curves, 1), POINTS_IN_CURVE[0]), POINTS_IN_CURVE[1])
     has_charts = any(isinstance(block, Figure | Ranking | Correlation) for block in blocks)
     page = _templates.get_template("report.html").render(
-        title=title_of(result),
-        verdict=verdict_of(result),
+        title=result.heading,
+        verdict=VERDICTS[result.status],
         warnings=len(result.warnings),
         sections=[section for section in contents if section.blocks],
         chart=lambda block: chart(block, points),

@@ -1,0 +1,100 @@
+"""A result's tables. Columns that no row fills are left out."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ..notation import digits_for, limits, percent, printed_unit, readable, span
+from ..table import Badge, Cell, Table
+from .records import Estimate, Trace
+
+Traces = Mapping[tuple[str, str, str], Trace]  # by experiment, its role and sensor
+UnitChoice = Callable[[str, np.ndarray], tuple[str, float]]  # the unit to show values in, and the factor
+
+VERDICTS = {
+    "converged": Badge("Converged", "good"),
+    "simulated": Badge("Simulated", "good"),
+    "not_converged": Badge("Did not converge", "bad"),
+    "infeasible": Badge("Infeasible", "bad"),
+    "interrupted": Badge("Interrupted: best values so far", "warning"),
+}
+_STATUSES = {
+    "ok": Badge("ok", "good"),
+    "at_bound": Badge("at bound", "warning"),
+    "not_determined": Badge("not determined", "bad"),
+    "unfinished": Badge("unfinished", "bad"),
+}
+
+
+def estimates_table(estimates: Mapping[str, Estimate], heading: str = "Parameter") -> Table:
+    header = [heading, "Value", "Unit", "95% interval", "±", "Status", "Start", "Bounds", "Remarks"]
+    rows: list[list[Cell]] = [
+        [
+            name,
+            *_figures(estimate),
+            _relative_width(estimate),
+            _STATUSES[estimate.status],
+            estimate.start,
+            None if estimate.bounds == (-math.inf, math.inf) else span(estimate.bounds),
+            estimate.reason or ("" if name in estimate.target.split() else estimate.target),
+        ]
+        for name, estimate in estimates.items()
+    ]
+    return Table(header, rows, numeric={"Value", "95% interval", "±", "Bounds"}, lead="Value").filled()
+
+
+def brief_table(estimates: Mapping[str, Estimate], heading: str, truth: Mapping[str, float]) -> Table:
+    """Narrow enough for a terminal. `truth` holds the values that synthetic data was made with."""
+    rows: list[list[Cell]] = []
+    for name, estimate in estimates.items():
+        true, status = truth.get(name), _STATUSES[estimate.status].text
+        rows.append(
+            [
+                name,
+                estimate.start,
+                *_figures(estimate),
+                None if true is None else readable(true, digits_for(estimate.value, estimate.interval)),
+                f"{estimate.value / true - 1:+.1%}" if true else None,
+                None if status == "ok" else f"{status}: {estimate.reason}".removesuffix(": "),
+            ]
+        )
+    header = [heading, "Start", "Value", "Unit", "95% interval", "True", "Off by", "Status"]
+    return Table(header, rows, numeric={"Value", "True", "Off by"}).filled()
+
+
+def _figures(estimate: Estimate) -> list[Cell]:
+    digits = digits_for(estimate.value, estimate.interval)
+    return [readable(estimate.value, digits), printed_unit(estimate.unit), limits(estimate.interval, digits)]
+
+
+def _relative_width(estimate: Estimate) -> str | None:
+    if estimate.interval is None or estimate.value == 0 or estimate.status == "not_determined":
+        return None
+    half = 50 * (estimate.interval[1] - estimate.interval[0]) / abs(estimate.value)
+    return f"{readable(half, 2)}%" if half < 100 else "over 100%"
+
+
+def errors_table(traces: Traces, unit_for: UnitChoice = lambda unit, _: (unit, 1.0)) -> Table:
+    rows: list[list[Cell]] = []
+    for names, trace in traces.items():
+        if trace.measured is not None:
+            unit, factor = unit_for(trace.unit, trace.measured)
+            errors = [e if e is None else e * factor for e in (trace.rms_before, trace.rms, trace.noise)]
+            chi_square = None if trace.chi_square is None else readable(trace.chi_square, 3)
+            rows.append([*names, *errors, printed_unit(unit), chi_square, percent(trace.explained)])
+    shares = ["χ²/sample", "Explained"]
+    header = ["Experiment", "Role", "Sensor", "RMS before", "RMS error", "Noise", "Unit", *shares]
+    return Table(header, rows, "Agreement with the data", shares, lead="RMS error").filled()
+
+
+def ranges_table(traces: Traces, unit_for: UnitChoice = lambda unit, _: (unit, 1.0)) -> Table:
+    rows: list[list[Cell]] = []
+    for (experiment, _, sensor), trace in traces.items():
+        if len(trace.after):
+            unit, factor = unit_for(trace.unit, trace.after)
+            values = trace.after * factor
+            figures = [values.min(), values.max(), values.mean(), values.std(), values[-1]]
+            rows.append([experiment, sensor, *map(float, figures), printed_unit(unit)])
+    header = ["Experiment", "Sensor", "Min", "Max", "Mean", "Standard deviation", "Final", "Unit"]
+    return Table(header, rows, "Sensors").filled()
