@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .experiments.loading import load_study as load_study
+    from .experiments.problem import Problem as Problem
+    from .experiments.problem import problem as problem
     from .result import Result as Result
     from .study.schema import Constraint as Constraint
     from .study.schema import DesignOptions as DesignOptions
@@ -31,6 +33,7 @@ _MODULES = {
     "optimize": "workflows.optimize",
     "simulate": "workflows.simulate",
     "load_study": "experiments.loading",
+    **dict.fromkeys(("problem", "Problem"), "experiments.problem"),
     "Result": "result",
     **dict.fromkeys(
         ("Study", "ModelFile", "SceneObject", "Simulation", "Parameter", "FitOptions"), "study.schema"

@@ -7,10 +7,11 @@ import numpy as np
 
 from jaxbeam.errors import SimulationError
 
-from ..experiments.least_squares import least_squares
+from ..experiments.least_squares import worst_stability
 from ..experiments.parameters import Parameters
+from ..experiments.problem import Problem
 from ..experiments.runs import review
-from ..experiments.trials import Trial, prepare
+from ..experiments.trials import Trial
 from ..messages import Messages
 from ..solvers.space import Space
 from ..solvers.stability import Guard
@@ -68,7 +69,8 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
     criteria, front = criteria_of(study), _front_points(study, needs_front)
     if not study.parameters:
         raise study.source.error("There is nothing to change. Add a [[parameter]], or use jaxbeam simulate.")
-    parameters, trials = prepare(study, messages)
+    problem = Problem(study, messages)
+    parameters, trials = problem.parameters, problem.trials
     _check_samples(study, trials, criteria)
     if any(one.prior for one in parameters.free):
         messages.note("Priors belong to a fit, and a design study leaves them out.")
@@ -90,7 +92,7 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
     for one, gradient in zip(criteria, start.jacobian.T, strict=True):
         if not np.isfinite(gradient).all():
             raise SimulationError(f'"{one.name}" has no finite slope at the start. Try a shorter run.')
-    stability = _stability(trials, space)
+    stability = worst_stability(trials, space)
     ceiling = min(max(_STABILITY_CEILING, (1 + stability(space.start)) / 2), 1.0)
     guard = Guard(space, lambda values: stability(values) / ceiling)
     checker = Checker(bench, sharp, Merit(criteria, bench.counts, scales_of(bench, start)), guard)
@@ -126,9 +128,3 @@ def _check_start(bench: Bench, table: np.ndarray) -> None:
             run.trial, bench.space.by_name(bench.space.start)
         )  # names the time and the node, if it diverged
         raise SimulationError(f'"{bench.criteria[row].name}" is not a number at the start, in "{run.name}".')
-
-
-def _stability(trials: Sequence[Trial], space: Space) -> Callable[[np.ndarray], float]:
-    problem = least_squares(trials, space.dimensions)
-    worst, own = problem.stability, problem.space.start[len(space) :]
-    return lambda values: worst(np.concatenate([values, own])) if worst else 0.0

@@ -22,7 +22,7 @@ def least_squares(
         dimensions += [replace(one, name=name) for name, one in trial.unknowns.items()]
         parts.append(_part(trial, {dimensions[index].name: index for index in uses}, held or {}))
     space = Space(dimensions)
-    return LeastSquares(space, parts, stability=_stability(trials, space) if shared else None)
+    return LeastSquares(space, parts, stability=worst_stability(trials, space) if shared else None)
 
 
 def differences(
@@ -66,7 +66,7 @@ def _part(trial: Trial, uses: Mapping[str, int], held: Mapping[str, float]) -> P
     return Part(residuals, blocks, list(uses.values()), trial.rig.cost, trial.rig.integrates)
 
 
-def _stability(trials: Sequence[Trial], space: Space) -> Callable[[np.ndarray], float]:
+def worst_stability(trials: Sequence[Trial], space: Space) -> Callable[[np.ndarray], float]:
     distinct = {(id(trial.setup.vehicle), trial.experiment.rig): trial for trial in trials}.values()
 
     def worst(values: np.ndarray) -> float:

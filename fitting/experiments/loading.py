@@ -7,7 +7,7 @@ from jaxbeam.suggestions import suggest
 
 from ..study.checks import Fault, check_study
 from ..study.file import read_study
-from ..study.schema import Experiment, Input, Sensor, Study
+from ..study.schema import Experiment, Input, Sensor, Study, data_of
 from .rigs import rig_kinds
 from .sensors import INPUTS, SENSORS, kind_of
 
@@ -16,12 +16,17 @@ _TARGET_KEYS = ("nodes", "beams", "group", "wheel", "axis", "channel")
 
 def load_study(path: str | Path) -> Study:
     """Reads and checks a study. Its paths are made absolute."""
-    return open_study(path)
+    return open_study(path, needs_experiments=False)
 
 
-def open_study(study: Study | str | Path) -> Study:
+def open_study(study: Study | str | Path, needs_experiments: bool = True) -> Study:
     """A checked study, from a file or from code."""
     study = study if isinstance(study, Study) else read_study(study)
+    if needs_experiments and not study.experiments:
+        raise study.source.error("The study has no [[experiment]].")
+    # `model_copy` validates nothing, and is how a user puts a DataFrame into a loaded study.
+    runs = [run.model_copy(update={"data": data_of(run.name, run.data)}) for run in study.experiments]
+    study = study.model_copy(update={"experiments": runs})
     check_study(study)
     for index, experiment in enumerate(study.experiments):
         for message, place in _faults(study, experiment):

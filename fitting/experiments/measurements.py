@@ -1,6 +1,7 @@
 """Reads an experiment's log and decides when its run starts and ends, and which samples are compared."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -85,7 +86,7 @@ def _read_columns(
     experiment = study.experiments[index]
     if experiment.data is None:
         return {}, {}
-    if not experiment.data.exists():
+    if isinstance(experiment.data, Path) and not experiment.data.exists():
         raise study.source.error(missing_file("data", experiment.data), "experiment", index, "data")
     log = telemetry.read(experiment.data, experiment.sheet, experiment.where)
     # The rows of a force-velocity table have no time, so they are simply counted.

@@ -80,7 +80,7 @@ class Parameters:
         """Moves the starts that make the model unstable, and says so ahead of any other warning."""
         # The model is written with its own variables, which no experiment need use.
         scenes = [self.vehicle(index) for index in range(len(self._study.experiments))]
-        if () not in self._scenes:
+        if all(run.variables for run in self._study.experiments):
             scenes.append(self._with_variables({}))
         distinct = {id(scene): scene for scene in scenes if scene is not None}
         limit = StepLimit(list(distinct.values()), self.free, judged_step(self._study))
@@ -92,11 +92,13 @@ class Parameters:
             self._scenes.clear()
         return limit
 
-    def vehicle(self, experiment: int) -> Vehicle | None:
-        """That experiment's scene, with each fitted value a variable at its start."""
-        own = with_dollars(self._study.experiments[experiment].variables)
+    def vehicle(self, experiment: int | None) -> Vehicle | None:
+        """That experiment's scene, or the model's own, with each fitted value a variable at its start."""
+        own = {} if experiment is None else with_dollars(self._study.experiments[experiment].variables)
         if (key := tuple(sorted(own.items()))) not in self._scenes:
-            with self._study.source.at("experiment", experiment, "variables"):
+            with self._study.source.at(
+                *(() if experiment is None else ("experiment", experiment, "variables"))
+            ):
                 vehicle = self._with_variables(own)
             if self._objects:
                 from jaxbeam.scene import combine

@@ -15,7 +15,7 @@ from jaxbeam.model import Model, Params
 from ..solvers.space import Space
 from ..study.schema import Study
 from .rigs import rig_kinds
-from .targets import Free
+from .targets import Free, with_aliases
 
 CEILING = 0.99  # the number holds for one pose, so a result keeps clear of 1
 _PROBE, _LEAST_MOVE, _MOST_MOVES = 0.25, 0.1, 40  # the first two in scaled units
@@ -42,18 +42,14 @@ class StepLimit:
         self._settings = Settings(step=step, ground=None, self_collision=False, fire=False)
         self.step_in_words = "the game's step" if step == GAME_STEP else f"the study's step of {step:g} s"
         self._vehicles, self._free = [one for one in vehicles if one.nodes], list(free)
-        names = self._variables({})
+        names = with_aliases(self._free, {})
         self._assemblies = [assemble(one, self._settings, names) for one in self._vehicles]
         self._known: dict[tuple[float, ...], list[Stability]] = {}
         # Most fits of drag or fire can't change the number, and then it is worked out once.
         self._varies = any(_reaches_the_number(one.varying) for one in self._assemblies)
 
-    def _variables(self, values: Mapping[str, float]) -> dict[str, float]:
-        given = {one.name: values.get(one.name, one.start) for one in self._free}
-        return given | {one.alias: one.factor * given[one.name] for one in self._free if one.alias}
-
     def _each(self, values: Mapping[str, float]) -> list[Stability]:
-        variables = self._variables(values)
+        variables = with_aliases(self._free, values)
         if (key := tuple(variables.values()) if self._varies else ()) not in self._known:
             self._known[key] = [stability(one.on_host(variables)) for one in self._assemblies]
         return self._known[key]
@@ -64,7 +60,7 @@ class StepLimit:
     def _models(self, *values: Mapping[str, float]) -> list[Model]:
         """At each set of values, the scene that is least stable at the first."""
         worst = self._assemblies[int(np.argmax([one.number for one in self._each(values[0])]))]
-        return [worst.on_host(self._variables(one)) for one in values]
+        return [worst.on_host(with_aliases(self._free, one)) for one in values]
 
     def cure(self, wanted: Mapping[str, float], allowed: Mapping[str, float], ceiling: float = 1.0) -> str:
         """The edit to the model that would allow the `wanted` values, in words; empty if none is found."""

@@ -1,10 +1,10 @@
 """Resolves one [[parameter]] into the numbers to find: what each sets, its start and its bounds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -39,6 +39,12 @@ class Free(Unknown):
     def bounds_times(self, factor: float) -> tuple[float, float]:
         ends = (factor * self.lower, factor * self.upper)
         return min(ends), max(ends)
+
+
+def with_aliases(free: Sequence[Free], values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values under every name that a model knows them by. Whatever is missing is at its start."""
+    given = {one.name: values.get(one.name, one.start) for one in free}
+    return given | {one.alias: one.factor * given[one.name] for one in free if one.alias}
 
 
 def for_rows(parameter: Parameter, vehicle: Vehicle, messages: Messages) -> list[Free]:

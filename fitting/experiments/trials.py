@@ -11,13 +11,11 @@ import numpy as np
 from jax import Array
 
 from ..devices import precise
-from ..messages import Messages
 from ..result import Review, Trace
 from ..solvers.space import Unknown
 from ..study.schema import Experiment, Sensor, Study
 from . import rigs
-from .measurements import Measurements, read_measurements, unit_of
-from .memory import check_memory
+from .measurements import Measurements, unit_of
 from .parameters import Parameters
 from .resampling import lowpass, sample_at
 from .rigs.rig import Rig, RigKind, Setup
@@ -169,16 +167,6 @@ def with_precision(study: Study) -> Study:
     return study.model_copy(
         update={"simulation": study.simulation.model_copy(update={"precision": "float32"})}
     )
-
-
-def prepare(study: Study, messages: Messages, constants_only: bool = False) -> tuple[Parameters, list[Trial]]:
-    """Reads the model and the logs and builds the rigs. Bad input is refused here, before any simulation."""
-    check_memory(study)
-    measurements = [read_measurements(study, index, messages) for index in range(len(study.experiments))]
-    parameters = Parameters(study, messages, constants_only)
-    check_memory(study, measurements, parameters.vehicle(0), len(parameters.free))
-    limit = None if constants_only else parameters.start_stable()
-    return parameters, build_trials(study, parameters, measurements, limit)
 
 
 def build_trials(

@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from ..frames import Frame
 from ..study.file import relative_path
 from ..study.schema import Study
 
@@ -16,12 +17,12 @@ _MODEL_SUFFIXES = (".jbeam", ".pc", ".json")
 
 def input_paths(study: Study) -> list[Path]:
     """Every file and folder that the study reads."""
-    paths = [study.source.file]
+    paths: list[Path | Frame | None] = [study.source.file]
     for model in filter(None, [study.model, *study.objects]):
         paths += [model.path, model.common, Path(model.config) if model.config else None]
     for experiment in study.experiments:
         paths += [experiment.data, experiment.terrain.data if experiment.terrain else None]
-    return list(dict.fromkeys(path for path in paths if path is not None and path.exists()))
+    return list(dict.fromkeys(path for path in paths if isinstance(path, Path) and path.exists()))
 
 
 def version(package: str) -> str:
@@ -33,11 +34,13 @@ def version(package: str) -> str:
 
 def provenance(study: Study, device: str) -> dict[str, Any]:
     folder = study.source.file.parent if study.source.file else Path()
+    files = {relative_path(path, folder).as_posix(): sha256(path) for path in input_paths(study)}
+    frames = [run.data for run in study.experiments if isinstance(run.data, Frame)]
     packages = {name: version(name) for name in ("jaxbeam", "jax", "jaxlib", "optax", "numpy", "scipy")}
     return {
         "versions": {**packages, "python": platform.python_version()},
         "seed": study.fit.seed,
-        "inputs": {relative_path(path, folder).as_posix(): sha256(path) for path in input_paths(study)},
+        "inputs": files | {frame.path.name: frame.sha256 for frame in frames},
         "device": device,
         "precision": study.simulation.precision,
     }

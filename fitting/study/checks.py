@@ -25,8 +25,6 @@ def check_study(study: Study) -> None:
 
 
 def _faults(study: Study) -> Iterator[Fault]:
-    if not study.experiments:
-        yield "The study has no [[experiment]].", ()
     for table, count, limit in (
         ("experiment", len(study.experiments), MAX_EXPERIMENTS),
         ("parameter", len(study.parameters), MAX_PARAMETERS),

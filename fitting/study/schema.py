@@ -14,6 +14,7 @@ from pydantic import (
     field_validator,
 )
 
+from ..frames import Frame, as_source
 from .source import Source
 
 Fit = Literal["fit"]
@@ -144,7 +145,7 @@ class Experiment(Table):
 
     name: str
     rig: Kind = "free"
-    data: Path | None = None
+    data: Path | Frame | None = None  # in code, also a DataFrame or a dict of arrays
     sheet: str | int | None = None
     where: dict[str, float | str] = {}  # keeps the rows in which each named column has that value
     time: Column | None = None
@@ -177,6 +178,15 @@ class Experiment(Table):
     inputs: list[Input] = Field(default=[], alias="input")
     sensors: list[Sensor] = Field(default=[], alias="sensor")
     initial: list[Initial] = []
+
+    @field_validator("data", mode="wrap")
+    @classmethod
+    def _as_source(cls, data: Any, _: Any, info: ValidationInfo) -> Path | Frame | None:
+        return data_of(info.data.get("name", ""), data)
+
+
+def data_of(experiment: str, data: Any) -> Path | Frame | None:
+    return None if data is None else as_source(data, f"data of {experiment}")
 
 
 class Parameter(Table):

@@ -19,12 +19,12 @@ from ..estimation.rounded_fit import with_written_errors
 from ..estimation.shooting.plan import solve_long_runs
 from ..estimation.solved import Solved, compared_run, held_run, solve_trials
 from ..estimation.trust.causes import name_causes
-from ..experiments.least_squares import least_squares
 from ..experiments.loading import open_study
 from ..experiments.parameters import Parameters
+from ..experiments.problem import Problem
 from ..experiments.rigs import rig_kinds
 from ..experiments.runs import derived_estimates, review, reviewed_run
-from ..experiments.trials import Trial, prepare, with_precision
+from ..experiments.trials import Trial, with_precision
 from ..experiments.unit_checks import check_against_model
 from ..messages import Messages, logger
 from ..output.checkpoint import Checkpoint
@@ -78,41 +78,40 @@ def fit_study(
 ) -> Result:
     """`fit` without the final writing: `folder` only receives checkpoints."""
     study = with_precision(study)
-    messages = Messages()
     with jax.enable_x64(study.simulation.precision == "float64"):
-        parameters, trials = prepare(study, messages)
-        fitted = [trial for trial in trials if trial.experiment.role == "fit" and trial.measurements.measured]
-        _check_fittable(study, parameters, fitted)
+        problem = Problem(study, Messages())
+        _check_fittable(problem)
         record = provenance(study, devices.describe())
-        problem = with_margin(least_squares(fitted, parameters.free))
+        fitted, squares = problem.fitted, with_margin(problem.least_squares)
         sources = {name: digest for name, digest in record["inputs"].items() if not name.endswith(".toml")}
-        checkpoint = Checkpoint(folder, problem.space.names, sources)
+        checkpoint = Checkpoint(folder, squares.space.names, sources)
         options = replace(
             options,
             method=study.fit.method,
             starts=study.fit.starts,
             loss=study.fit.loss,
             seed=study.fit.seed,
-            resume=checkpoint.load(messages) if resume else None,
-            on_start=partial(_announce, fitted, problem.space.by_name(problem.space.start)),
+            resume=checkpoint.load(problem.messages) if resume else None,
+            on_start=partial(_announce, fitted, problem.start),
             on_progress=partial(_advance, checkpoint, options.on_progress),
         )
         try:
             with study.source.at("fit"):
                 solver = partial(solve_long_runs, fitted, study.fit.shooting_window)
-                solved = solve_trials(fitted, problem, options, {}, solver)
+                solved = solve_trials(fitted, squares, options, {}, solver)
         finally:
             checkpoint.flush()
-        result = _conclude(study, parameters, trials, solved, messages, profile)
+        result = _conclude(problem, solved, profile)
     return replace(result, title=title_of(study), provenance=record)
 
 
-def _check_fittable(study: Study, parameters: Parameters, fitted: Sequence[Trial]) -> None:
-    if not fitted:
+def _check_fittable(problem: Problem) -> None:
+    study = problem.study
+    if not problem.fitted:
         hint = " To meet its objectives, use jaxbeam optimize." if study.objectives else ""
         message = 'There is nothing to fit to: no experiment with role = "fit" has a sensor with a column.'
         raise study.source.error(message + hint, "experiment")
-    if not parameters.free and not any(trial.unknowns for trial in fitted):
+    if not len(problem.least_squares.space):
         raise study.source.error("There is nothing to fit. Add a [[parameter]], or use jaxbeam simulate.")
 
 
@@ -143,24 +142,16 @@ def _reasons(trials: Sequence[Trial], reviews: Sequence[Review | None]) -> dict[
     }
 
 
-def _conclude(
-    study: Study,
-    parameters: Parameters,
-    trials: Sequence[Trial],
-    solved: Solved,
-    messages: Messages,
-    profile: bool,
-) -> Result:
+def _conclude(problem: Problem, solved: Solved, profile: bool) -> Result:
+    study, parameters, fitted, messages = problem.study, problem.parameters, problem.fitted, problem.messages
     names, solution = [one.name for one in parameters.free], solved.solution
-    compared = {block.experiment for block in solved.problem.blocks}
-    fitted = [trial for trial in trials if trial.experiment.name in compared]
     runs = {trial.experiment.name: compared_run(trial, solved, with_before=True) for trial in fitted}
     profiles: dict[str, Profile] = {}
     status = solution.status
     try:
         if status != "interrupted":
-            messages.warn(*held_back_warnings(solved, trials[0].limit))
-            _finish_runs(study, trials, solved, names, runs, messages)
+            messages.warn(*held_back_warnings(solved, problem.limit))
+            _finish_runs(study, problem.trials, solved, names, runs, messages)
             check_against_model(study, runs, status == "converged", messages)
             _add_profiles(solved, names if profile and status == "converged" else (), profiles)
     except KeyboardInterrupt:

@@ -7,8 +7,9 @@ import jax
 from .. import devices
 from ..estimation.solved import held_run
 from ..experiments.loading import open_study
+from ..experiments.problem import Problem
 from ..experiments.runs import derived_estimates
-from ..experiments.trials import prepare, with_precision
+from ..experiments.trials import with_precision
 from ..messages import Messages
 from ..output.folder import OutputFolder
 from ..output.provenance import provenance, title_of
@@ -29,7 +30,7 @@ def simulate(study: Study | str | Path, *, out: str | Path | None = None, vtk: b
     messages = Messages()
     options = Options(loss=study.fit.loss, seed=study.fit.seed)
     with jax.enable_x64(study.simulation.precision == "float64"), reporting_single_runs():
-        _, trials = prepare(study, messages, constants_only=True)
+        trials = Problem(study, messages, constants_only=True).trials
         result = Result(
             "simulated",
             kind="simulate",

@@ -7,7 +7,7 @@ import numpy as np
 
 import fitting
 import jaxbeam
-from fitting.experiments.trials import prepare
+from fitting.experiments.problem import Problem
 from fitting.messages import Messages
 
 CAR = Path(__file__).resolve().parents[2] / "datasets" / "demo-car" / "car"
@@ -31,7 +31,7 @@ def errors(keys):
     """For each sensor, the gradient's relative error over the first 0.5 s and over 2 s."""
     experiment = {"name": "run", "duration": 2, "sensor": SENSORS, **keys}
     study = fitting.Study(model={"path": CAR}, experiment=[experiment], parameter=[DAMPER])
-    trial = prepare(study, Messages())[1][0]
+    trial = Problem(study, Messages()).trials[0]
     both = jax.jit(lambda x: jax.jvp(lambda y: trial.readings({"bump": y}), (x,), (np.ones(1),)))
     (_, slopes), (low, _), (high, _) = (both(np.array([factor])) for factor in (1.0, 0.98, 1.02))
     for name in ("travel", "accelerometer"):

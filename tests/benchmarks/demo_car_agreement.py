@@ -11,7 +11,7 @@ import numpy as np
 import fitting
 import jaxbeam
 from fitting.experiments.loading import load_study
-from fitting.experiments.trials import prepare
+from fitting.experiments.problem import Problem
 from fitting.messages import Messages
 
 CASE = Path(__file__).resolve().parents[2] / "datasets" / "demo-car"
@@ -27,7 +27,7 @@ def simulated(log, smoothing):
         "experiments": [sweep.model_copy(update={"data": log, "sensors": sensors})],
         "simulation": fitting.Simulation(smoothing=smoothing),
     }
-    trial = prepare(study.model_copy(update=changes), Messages())[1][0]
+    trial = Problem(study.model_copy(update=changes), Messages()).trials[0]
     signals = np.column_stack([trace.after for trace in trial.record(TRUTH).values()])
     return np.asarray(trial.rig.start.rest.state.position)[..., 0], signals
 

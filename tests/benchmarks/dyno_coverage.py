@@ -21,7 +21,7 @@ from made_up_dampers import command, noise, road_run
 from fitting import load_study
 from fitting.estimation.trust.intervals import assess
 from fitting.experiments.least_squares import least_squares
-from fitting.experiments.trials import prepare
+from fitting.experiments.problem import Problem
 from fitting.messages import Messages
 from fitting.solvers.jacobians import Linearizer
 from fitting.solvers.records import Options
@@ -70,7 +70,8 @@ def coverage(count, folder):
     command("dyno", true.save(folder / "run.csv"), out=folder / "out")
     held = {memory: [] for memory in MEMORIES}
     with jax.enable_x64(True):
-        parameters, trials = prepare(load_study(folder / "out/study.toml"), Messages())
+        built = Problem(load_study(folder / "out/study.toml"), Messages())
+        parameters, trials = built.parameters, built.trials
         clean = least_squares(trials, parameters.free)
         compiled, (part,) = Linearizer(clean), clean.parts
         for memory, seed in ((memory, seed) for memory in MEMORIES for seed in range(count)):

@@ -19,7 +19,7 @@ from speed_timing import cores
 import fitting
 import jaxbeam
 from fitting.experiments.least_squares import differences
-from fitting.experiments.trials import prepare
+from fitting.experiments.problem import Problem
 from fitting.messages import Messages
 
 NUDGE = 1e-6  # in the logarithm of a value
@@ -27,7 +27,8 @@ TOLERANCE = 1e-3  # of the cost and of the step; the noise hides anything finer
 
 
 def fit(study, lanes):
-    parameters, (trial,) = prepare(fitting.load_study(study), Messages())
+    built = Problem(fitting.load_study(study), Messages())
+    parameters, (trial,) = built.parameters, built.trials
     names = [one.name for one in parameters.free]
     start, lower, upper = np.array([(one.start, one.lower, one.upper) for one in parameters.free]).T
     noise = np.concatenate([np.full(len(trial.times(one)), one.noise) for one in trial.experiment.sensors])

@@ -8,7 +8,7 @@ from small_cars import BEAMS, ELASTIC, NODES, sensor, study, write_log, write_mo
 import fitting
 import jaxbeam
 from fitting.experiments.least_squares import least_squares
-from fitting.experiments.trials import prepare
+from fitting.experiments.problem import Problem
 from fitting.messages import Messages
 from fitting.solvers.stability import Guard
 from jaxbeam.analysis.stability import stability
@@ -94,13 +94,14 @@ def test_an_unstable_start_is_named_first_and_the_fit_goes_on_from_a_stable_one(
 def test_a_start_is_judged_at_the_studys_step_where_that_is_longer(tmp_path):
     plan, messages = ringing_study(tmp_path, [1e3, 1e8], beamSpring=8e6), Messages()
     plan = plan.model_copy(update={"simulation": plan.simulation.model_copy(update={"step": 0.001})})
-    assert prepare(plan, messages)[0].free[0].start < (4 - 2 * 0.001 * 20) / 0.001**2
+    assert Problem(plan, messages).parameters.free[0].start < (4 - 2 * 0.001 * 20) / 0.001**2
     assert "node bob: its stability number at the study's step of 0.001 s is 2.01" in messages.warnings[0]
 
 
 def test_a_start_that_no_value_can_mend_is_named_and_kept_from_getting_worse(tmp_path):
     messages = Messages()
-    parameters, trials = prepare(ringing_study(tmp_path, [2e7, 1e9], beamSpring=6e7), messages)
+    built = Problem(ringing_study(tmp_path, [2e7, 1e9], beamSpring=6e7), messages)
+    parameters, trials = built.parameters, built.trials
     assert "No values within the bounds" in messages.warnings[0] and "3.8 on bob" in messages.warnings[0]
     problem = least_squares(trials, parameters.free)
     guard = Guard(problem.space, problem.stability)

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 import fitting
-from fitting.experiments.trials import prepare
+from fitting.experiments.problem import Problem
 from fitting.messages import Messages
 
 GRAVITY = 9.81
@@ -56,7 +56,7 @@ def study(model, parameters=(), objects=(), **experiment):
 
 
 def on_rig(plan):
-    return prepare(plan, Messages())[1][0]
+    return Problem(plan, Messages()).trials[0]
 
 
 def recorded(plan, values=None):

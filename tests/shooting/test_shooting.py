@@ -10,7 +10,7 @@ from fitting.estimation.shooting import plan
 from fitting.estimation.shooting.windows import RestartedRig, Windows
 from fitting.experiments.least_squares import least_squares
 from fitting.experiments.parameters import as_written
-from fitting.experiments.trials import prepare
+from fitting.experiments.problem import Problem
 from fitting.messages import Messages
 from fitting.solvers.gauss_newton import Tolerance
 from fitting.solvers.search import Search
@@ -28,7 +28,7 @@ def test_a_chaotic_log_defeats_single_shooting_and_is_then_fitted_in_windows(tmp
     assert result.values == pytest.approx(snapping.TRUTH, rel=0.01)
     (trace,) = result.experiments["snap"].traces.values()
     assert (trace.rms_in_windows / trace.noise) ** 2 == pytest.approx(1, abs=0.15)
-    _, (trial,) = prepare(study, Messages())
+    (trial,) = Problem(study, Messages()).trials
     (fresh,) = trial.record({name: as_written(value) for name, value in result.values.items()}).values()
     early = trace.time < 5  # later on, chaos has grown the last bit of a value
     np.testing.assert_allclose(trace.after[early], fresh.after[early], atol=0.01 * snapping.NOISE)
@@ -41,7 +41,8 @@ def test_a_chaotic_log_defeats_single_shooting_and_is_then_fitted_in_windows(tmp
 
 def test_the_block_jacobian_matches_finite_differences_through_a_delay_and_a_filter(tmp_path):
     study = snapping.study(tmp_path, seconds=2, sensor={"delay": "fit", "gain": "fit", "lowpass": 30})
-    parameters, (trial,) = prepare(study, Messages())
+    built = Problem(study, Messages())
+    parameters, (trial,) = built.parameters, built.trials
     space = least_squares([trial], parameters.free).space
     values = space.start + 0.033 * space.direct
     rig = RestartedRig(trial.rig, round(0.3 / trial.rig.times[1]))

@@ -16,7 +16,7 @@ from two_mass_study import TRUTH, write_study
 from fitting import devices
 from fitting.experiments.least_squares import least_squares
 from fitting.experiments.loading import open_study
-from fitting.experiments.trials import prepare
+from fitting.experiments.problem import Problem
 from fitting.messages import Messages
 from fitting.solvers.jacobians import Linearizer
 from jaxbeam.errors import InputError
@@ -88,7 +88,8 @@ def test_matrix_products_keep_full_precision():
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_a_fit_iteration_lowers_for_accelerators(platform, tmp_path):
     with jax.enable_x64(False):
-        parameters, trials = prepare(open_study(write_study(tmp_path, duration=1)), Messages())
+        built = Problem(open_study(write_study(tmp_path, duration=1)), Messages())
+        parameters, trials = built.parameters, built.trials
         problem = least_squares(trials, parameters.free)
         (crew,) = Linearizer(problem).crews
         task = crew.task(crew.groups[0], problem.space.scaled_start[:, None], np.inf)

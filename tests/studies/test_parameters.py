@@ -2,7 +2,7 @@ import pytest
 from ringing import MODEL, table, write_study
 
 from fitting import load_study
-from fitting.experiments.trials import prepare
+from fitting.experiments.problem import Problem
 from fitting.messages import Messages
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variables_of
@@ -13,7 +13,8 @@ pytestmark = pytest.mark.usefixtures("closed_form")
 
 def prepared(tmp_path, *tables, **pieces):
     messages = Messages()
-    parameters, trials = prepare(load_study(write_study(tmp_path, rest="".join(tables), **pieces)), messages)
+    built = Problem(load_study(write_study(tmp_path, rest="".join(tables), **pieces)), messages)
+    parameters, trials = built.parameters, built.trials
     return parameters, trials[0], messages
 
 
@@ -116,7 +117,7 @@ def test_a_fitted_variable_is_written_into_a_copy_of_the_config_beside_the_study
     (tmp_path / "rig.jbeam").rename(tmp_path / "car/rig.jbeam")
     (tmp_path / "stiff.pc").write_text('{"format": 2, "parts": {}, "vars": {"$spring": 3000}}')
     path.write_text(path.read_text().replace('"rig.jbeam"', '"car"\nconfig = "stiff.pc"'))
-    parameters, _ = prepare(load_study(path), Messages())
+    parameters = Problem(load_study(path), Messages()).parameters
     assert parameters.free[1].start == 3000
     written = parameters.written({"damping": 20.0, "spring": 3456.789123})
     assert written.changed == (written.config,)
