@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 ATMOSPHERE = 101325.0  # Pa
 PASCAL_PER_PSI = 6894.757
+POSITION_KEYS = ("posX", "posY", "posZ")
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,7 @@ _ONE_SIDED = ("SUPPORT", "ANISOTROPIC")
 _TWO_WAY = ("ANISOTROPIC", "LBEAM")
 
 _NODES = {
-    "posX": Key("m", 0.0, lower=-inf),
-    "posY": Key("m", 0.0, lower=-inf),
-    "posZ": Key("m", 0.0, lower=-inf),
+    **dict.fromkeys(POSITION_KEYS, Key("m", 0.0, lower=-inf)),
     "nodeWeight": Key("kg", 25.0),
     "frictionCoef": Key("", 1.0),
     "slidingFrictionCoef": Key("", fallback="frictionCoef"),
@@ -118,7 +117,7 @@ _TORSION_BARS = {
     "precompressionTime": Key("s", 0.0),
     "factor": Key("rad", 1.0, lower=-inf),
 }
-_WHEEL_BEAMS = (
+WHEEL_BEAMS = (
     "hub", "hubTread", "hubPeriphery", "hubSide", "hubReinf", "hubStabilizer", "wheelSide", "wheelSideReinf",
     "wheelReinf", "wheelTread", "wheelTreadReinf", "wheelPeriphery", "wheelPeripheryReinf",
 )  # fmt: skip
@@ -129,7 +128,7 @@ _WHEELS = {
     **{key: _NODES[key] for key in list(_NODES)[3:11]},
     **{key: _TRIANGLES[key] for key in ("dragCoef", "skinDragCoef")},
     "pressurePSI": Key("psi"),
-    **{f"{beam}Beam{end}": Key(unit) for beam in _WHEEL_BEAMS for end, unit in _WHEEL_SUFFIXES.items()},
+    **{f"{beam}Beam{end}": Key(unit) for beam in WHEEL_BEAMS for end, unit in _WHEEL_SUFFIXES.items()},
 }
 
 KEYS: dict[str, dict[str, Key]] = {

@@ -36,8 +36,12 @@ def sample_at(grid: np.ndarray, signal: Array, times: np.ndarray, delay: Array |
         jnp.take_along_axis(jnp.asarray(table), index, axis=0)
         for table in (signal, widths, chords, slopes, slopes[1:])
     )
-    bow = (1 - share) * ((1 - share) * (leaving - chord) + share * (chord - arriving))
-    return start + width * share * (chord + bow)
+    return start + width * hermite(share, chord, leaving, arriving)
+
+
+def hermite(share: Any, chord: Array, leaving: Array, arriving: Array) -> Array:
+    """The rise of a cubic by `share` of a unit interval, from its whole rise and its slopes at both ends."""
+    return share * (chord + (1 - share) * ((1 - share) * (leaving - chord) + share * (chord - arriving)))
 
 
 def lowpass(times: np.ndarray, cutoff: float) -> Callable[[Any], Any]:

@@ -135,7 +135,7 @@ def _size_ratio(measured: np.ndarray, simulated: np.ndarray, has_free_offset: bo
     pair = np.stack([measured[present], simulated[present]]).astype(float)
     if pair.shape[1] < 4:
         return 1.0, False
-    pair = np.clip(pair, *np.quantile(pair, [0.01, 0.99], axis=1, keepdims=True))  # spikes have no say
+    pair = np.clip(pair, *np.quantile(pair, [0.01, 0.99], axis=1, keepdims=True))  # robust to spikes
     spreads, levels = pair.std(axis=1), np.abs(pair.mean(axis=1))
     ratio = float(spreads[0] / spreads[1]) if spreads.all() else 1.0
     if not has_free_offset and (spreads < levels).all():

@@ -70,7 +70,7 @@ def _first_data_row(rows: list[Row], shapes: list[str], numeric: list[int]) -> i
         # A label before numbers is a title row, unless it is as wide as the header: then it is a bad cell.
         is_title = cells.startswith("t") and (len(shape) != width or len(shape) <= numeric[-1])
         if 2 * cells.count("t") > len(numeric):
-            is_stray_word = len(numeric) == 1 and blocks[-1] and not any(map(_is_telling, row))
+            is_stray_word = len(numeric) == 1 and blocks[-1] and not any(map(_is_channel_name, row))
             if tuple(row) not in headings and not is_stray_word:
                 blocks.append([])
             headings.add(tuple(row))
@@ -81,7 +81,7 @@ def _first_data_row(rows: list[Row], shapes: list[str], numeric: list[int]) -> i
     return next(block[0] for block in blocks if len(block) >= enough)
 
 
-def _is_telling(heading: str) -> bool:
+def _is_channel_name(heading: str) -> bool:
     name, unit = split_unit(heading)
     return names_a_quantity(name) or (bool(name) and is_unit(unit or ""))
 
@@ -103,7 +103,7 @@ def _header(above: list[Row], numeric: list[int]) -> tuple[Row, Row]:
 
     near = range(len(above) - 1, max(len(above) - 5, -1), -1)
     below_names = takewhile(
-        lambda i: i and (_is_units(above[i], []) or not any(map(_is_telling, above[i]))), near
+        lambda i: i and (_is_units(above[i], []) or not any(map(_is_channel_name, above[i]))), near
     )
     units: Row = next((["", *row[1:]] for row in above if row[0] == "Y_Unit_Label"), [])  # LabVIEW
     at = next((i for i in below_names if is_names(above[i - 1]) and _is_units(above[i], above[i - 1])), None)
@@ -133,9 +133,9 @@ def _is_units(row: Row, upper: Row) -> bool:
     if any(names_a_quantity(split_unit(cell)[0]) for cell in rest):
         return 4 * len(rest) < len(cells)
     # Under names of quantities even unknown words are units, so that they are refused rather than ignored.
-    telling = sum(map(_is_telling, upper))
+    channels = sum(map(_is_channel_name, upper))
     is_sparse = len(cells) < sum(map(bool, upper))
-    under_names = 2 * telling > len(upper) or (telling > 0 and (is_sparse or any(known)))
+    under_names = 2 * channels > len(upper) or (channels > 0 and (is_sparse or any(known)))
     return 2 * sum(known) >= len(cells) or (under_names and not any(map(side, cells)))
 
 

@@ -13,7 +13,7 @@ from .lookup import best_for, listing, named, same_values
 from .names import folded, is_gauge, trailing_unit, words
 from .stamps import DAY
 from .table import Channel, Table
-from .timing import Series, find_gaps, merge_repeats, sound_span, spread_repeats
+from .timing import Series, find_gaps, merge_repeats, span_without_strays, spread_repeats
 from .units import SI_UNITS, Conversion, Quantity, conversion, leaves_gauge_open, quantities_of
 
 Spec = str | int | None
@@ -135,7 +135,7 @@ class Log:
         present = np.isfinite(times) & np.isfinite(values)
         if not present.any():
             raise InputError(f"column '{channel.name}' has no samples with a time", self.path)
-        first, last = sound_span(times[np.isfinite(times)])
+        first, last = span_without_strays(times[np.isfinite(times)])
         if not present.all():
             self.note(f"'{channel.name}' has samples in {present.sum()} of {len(present)} rows")
             times, values = times[present], values[present]
@@ -144,7 +144,7 @@ class Log:
         if merged := samples - len(times):
             self.note(f"averaged {merged} sample(s) of '{channel.name}' with others of the same time")
         gaps = find_gaps(times)
-        # The way to a stray stamp is no gap in the data. Screening speaks of that stamp.
+        # The interval up to a stray stamp is not a gap. Screening warns of that stamp.
         if len(lost := gaps[(gaps[:, 0] >= first) & (gaps[:, 1] <= last)]):
             start, end = lost[np.argmax(lost[:, 1] - lost[:, 0])]
             self.warn(f"'{channel.name}' has {len(lost)} gap(s), the longest from {start:g} to {end:g} s")

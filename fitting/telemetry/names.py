@@ -28,7 +28,7 @@ _WORDS: dict[Quantity, str] = {
 _VAGUE = ("x", "v", "f", "dist", "distance", "height", "length")
 _PREFERRED = {"time": ("time", "elapsed time"), "speed": ("ground speed", "vehicle speed", "gps speed")}
 # Names that mention a quantity without being the thing itself: a lap time is no clock.
-_SIDE_ISSUES = re.compile(
+_QUALIFIERS = re.compile(
     r"\b(lap|sector|split|delta|step|event|gain|loss|accuracy|quality|error|limit|angular|engine|wind)\b"
 )
 _GAUGE = frozenset(("gauge", "gage", "inflation", "pneu", "pneus"))
@@ -86,7 +86,7 @@ def likeness(name: str, quantity: Quantity) -> int:
     """How strongly a name suggests a quantity: 3 or 4 it is its name, 2 it mentions it, 0 not, -1 against."""
     known = _WORDS.get(quantity, "").split()
     parts = words(name)
-    if _SIDE_ISSUES.search(" ".join(parts)):
+    if _QUALIFIERS.search(" ".join(parts)):
         return -1
     unit = trailing_unit(name)
     bare = folded((name[: -len(unit)].rstrip(" _,/.-") if unit else name) or name)

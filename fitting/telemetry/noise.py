@@ -1,4 +1,4 @@
-"""What a sound channel looks like from sample to sample: its noise, its resolution and its runs."""
+"""What a clean channel looks like from sample to sample: its noise, its resolution and its runs."""
 
 from math import comb
 
@@ -23,18 +23,18 @@ def noise_of(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(usual**2)))
 
 
-def deviation(misses: np.ndarray) -> float:
-    """The deviation of the bulk of some misses about zero."""
-    return _MEDIAN_TO_SIGMA * float(np.median(np.abs(misses))) if len(misses) else 0.0
+def deviation(residuals: np.ndarray) -> float:
+    """The standard deviation about zero, from the median absolute value."""
+    return _MEDIAN_TO_SIGMA * float(np.median(np.abs(residuals))) if len(residuals) else 0.0
 
 
-def local_deviation(misses: np.ndarray, width: int) -> np.ndarray:
+def local_deviation(residuals: np.ndarray, width: int) -> np.ndarray:
     """For each sample, `deviation` in its block of `width` samples or a neighbouring one, if greater."""
-    width = min(width, len(misses))
-    blocks = np.pad(np.abs(misses), (0, -len(misses) % width), "reflect").reshape(-1, width)
+    width = min(width, len(residuals))
+    blocks = np.pad(np.abs(residuals), (0, -len(residuals) % width), "reflect").reshape(-1, width)
     middle = np.pad(np.partition(blocks, width // 2)[:, width // 2], 1, "edge")
     greatest = np.maximum.reduce([middle[:-2], middle[1:-1], middle[2:]])
-    return _MEDIAN_TO_SIGMA * np.repeat(greatest, width)[: len(misses)]
+    return _MEDIAN_TO_SIGMA * np.repeat(greatest, width)[: len(residuals)]
 
 
 def level_spacings(values: np.ndarray) -> np.ndarray:

@@ -11,9 +11,8 @@ from scipy.integrate import cumulative_trapezoid
 from .log import Log
 from .names import likeness, trailing_unit, words
 from .table import Channel
-from .units import SI_UNITS, Quantity, conversion, quantities_of
+from .units import GRAVITY, SI_UNITS, Quantity, conversion, factors_between, quantities_of
 
-_GRAVITY = 9.80665
 _LONGEST_STROKE = 2.0  # m
 _FAST_DAMPER, _TOO_FAST_DAMPER = 6.0, 30.0  # m/s
 _CREEP = 0.005  # m/s: a fast dyno run whose milliseconds are read as seconds stays below it
@@ -23,22 +22,22 @@ _LEAST_SPAN, _WIDEST_SPAN = 10.0, 1.5e5  # N of force, from a model car's damper
 _SLOWEST_RIG_LOG = 0.5  # s between samples; a suspension rings in less
 _FAST_VEHICLE, _TOO_FAST_VEHICLE = 70.0, 350.0  # m/s
 _LEAST_SLOWING = 0.003  # m/s², a third of a rail wagon's
-_HARD_SLOWING = 0.3 * _GRAVITY  # a mean that only brakes or great downforce reach
+_HARD_SLOWING = 0.3 * GRAVITY  # a mean that only brakes or great downforce reach
 _LONGEST_COAST = 1800.0  # s
 
 # What a wrong unit multiplies a value by, or divides it by.
 UNIT_FACTORS: dict[Quantity, dict[float, str]] = {
-    "length": {1000: "mm and m", 100: "cm and m", 25.4: "in and mm", 39.37: "in and m"},
-    "speed": {1000: "mm/s and m/s", 25.4: "in/s and mm/s", 39.37: "in/s and m/s", 3.6: "km/h and m/s"},
-    "acceleration": {9.807: "g and m/s²", 1000: "mm/s² and m/s²"},
-    "force": {1000: "kN and N", 9.807: "kgf and N", 4.448: "lbf and N"},
-    "pressure": {1000: "kPa and Pa", 6895: "psi and Pa", 1e5: "bar and Pa", 14.5: "psi and bar"},
-    "angular rate": {57.3: "deg/s and rad/s", 9.549: "rpm and rad/s"},
-    "volume": {1000: "litres and m³"},
-    "energy": {1000: "kJ and J"},
+    "length": factors_between("length", "mm and m", "cm and m", "in and mm", "in and m"),
+    "speed": factors_between("speed", "mm/s and m/s", "in/s and mm/s", "in/s and m/s", "km/h and m/s"),
+    "acceleration": factors_between("acceleration", "g and m/s²", "mm/s² and m/s²"),
+    "force": factors_between("force", "kN and N", "kgf and N", "lbf and N"),
+    "pressure": factors_between("pressure", "kPa and Pa", "psi and Pa", "bar and Pa", "psi and bar"),
+    "angular rate": factors_between("angular rate", "deg/s and rad/s", "rpm and rad/s"),
+    "volume": factors_between("volume", "litres and m³"),
+    "energy": factors_between("energy", "kJ and J"),
 }
 # A lever can give these too, so they count only between a vehicle's own speeds.
-_ROAD_FACTORS = {1.609: "mph and km/h", 2.237: "mph and m/s", 1.852: "knots and km/h", 1.944: "knots and m/s"}
+_ROAD_FACTORS = factors_between("speed", "mph and km/h", "mph and m/s", "knots and km/h", "knots and m/s")
 _LEAST_ROAD_SPEED = 2.0  # m/s
 _SAME_SIGNAL, _SAME_FACTOR = 0.99, 1.03  # a correlation, and a ratio
 _COMPARED_ROWS = 4000
@@ -123,8 +122,8 @@ def check_coast(log: Log, times: np.ndarray, speeds: np.ndarray) -> None:
     first, last = (np.median(part) for part in np.array_split(speeds, 4)[::3])
     slowing = float(first - last) / (0.75 * duration)
     clock = log.used.get("time")
-    if slowing > (_HARD_SLOWING if clock and not clock.unit else _GRAVITY):
-        problem, likely = f"slow at {slowing / _GRAVITY:.3g} g, which no coasting vehicle does", "s"
+    if slowing > (_HARD_SLOWING if clock and not clock.unit else GRAVITY):
+        problem, likely = f"slow at {slowing / GRAVITY:.3g} g, which no coasting vehicle does", "s"
         likely = likely if clock and clock.unit else "min"
     elif duration > _LONGEST_COAST and steps.min() > 0.5 and np.ptp(speeds) < _LEAST_SLOWING * duration:
         problem, likely = f"coast for {duration / 3600:.2g} hours: it is probably in ms", "ms"
@@ -136,7 +135,7 @@ def check_coast(log: Log, times: np.ndarray, speeds: np.ndarray) -> None:
 
 
 def check_siblings(log: Log, quantity: Quantity, scale: float = 1.0) -> None:
-    """Refuses a column that repeats another, or its slope, but for a unit's factor. `scale` is its gain."""
+    """Refuses a column that is a unit's factor from another, or from its derivative. `scale` is its gain."""
     used = log.used[quantity]
     if quantity not in UNIT_FACTORS or used.is_calibrated:
         return
@@ -161,7 +160,7 @@ def check_siblings(log: Log, quantity: Quantity, scale: float = 1.0) -> None:
 def _comparisons(
     log: Log, quantity: Quantity
 ) -> Iterator[tuple[Channel, str, np.ndarray, np.ndarray, dict[float, str]]]:
-    """Each column that may tell the same story, with both as SI values on some shared rows."""
+    """Each column that may hold the same signal, with both as SI values on some shared rows."""
     used, factors = log.used[quantity], UNIT_FACTORS[quantity]
     channel, count = used.channel, len(used.channel.values)
     spread = slice(None, None, max(count // _COMPARED_ROWS, 1))
@@ -183,7 +182,7 @@ def _comparisons(
             if quantity == "length":
                 yield other, "the distance covered at ", pair[0], pair[1], UNIT_FACTORS["speed"]
             else:
-                yield other, "the slope of ", pair[1], pair[0], factors
+                yield other, "the derivative of ", pair[1], pair[0], factors
 
 
 def _stated(

@@ -8,7 +8,7 @@ _GAP_STEPS = 2.5  # a gap is two or more lost samples in a row
 _FEWEST_BURSTS = 12
 _LONGEST_BURST = 64  # samples; a longer stretch can be used on its own
 _MOST_STRAYS = 5  # at either end
-_FEWEST_SOUND = 20  # samples, from which a log has a pace to stray from
+_FEWEST_VALID = 20  # samples, to establish the log's rate
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ def find_gaps(times: np.ndarray) -> np.ndarray:
     return np.column_stack([times[before], times[before + 1]])
 
 
-def sound_span(times: np.ndarray) -> tuple[float, float]:
+def span_without_strays(times: np.ndarray) -> tuple[float, float]:
     """The first and last stamp, without the few that lie further from the rest than the rest lasts."""
-    if len(times) < _FEWEST_SOUND + 2 * _MOST_STRAYS:
+    if len(times) < _FEWEST_VALID + 2 * _MOST_STRAYS:
         return float(times[0]), float(times[-1])
     steps, lasts = np.diff(times), times[-1 - _MOST_STRAYS] - times[_MOST_STRAYS]
     early = np.flatnonzero(steps[:_MOST_STRAYS] > lasts)

@@ -1,4 +1,7 @@
-"""Units as loggers spell them. What a spelling means depends on the quantity: `g`, `lb`, `kn`."""
+"""Units as loggers spell them. What a spelling means depends on the quantity: `g`, `lb`, `kn`.
+
+The common ones are tabled, because pint takes longer to load than a log does to read. It converts the rest.
+"""
 
 import functools
 import math
@@ -6,22 +9,12 @@ import re
 import unicodedata
 from typing import Any, Literal, NamedTuple
 
+from jaxbeam.keys import ATMOSPHERE
+
 Quantity = Literal[
-    "time",
-    "length",
-    "speed",
-    "acceleration",
-    "force",
-    "pressure",
-    "temperature",
-    "angle",
-    "angular rate",
-    "volume",
-    "mass",
-    "energy",
-    "torque",
-    "dimensionless",
-]
+    "time", "length", "speed", "acceleration", "force", "pressure", "temperature", "angle", "angular rate",
+    "volume", "mass", "energy", "torque", "dimensionless",
+]  # fmt: skip
 
 SI_UNITS: dict[Quantity, str] = {
     "time": "s",
@@ -48,8 +41,8 @@ class Conversion(NamedTuple):
     offset: float = 0.0
 
 
-_GRAVITY, _INCH, _FOOT, _POUND, _ATMOSPHERE = 9.80665, 0.0254, 0.3048, 0.45359237, 101325.0
-_LBF = _POUND * _GRAVITY
+GRAVITY, _INCH, _FOOT, _POUND = 9.80665, 0.0254, 0.3048, 0.45359237
+_LBF = _POUND * GRAVITY
 _PSI = _LBF / _INCH**2
 
 
@@ -59,14 +52,10 @@ def _spellings(groups: dict[str, float]) -> dict[str, Conversion]:
 
 def _per(units: dict[str, Conversion], divisors: dict[str, float]) -> dict[str, Conversion]:
     return {
-        name + divisor: Conversion(unit.scale / seconds)
+        name + divisor: Conversion(unit.scale / time.scale)
         for name, unit in units.items()
-        for divisor, seconds in _flat(divisors)
+        for divisor, time in _spellings(divisors).items()
     }
-
-
-def _flat(groups: dict[str, float]) -> list[tuple[str, float]]:
-    return [(name, unit.scale) for name, unit in _spellings(groups).items()]
 
 
 _LENGTH = _spellings(
@@ -112,7 +101,7 @@ _KNOWN: dict[Quantity, dict[str, Conversion]] = {
         }
     ),
     "acceleration": _per(_LENGTH, {"/s2 /sec2 /s/s /sec/sec s-2": 1})
-    | _spellings({"g gs g's gn": _GRAVITY, "mg": _GRAVITY / 1000, "mps2 ms2": 1}),
+    | _spellings({"g gs g's gn": GRAVITY, "mg": GRAVITY / 1000, "mps2 ms2": 1}),
     "force": _spellings(
         {
             "n newton newtons": 1,
@@ -120,17 +109,17 @@ _KNOWN: dict[Quantity, dict[str, Conversion]] = {
             "kn": 1e3,
             "lbf lb lbs lbsf pound pounds": _LBF,
             "kip kips": 1000 * _LBF,
-            "kgf kg kp": _GRAVITY,
+            "kgf kg kp": GRAVITY,
         }
     ),
     "pressure": _PRESSURE
     | {
         name + mark: Conversion(unit.scale, offset)
         for name, unit in _PRESSURE.items()
-        for marks, offset in (("a abs absolute", 0.0), ("g gauge gage", _ATMOSPHERE))
+        for marks, offset in (("a abs absolute", 0.0), ("g gauge gage", ATMOSPHERE))
         for mark in marks.split()
     }
-    | _spellings({"atm": _ATMOSPHERE}),
+    | _spellings({"atm": ATMOSPHERE}),
     "temperature": {
         prefix + name: unit
         for prefix in ("", "°", "deg", "degree", "degrees")
@@ -190,6 +179,12 @@ def conversion(unit: str, quantity: Quantity) -> Conversion | None:
     if found is None or not 0 < factor < math.inf:
         return None
     return Conversion(found.scale * factor, found.offset)
+
+
+def factors_between(quantity: Quantity, *pairs: str) -> dict[float, str]:
+    """Each pair of common units, such as "mm and m", by how many times larger one is than the other."""
+    scales = ([_KNOWN[quantity][_key(unit)].scale for unit in pair.split(" and ")] for pair in pairs)
+    return {max(both) / min(both): pair for both, pair in zip(scales, pairs, strict=True)}
 
 
 def _from_pint(unit: str, quantity: Quantity) -> Conversion | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ..errors import InputError
-from .placement import POSITION_KEYS
+from ..keys import POSITION_KEYS
 from .vehicle import Row, Vehicle
 from .wheels import build_wheel
 

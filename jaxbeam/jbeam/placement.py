@@ -10,7 +10,6 @@ from ..formula import apply
 from .rows import as_number
 
 TRANSFORM_KEY = re.compile(r"node(Offset|Move|Rotate)([0-9]{0,2})")
-POSITION_KEYS = ("posX", "posY", "posZ")
 Vector = tuple[float, ...]
 
 

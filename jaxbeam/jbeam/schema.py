@@ -1,8 +1,13 @@
-"""The keys that each simulated section understands, by the type of their values."""
+"""The keys that each simulated section understands, by the type of their values.
+
+The numbers that the simulator reads come from `KEYS`. Those spelt out here shape the model or have no effect.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+
+from ..keys import KEYS, POSITION_KEYS, WHEEL_BEAMS
 
 
 def _words(text: str) -> frozenset[str]:
@@ -26,49 +31,37 @@ class Schema:
         return self.numbers | self.flags | self.texts | frozenset(self.links)
 
 
+_ACTUATION = frozenset(name for name, key in KEYS["beams"].items() if key.types == ("HYDRO",))
 NODE = Schema(
-    _words("""nodeWeight frictionCoef slidingFrictionCoef stribeckExponent stribeckVelMult noLoadCoef
-    fullLoadCoef loadSensitivitySlope treadCoef softnessCoef flashPoint smokePoint vaporPoint specHeat
-    chemEnergy burnRate conductionRadius selfIgnitionCoef baseTemp"""),
+    frozenset(KEYS["nodes"]).difference(POSITION_KEYS) | _words("treadCoef softnessCoef vaporPoint"),
     _words("fixed collision staticCollision selfCollision"),
     _words("group containerBeam tag"),
 )
 BEAM = Schema(
-    _words("""beamSpring beamDamp beamDeform beamStrength beamPrecompression precompressionRange
-    beamPrecompressionTime deformLimit deformLimitExpansion deformLimitStress dampCutoffHz breakGroupType
-    beamLongBound beamShortBound longBoundRange shortBoundRange boundZone beamLimitSpring beamLimitDamp
-    beamLimitDampRebound beamDampRebound beamDampFast beamDampReboundFast beamDampVelocitySplit
-    beamDampVelocitySplitRebound beamLongExtent springExpansion dampExpansion transitionZone pressure
-    pressurePSI surface volumeCoef maxPressure maxPressurePSI pressureLimit pressureLimitPSI"""),
+    frozenset(KEYS["beams"]) - _ACTUATION | {"breakGroupType"},
     _words("disableTriangleBreaking"),
     _words("beamType name tag breakGroup containerBeam id3"),
     ("id1", "id2"),
 )
-_HYDRO = Schema(
-    _words("""inLimit outLimit inputInLimit inputOutLimit inputCenter inputFactor factor inExtent outExtent
-    extentFactor inRate outRate autoCenterRate"""),
-    texts=_words("inputSource"),
-)
+_HYDRO = Schema(_ACTUATION | {"autoCenterRate"}, texts=_words("inputSource"))
 _TRIANGLE = Schema(
-    _words("dragCoef liftCoef skinDragCoef stallAngle pressure pressurePSI"),
+    frozenset(KEYS["triangles"]),
     texts=_words("triangleType pressureGroup groundModel breakGroup externalCollisionBias group name"),
     links=("id1", "id2", "id3"),
 )
 _FOUR_NODES = Schema(links=("id1", "id2", "id3", "id4"))
 _TORSION_BAR = _FOUR_NODES | Schema(
-    _words("spring damp spring2 damp2 deform strength precompressionAngle precompressionTime"),
+    frozenset(KEYS["torsion_bars"]) - _ACTUATION,
     texts=_words("name breakGroup"),
 )
-_FAMILIES = """hub hubTread hubPeriphery hubSide hubReinf hubStabilizer wheelSide wheelSideReinf wheelReinf
-    wheelTread wheelTreadReinf wheelPeriphery wheelPeripheryReinf tireSupport"""
 _SUFFIXES = "Spring Damp Deform Strength Precompression DampCutoffHz SpringExpansion DampExpansion"
 _WHEEL = Schema(
-    _words("""numRays radius hubRadius tireWidth hubWidth wheelOffset wheelAngle wheelDir hubNodeWeight
-    hubFrictionCoef tireWeight hubWeight offsetFromNode conicityFactor pressurePSI dragCoef skinDragCoef
+    frozenset(KEYS["wheels"])
+    | _words("""numRays wheelOffset wheelAngle wheelDir hubFrictionCoef offsetFromNode conicityFactor
     wheelSideTransitionZone wheelSideReinfTransitionZone tireSupportBeamSidewallRatio hubcapNodeWeight
     hubcapCenterNodeWeight hubcapRadius brakeTorque parkingTorque brakeSpring beamSpring beamDamp beamDeform
     beamStrength springExpansion dampExpansion transitionZone""")
-    | {f"{family}Beam{suffix}" for family, suffix in product(_words(_FAMILIES), _words(_SUFFIXES))},
+    | {f"{family}Beam{end}" for family, end in product((*WHEEL_BEAMS, "tireSupport"), _words(_SUFFIXES))},
     _words("""hasTire enableTireSideReinfBeams enableTireReinfBeams enableTireLbeams enableTreadReinfBeams
     enableTirePeripheryReinfBeams enableTireSupportBeams enableHubcaps triangleCollision"""),
     _words("name hubGroup nodeS nodeArm"),
@@ -77,7 +70,7 @@ _WHEEL = Schema(
 _RAIL = Schema(flags=_words("looped capped"), texts=_words("id name links broken"))
 
 SCHEMAS = {
-    "nodes": NODE | Schema(_words("posX posY posZ"), texts=_words("id")),
+    "nodes": NODE | Schema(frozenset(POSITION_KEYS), texts=_words("id")),
     "beams": BEAM,
     "hydros": BEAM | _HYDRO,
     "triangles": _TRIANGLE,
@@ -88,12 +81,12 @@ SCHEMAS = {
     "rails": _RAIL,
     "rails2": _RAIL,
     "slidenodes": Schema(
-        _words("tolerance spring strength capStrength"),
+        frozenset(KEYS["slide_nodes"]) | {"capStrength"},
         _words("attached fixToRail"),
         _words("railName"),
         ("id",),
     ),
-    "thrusters": Schema(_words("factor thrustLimit"), texts=_words("control name"), links=("id1", "id2")),
+    "thrusters": Schema(frozenset(KEYS["thrusters"]), texts=_words("control name"), links=("id1", "id2")),
     "camerasInternal": Schema(_words("x y z"), texts=_words("type id1 id2 id4 id5 id6 id7 id8"))
     | NODE
     | BEAM,

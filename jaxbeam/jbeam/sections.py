@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import InputError
+from ..keys import POSITION_KEYS
 from . import limits
 from .merging import Merged
 from .notes import Notes
-from .placement import POSITION_KEYS, TRANSFORM_KEY, placed, transform_vector
+from .placement import TRANSFORM_KEY, placed, transform_vector
 from .rows import is_linked, names_in, row_from, scaled, typed_values
 from .schema import BEAM, NODE
 from .tables import Entry

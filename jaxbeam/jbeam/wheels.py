@@ -7,8 +7,9 @@ from typing import Any
 
 from ..errors import InputError
 from ..formula import apply
+from ..keys import POSITION_KEYS
 from . import limits
-from .placement import POSITION_KEYS, Vector
+from .placement import Vector
 from .rows import scaled
 from .schema import NODE
 from .vehicle import Row, Wheel

@@ -5,8 +5,8 @@ import math
 import re
 
 from ..formula import Formula
+from ..keys import POSITION_KEYS
 from .edit import spelt, written_text
-from .placement import POSITION_KEYS
 from .rows import as_number
 from .tables import Entry
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import InputError
-from ..keys import KEYS, value_of
+from ..keys import KEYS, POSITION_KEYS, value_of
 from .changes import Change, rows_of
 from .edit import Editor, spelt, written_text
 from .lua_library import is_number
-from .placement import POSITION_KEYS, placed, unplaced
+from .placement import placed, unplaced
 from .rows import as_number
 from .syntax import Array, Object, Source
 from .tables import Entry, Table

@@ -2,11 +2,12 @@ import subprocess
 import sys
 
 import numpy as np
+import pint
 import pytest
 from numpy.testing import assert_allclose
 
 from fitting.telemetry import SI_UNITS, summarize
-from fitting.telemetry.units import conversion
+from fitting.telemetry.units import _KNOWN, conversion
 from jaxbeam.errors import InputError
 
 
@@ -163,3 +164,17 @@ def test_clipping_is_told_from_a_rounded_peak(log_of):
     rows = (f"{n},{round(x)},{np.clip(x, -200, 90):.2f}\n" for n, x in enumerate(wave))
     channels = summarize(log_of("t,rounded,clipped\n" + "".join(rows)))["channels"]
     assert [channel["clipped"] for channel in channels] == [0, 0, (wave > 89.995).sum()]
+
+
+def test_the_table_of_units_agrees_with_pint_wherever_pint_reads_a_spelling_alike():
+    registry, compared = pint.UnitRegistry(), 0
+    pints_own = {"kmph": "km/h", "mpa": "MPa"}  # it reads the first as a thousand mph
+    for quantity in set(SI_UNITS) - {"temperature", "dimensionless"}:
+        for spelling, (scale, offset) in _KNOWN[quantity].items():
+            try:
+                theirs = registry.Quantity(1.0, pints_own.get(spelling, spelling)).m_as(SI_UNITS[quantity])
+            except Exception:  # pint's parser raises many kinds
+                continue
+            assert (scale, offset) == pytest.approx((theirs, 0), rel=1e-9), spelling
+            compared += 1
+    assert compared > 250

@@ -102,7 +102,7 @@ def test_units_serve_a_table_and_must_come_in_order(saved):
         ("Time,Speed [m/s]", (1e3 * COAST_TIME, SPEED), r'--time "Time \[ms\]"'),
         ("Time,Speed [km/h],Wheel speed [km/h]", (COAST_TIME, SPEED, 3.62 * SPEED), "km/h and m/s"),
         ("Time,Speed [km/h],Wheel speed [m/s]", (COAST_TIME, SPEED / 0.44704, SPEED), "mph and km/h"),
-        ("Time,Speed [km/h],Distance [m]", (COAST_TIME, SPEED, DISTANCE), "slope of 'Distance"),
+        ("Time,Speed [km/h],Distance [m]", (COAST_TIME, SPEED, DISTANCE), "derivative of 'Distance"),
     ],
 )
 def test_coastdown_refuses(saved, header, columns, refusal):

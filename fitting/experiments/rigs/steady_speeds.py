@@ -1,7 +1,7 @@
 """Dyno runs that hold a few steady speeds, as a triangle wave does.
 
 Such a run measures one force at each speed. Its other samples lie in the turns, where the speed is an
-artefact of differentiating a corner, and they must not pass for knowledge of the curve between the speeds.
+artefact of differentiating a corner, and they must not count as information on the curve between the speeds.
 """
 
 import numpy as np

@@ -35,8 +35,8 @@ class Stroke:
     def splits(self) -> tuple[float, float]:
         return self.values[_BUMP[2]], self.values[_REBOUND[2]]
 
-    def idle_keys(self) -> dict[str, str]:
-        """The keys that this motion never brings into play, with the reason."""
+    def unexcited_keys(self) -> dict[str, str]:
+        """The keys that this motion never excites, with the reason."""
         idle: dict[str, str] = {}
         rate = as_driven(self.rate)
         for side, keys, speeds in (("bump", _BUMP, -rate), ("rebound", _REBOUND, rate)):
@@ -61,11 +61,11 @@ class Stroke:
         return idle
 
 
-def idle_parameters(strokes: Sequence[Stroke]) -> dict[str, str]:
+def unexcited_parameters(strokes: Sequence[Stroke]) -> dict[str, str]:
     """The parameters whose every key is idle, with the reason."""
     reasons: dict[str, list[str]] = defaultdict(list)
     for stroke in strokes:
-        idle = stroke.idle_keys()
+        idle = stroke.unexcited_keys()
         for key, owners in stroke.owners.items():
             for name in owners:
                 reasons[name].append(idle.get(key, ""))

@@ -41,7 +41,7 @@ def _averaged(values: np.ndarray, most: int) -> np.ndarray:
 
 
 def _coasting(times: np.ndarray, speeds: np.ndarray) -> np.ndarray:
-    """The deceleration a + b v^2 at each sample, from medians so that braking has no say in it."""
+    """The deceleration a + b v^2 at each sample, by repeated medians, which are robust to braking."""
     when, speed = _averaged(times, _BLOCKS), _averaged(speeds, _BLOCKS)
     slowing, square = -np.diff(speed) / np.diff(when), speed[1:] * speed[:-1]
     apart = square[:, None] - square

@@ -15,7 +15,7 @@ _LARGEST_CHANGE = 0.25  # of the range; steps that are usually larger were meant
 def repeats(times: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Marks all but the first sample of each reading.
 
-    A coarse sensor also repeats itself, but it goes on by single counts and keeps no beat.
+    A coarse sensor also repeats itself, but it goes on by single counts and at no fixed period.
     """
     marked = np.zeros(len(values), bool)
     changes = np.flatnonzero(np.diff(values)) + 1
@@ -24,8 +24,8 @@ def repeats(times: np.ndarray, values: np.ndarray) -> np.ndarray:
     lengths, jumps = np.diff(changes), np.diff(values[np.r_[0, changes]])
     shortest = np.quantile(lengths, 0.2, method="lower")
     period = lengths[(lengths > 0.5 * shortest) & (lengths <= 1.5 * shortest)].mean()
-    beats = np.maximum(np.round(lengths / period), 1)
-    regular = (lengths > 1) & (np.abs(lengths - beats * period) < max(1.0, 0.25 * period))
+    periods = np.maximum(np.round(lengths / period), 1)
+    regular = (lengths > 1) & (np.abs(lengths - periods * period) < max(1.0, 0.25 * period))
     spacings = level_spacings(values)
     if regular.mean() < _REGULAR or len(spacings) < _FEWEST_LEVELS - 1:
         return marked

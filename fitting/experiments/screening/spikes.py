@@ -11,17 +11,17 @@ _FEWEST = 32  # samples from which a spike can be told from the signal
 _CLEAR = 2.5  # deviations of the second difference, which makes 6 deviations of white noise
 _LEAST_COUNTS = 3.5
 _EDGE_CLEAR = 5.0  # times as fast as the signal nearby
-_PASSES = 4  # where spikes crowd, the large ones hide the small
-_ECHO = np.array([1, -4, 6, -4, 1])  # of one spike in the fourth differences
-_CROWD = 65, 0.1  # samples, and the share of them that are spikes
-_CROWDED_CLEAR = 3.0  # deviations from a smooth curve, in a crowd
-_STIFFNESSES = 10.0 ** np.arange(0, 9, 1.5)  # these smooth over 6 to 110 samples
+_PASSES = 4  # where spikes cluster, the large ones hide the small
+_IMPULSE_RESPONSE = np.array([1, -4, 6, -4, 1])  # of the fourth differences
+_CLUSTER = 65, 0.1  # samples, and the share of them that are spikes
+_CLUSTER_CLEAR = 3.0  # deviations from a smooth curve, in a cluster
+_PENALTIES = 10.0 ** np.arange(0, 9, 1.5)  # these smooth over 6 to 110 samples
 
 
 def spikes(times: np.ndarray, values: np.ndarray, smallest: float, thorough: bool = False) -> np.ndarray:
     """Marks the spikes that are over `smallest`, a share of the signal's range.
 
-    Once a channel is known to spike, `thorough` also looks for small spikes and those that come in crowds.
+    Once a channel is known to spike, `thorough` also looks for small spikes and those that come in clusters.
     """
     marked = np.zeros(len(values), bool)
     if len(values) < _FEWEST:
@@ -29,7 +29,7 @@ def spikes(times: np.ndarray, values: np.ndarray, smallest: float, thorough: boo
     span = np.ptp(np.quantile(values, [0.01, 0.99])) or np.ptp(values)
     counts = _LEAST_COUNTS * count_size(values)
     least = max(smallest * span, counts)
-    marked[_lone(times, values, least)] = True
+    marked[_isolated(times, values, least)] = True
     for _ in range(_PASSES):
         rows = np.flatnonzero(~marked)
         found = _leaps(times[rows], values[rows], least)
@@ -40,7 +40,7 @@ def spikes(times: np.ndarray, values: np.ndarray, smallest: float, thorough: boo
         marked[rows[:2]] = _at_edge(times[rows], values[rows], least)
     steps = np.diff(times)
     if thorough and marked.sum() > 1 and steps.max() < 2.5 * steps.min():
-        marked |= _crowded(values, marked, max(smallest * span / 10, counts))
+        marked |= _clustered(values, marked, max(smallest * span / 10, counts))
     return marked
 
 
@@ -53,38 +53,37 @@ def _at_edge(times: np.ndarray, values: np.ndarray, least: float) -> np.ndarray:
     return (np.abs(leaps) > np.maximum(reach, least)) & (not settles)
 
 
-def _crowded(values: np.ndarray, known: np.ndarray, least: float) -> np.ndarray:
+def _clustered(values: np.ndarray, known: np.ndarray, least: float) -> np.ndarray:
     """Where spikes are too many for a median of a few samples, they show against a robust smooth curve."""
     spare = np.arange(len(values)) % 5 == 2
-    tried = (_misses(values, ~known & ~spare, one)[spare] for one in _STIFFNESSES)
-    scores = np.array([np.sqrt(np.abs(misses) + least).mean() for misses in tried])
-    stiffness = _STIFFNESSES[scores < 1.01 * scores.min()][-1]  # a limp curve follows a crowd
-    misses = _misses(values, ~known, stiffness)
-    limit = np.maximum(_CROWDED_CLEAR * local_deviation(misses, 48), least)
+    tried = (_smoothing_residuals(values, ~known & ~spare, one)[spare] for one in _PENALTIES)
+    scores = np.array([np.sqrt(np.abs(residuals) + least).mean() for residuals in tried])
+    penalty = _PENALTIES[scores < 1.01 * scores.min()][-1]  # a light penalty follows a cluster
+    residuals = _smoothing_residuals(values, ~known, penalty)
+    limit = np.maximum(_CLUSTER_CLEAR * local_deviation(residuals, 48), least)
     # A curve that cuts a corner misses many samples in a row by much the same.
     leaps = np.minimum(
-        np.abs(misses), np.abs(misses - median_filter(np.where(known, 0.0, misses), 11, mode="nearest"))
+        np.abs(residuals),
+        np.abs(residuals - median_filter(np.where(known, 0.0, residuals), 11, mode="nearest")),
     )
-    crowd = uniform_filter1d(((leaps > limit) | known).astype(float), _CROWD[0]) > _CROWD[1]
-    return leaps > np.where(maximum_filter1d(crowd, 2 * _CROWD[0]), limit, 2 * limit)
+    cluster = uniform_filter1d(((leaps > limit) | known).astype(float), _CLUSTER[0]) > _CLUSTER[1]
+    return leaps > np.where(maximum_filter1d(cluster, 2 * _CLUSTER[0]), limit, 2 * limit)
 
 
-def _misses(values: np.ndarray, used: np.ndarray, stiffness: float) -> np.ndarray:
-    """From Whittaker's smoother on third differences, reweighted so that large misses hardly count."""
+def _smoothing_residuals(values: np.ndarray, used: np.ndarray, penalty: float) -> np.ndarray:
+    """From Whittaker's smoother on third differences, reweighted so that large residuals hardly count."""
     third, count = np.array([1.0, -3.0, 3.0, -1.0]), len(values)
     bands = np.zeros((4, count))
     for lag in range(4):
-        bands[lag, : count - lag] = stiffness * np.convolve(
-            np.ones(count - 3), third[lag:] * third[: 4 - lag]
-        )
+        bands[lag, : count - lag] = penalty * np.convolve(np.ones(count - 3), third[lag:] * third[: 4 - lag])
     weights, values = used.astype(float), values - np.median(values)
     for _ in range(_PASSES):
-        misses = values - solveh_banded(
+        residuals = values - solveh_banded(
             np.vstack([bands[0] + weights, bands[1:]]), weights * values, lower=True
         )
-        scale = np.maximum(2 * local_deviation(misses, 48), 1e-9 * np.ptp(values))
-        weights = used / (1 + (misses / scale) ** 2)
-    return misses
+        scale = np.maximum(2 * local_deviation(residuals, 48), 1e-9 * np.ptp(values))
+        weights = used / (1 + (residuals / scale) ** 2)
+    return residuals
 
 
 def _leaps(times: np.ndarray, values: np.ndarray, least: float) -> np.ndarray:
@@ -117,14 +116,14 @@ def _leaps(times: np.ndarray, values: np.ndarray, least: float) -> np.ndarray:
     return marked
 
 
-def _lone(times: np.ndarray, values: np.ndarray, least: float) -> np.ndarray:
+def _isolated(times: np.ndarray, values: np.ndarray, least: float) -> np.ndarray:
     """The rows of single spikes, which show here even if a quick signal bends by more in each sample."""
     fourth = np.diff(values, 4)
     size = np.abs(fourth)
     limit = 6 * np.maximum(2 * local_deviation(fourth, 24), least)
     rows = np.flatnonzero(((size > limit) & (size == maximum_filter1d(size, 5)))[2:-2]) + 2
     around = rows[:, None] + np.arange(-2, 3)
-    alike = np.abs(6 * fourth[around] / fourth[rows, None] - _ECHO).max(1) < 0.5
+    alike = np.abs(6 * fourth[around] / fourth[rows, None] - _IMPULSE_RESPONSE).max(1) < 0.5
     # A sample that was taken early or late is off by as much as the signal moves meanwhile.
     slopes = (values[rows + 4] - values[rows]) / (times[rows + 4] - times[rows])
-    return rows[alike & (size[rows] > 2 * np.abs(slopes * (times[around + 2] @ _ECHO)))] + 2
+    return rows[alike & (size[rows] > 2 * np.abs(slopes * (times[around + 2] @ _IMPULSE_RESPONSE)))] + 2

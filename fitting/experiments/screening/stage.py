@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 from jaxbeam.errors import InputError
 
 from ...telemetry.clipping import clipped
-from ...telemetry.timing import Series, burst_pauses, find_gaps, sound_span
+from ...telemetry.timing import Series, burst_pauses, find_gaps, span_without_strays
 from . import clock
 from .braking import braking
 from .holds import repeats
@@ -38,7 +38,7 @@ class Channel:
 
 @dataclass
 class Screened:
-    """A channel's sound samples. An input's gaps also span the samples that were filled in."""
+    """A channel's valid samples. An input's gaps also span the samples that were filled in."""
 
     series: Series
     logged: Series  # before any sample was left out, with each reading once
@@ -93,7 +93,7 @@ def _drop_strays(found: list[Screened], chosen: list[Screened]) -> None:
     clocks = [one.series.times for one in found]
     shared = all(np.array_equal(times, clocks[0]) for times in clocks[1:])
     times = clocks[0] if shared else np.unique(np.concatenate(clocks))
-    first, last = sound_span(times)
+    first, last = span_without_strays(times)
     strays = times[(times < first) | (times > last)]
     if not len(strays):
         return
@@ -143,15 +143,15 @@ def _drop_bad_values(one: Screened, channel: Channel, damper: bool, window: tupl
     spiked = spikes(times, values, smallest, channel.drives) if smallest else np.zeros(len(times), bool)
     stuck = np.zeros(len(times), bool)
     stuck[~spiked] = clipped(values[~spiked], channel.quantity)
-    if (told := spiked & matters).any():
+    if (reported := spiked & matters).any():
         one.warnings.append(
-            f'{told.sum()} of {matters.sum()} samples of "{series.label}" are spikes, first at '
-            f"{times[told][0]:g} s. These outliers are left out."
+            f'{reported.sum()} of {matters.sum()} samples of "{series.label}" are spikes, first at '
+            f"{times[reported][0]:g} s. These outliers are left out."
         )
-    if (told := stuck & matters).any():
-        limits = " and ".join(f"{limit:.5g}" for limit in np.unique(values[told]))
+    if (reported := stuck & matters).any():
+        limits = " and ".join(f"{limit:.5g}" for limit in np.unique(values[reported]))
         one.warnings.append(
-            f'{told.sum()} of {matters.sum()} samples of "{series.label}" are clipped at {limits} in SI '
+            f'{reported.sum()} of {matters.sum()} samples of "{series.label}" are clipped at {limits} in SI '
             "units, and are left out. The data says nothing of what lies beyond: use a wider range."
         )
     bad = spiked | stuck
@@ -172,7 +172,7 @@ def _smallest_spike(channel: Channel, damper: bool) -> float | None:
 
 
 def _gaps_around(series: Series, bad: np.ndarray) -> np.ndarray:
-    """The series' gaps, and one from the sound sample before each run of bad ones to the one after."""
+    """The series' gaps, and one from the valid sample before each run of bad ones to the one after."""
     rows = np.flatnonzero(~bad)
     before, after = series.times[rows[:-1]], series.times[rows[1:]]
     return np.column_stack([before, after])[(np.diff(rows) > 1) | np.isin(before, series.gaps[:, 0])]

@@ -24,10 +24,10 @@ from jaxbeam.keys import value_of
 from jaxbeam.sensors import drag_area
 
 from ....solvers.space import Unknown
+from ...resampling import hermite
 from ..rig import Rig, Series, Setup
 from .wind import with_headwind
 
-GRAVITY = 9.81
 _STEP = 1.0  # s, for fourth-order Runge-Kutta
 _STEP_COUNTS = (64, 4096)
 _USUAL_AREA = 0.7  # m^2
@@ -54,7 +54,7 @@ class CoastdownRig(Rig):
         self._weights = [experiment.mass or 0.0]
         if experiment.mass is None and vehicle is not None:
             self._weights = [value_of(vehicle, "nodes", node, "nodeWeight") or 0.0 for node in vehicle.nodes]
-        self.gravity = GRAVITY if experiment.gravity is None else abs(experiment.gravity)
+        self.gravity = Settings.gravity if experiment.gravity is None else abs(experiment.gravity)
         self._climb = self.gravity * float(np.sin(np.arctan(experiment.grade)))
         logged = next(iter(setup.measured.values()), None)
         self.times = self._sample_times()
@@ -95,15 +95,16 @@ class CoastdownRig(Rig):
         steps = np.diff(self._edges) / self._steps
         step = jnp.asarray(steps[:, None], float)
 
-        def slope(speed: Array) -> Array:
+        def acceleration(speed: Array) -> Array:
             air = speed + experiment.headwind
             return -by_air * air * jnp.abs(air) - by_speed * speed - steady
 
         def advance(speed: Array, _: None) -> tuple[Array, Array]:
-            first = slope(speed)
-            second = slope(speed + step / 2 * first)
-            third = slope(speed + step / 2 * second)
-            return speed + step / 6 * (first + 2 * second + 2 * third + slope(speed + step * third)), speed
+            first = acceleration(speed)
+            second = acceleration(speed + step / 2 * first)
+            third = acceleration(speed + step / 2 * second)
+            fourth = acceleration(speed + step * third)
+            return speed + step / 6 * (first + 2 * second + 2 * third + fourth), speed
 
         starts = [values.get("start speed", self._start_speed or 0.0)]
         starts += [values.get(one.name, one.start) for one in self._resumed]
@@ -113,9 +114,9 @@ class CoastdownRig(Rig):
         taken = (self.times - self._edges[stretch]) / steps[stretch]
         index = np.minimum(taken.astype(int), self._steps - 1)
         share = (taken - index)[:, None]
-        leaving, chord = step * slope(knots), jnp.diff(knots, axis=0)[index, stretch]
-        bow = (1 - share) * (leaving[index, stretch] - chord) + share * (chord - leaving[index + 1, stretch])
-        speed = knots[index, stretch] + share * (chord + (1 - share) * bow)
+        leaving, chord = step * acceleration(knots), jnp.diff(knots, axis=0)[index, stretch]
+        rise = hermite(share, chord, leaving[index, stretch], leaving[index + 1, stretch])
+        speed = knots[index, stretch] + rise
         # The smooth curve runs on through zero, so that a stop between two steps is exact.
         return {sensor.name: jnp.where(speed < 0, 0.0, speed) for sensor in experiment.sensors}
 
@@ -174,7 +175,7 @@ class CoastdownRig(Rig):
 
     def _guess(self, logged: Series | None, mass: float) -> tuple[list[float], float, float]:
         """Each stretch's start speed, drag area and rolling force. The law's integral is linear in them."""
-        experiment, usual = self._setup.experiment, _USUAL_ROLLING * mass * GRAVITY
+        experiment, usual = self._setup.experiment, _USUAL_ROLLING * mass * Settings.gravity
         if logged is None:
             return [0.0], _USUAL_AREA, usual
         gain = next(sensor.gain for sensor in experiment.sensors if sensor.name in self._setup.measured)

@@ -38,7 +38,7 @@ def driven_nodes(setup: Setup, vehicle: Vehicle) -> dict[int, list[str]]:
 
 
 def sample_times(setup: Setup, longest_step: float | None) -> np.ndarray:
-    """Every logged time. A damper with a memory is followed from the start, in steps of `longest_step`."""
+    """Every logged time. A damper with a state is followed from the start, in steps of `longest_step`."""
     clocks = [series.time for series in (*setup.inputs.values(), *setup.measured.values())]
     if not setup.inputs and (longest_step or not setup.measured):
         clocks.append(np.arange(int(setup.duration * setup.rate + 1e-6) + 1) / setup.rate)

@@ -22,7 +22,7 @@ def filtered_rate(rate: Array, cutoff: Array, times: np.ndarray, step: float) ->
     return rate - jnp.where(cutoff > 0, _relax(decay, lag), 0.0)
 
 
-def seal_share(length: Array, travel: Array | float) -> Array:
+def dahl_friction(length: Array, travel: Array | float) -> Array:
     """Dahl's friction as a share of its sliding value, extension positive. It turns over `travel` m."""
     moves = jnp.diff(length, axis=0)
     return _relax(jnp.exp(-jnp.abs(moves) / travel), jnp.sign(moves))
@@ -39,10 +39,8 @@ def _relax(decay: Array, target: Array) -> Array:
     return jnp.concatenate([start[None], jax.lax.scan(advance, start, (decay, target))[1]])
 
 
-def speed_behind_spring(
-    knots: Array, forces: Array, rate: Array, stiffness: Array, times: np.ndarray
-) -> Array:
-    """A damper's own speed, (times, lanes), while it and a spring in series extend together at `rate`.
+def maxwell_speed(knots: Array, forces: Array, rate: Array, stiffness: Array, times: np.ndarray) -> Array:
+    """The damper's own speed, (times, lanes), in a Maxwell element (damper and spring) extending at `rate`.
 
     The damper gives `forces` at the rising speeds `knots`, both (knots, lanes), and is straight between and
     beyond them. Its force never falls, so each implicit step is solved exactly, with no iteration.

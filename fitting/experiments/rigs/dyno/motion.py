@@ -60,8 +60,8 @@ def _smooth_stretches(log: Series) -> Iterator[tuple[slice, np.ndarray, CubicSpl
 
 def _evenly_paced(times: np.ndarray, values: np.ndarray, grid: np.ndarray) -> bool:
     """Stamps that are rounded or arrive late look uneven, but the motion is then smoother without them."""
-    astray = np.abs(times - grid).max() / (grid[1] - grid[0])
-    return bool(astray < 1e-3 or (astray < 3 and noise_of(values) <= _noise_on_uneven(times, values)))
+    jitter = np.abs(times - grid).max() / (grid[1] - grid[0])
+    return bool(jitter < 1e-3 or (jitter < 3 and noise_of(values) <= _noise_on_uneven(times, values)))
 
 
 def _noise_on_uneven(times: np.ndarray, values: np.ndarray) -> float:
@@ -69,8 +69,8 @@ def _noise_on_uneven(times: np.ndarray, values: np.ndarray) -> float:
     offsets = [np.roll(times, -shift)[2:-2] - times[2:-2] for shift in (-2, -1, 1, 2)]
     weights = np.array([np.prod([b / (b - a) for b in offsets if b is not a], axis=0) for a in offsets])
     neighbours = np.array([np.roll(values, -shift)[2:-2] for shift in (-2, -1, 1, 2)])
-    misses = np.abs(values[2:-2] - (weights * neighbours).sum(0)) / np.sqrt(1 + (weights**2).sum(0))
-    return float(np.quantile(misses, 0.8) / 1.2816)
+    residuals = np.abs(values[2:-2] - (weights * neighbours).sum(0)) / np.sqrt(1 + (weights**2).sum(0))
+    return float(np.quantile(residuals, 0.8) / 1.2816)
 
 
 def _onto(grid: np.ndarray, times: np.ndarray, values: np.ndarray, noise: float) -> np.ndarray:

@@ -18,7 +18,7 @@ from jaxbeam.build import Assembly, Settings, assemble
 from jaxbeam.errors import InputError
 from jaxbeam.formula import evaluator, variables_of
 from jaxbeam.jbeam.vehicle import Row, Vehicle
-from jaxbeam.keys import KEYS, beam_type, value_of
+from jaxbeam.keys import POSITION_KEYS, applies, beam_type, value_of
 from jaxbeam.model import Model
 from jaxbeam.sensors import beam_tension
 
@@ -28,20 +28,19 @@ from ....study.schema import Sensor
 from ....study.selectors import label, select
 from ..rig import Rig, Setup
 from ..stepping import build_stepping
-from ..strokes import DAMPER_KEYS, Stroke, idle_parameters, loop_size
+from ..strokes import DAMPER_KEYS, Stroke, loop_size, unexcited_parameters
 from .drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
-from .hysteresis import filtered_rate, seal_share, speed_behind_spring
+from .hysteresis import dahl_friction, filtered_rate, maxwell_speed
 
 HYSTERESIS = ("gas_spring", "series_stiffness", "seal_friction")
 _SPLITS = ("beamDampVelocitySplit", "beamDampVelocitySplitRebound")
-_POSITION = ("posX", "posY", "posZ")
-_LONGEST_STEP = 0.005  # s, for a damper with a memory
+_LONGEST_STEP = 0.005  # s, for a damper with hysteresis or a filter
 _FASTEST = 1e3  # m/s; stands for a split that is not set
 _NEGATIVE_GAS = (
     "gas_spring is negative, which no gas is. The fuller model may predict the force well, but its terms "
     "stand in for something that it lacks, so don't read them as parts of the damper."
 )
-_SAMPLE_SECONDS, _MEMORY_SECONDS = 8e-8, 2.5e-7
+_SAMPLE_SECONDS, _STATE_SECONDS = 8e-8, 2.5e-7
 
 _tensions = jax.jit(jax.vmap(beam_tension, (None, 0, 0)))  # traced once for all its uses
 
@@ -106,9 +105,9 @@ class DynoRig(Rig):
             cutoff > 0 or variables_of(cutoff) for cutoff in self._numbers("dampCutoffHz", 0.0)
         )
         self._series = "series_stiffness" in setup.start and bool(self._forces) and not self._table
-        remembers = not self._table and (self._filters or self._series or "seal_friction" in setup.start)
-        self.times = sample_times(setup, _LONGEST_STEP if remembers else None)
-        self.cost = len(self.times) * len(used) * (_SAMPLE_SECONDS + remembers * _MEMORY_SECONDS)
+        has_state = not self._table and (self._filters or self._series or "seal_friction" in setup.start)
+        self.times = sample_times(setup, _LONGEST_STEP if has_state else None)
+        self.cost = len(self.times) * len(used) * (_SAMPLE_SECONDS + has_state * _STATE_SECONDS)
         self.constants = self._constants() if self._forces else ()
         for sensor in self._forces:
             pairs = {frozenset(_ends(self._vehicle.beams[row])) for row in self._rows[sensor.name]}
@@ -120,10 +119,10 @@ class DynoRig(Rig):
 
     def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
         placed, length, rate = self._geometry(values)
-        model, felt = self._assembly.bind(values), self._felt(placed, rate, values)
+        model, damped = self._assembly.bind(values), self._damped_rate(placed, rate, values)
         lanes = jnp.broadcast_shapes((1,), *(jnp.shape(value) for value in values.values()))
         shape = (*length.shape[:2], *lanes)
-        tension = _tensions(model, jnp.broadcast_to(length, shape), jnp.broadcast_to(felt, shape))
+        tension = _tensions(model, jnp.broadcast_to(length, shape), jnp.broadcast_to(damped, shape))
         signals = {}
         for sensor in self._setup.experiment.sensors:
             rows = self._rows[sensor.name]
@@ -137,7 +136,7 @@ class DynoRig(Rig):
 
     def review(self, values: Mapping[str, float]) -> Review:
         lanes = {name: np.array([value], float) for name, value in values.items()}
-        (placed, length, rate, felt), numbers, signals = jax.device_get(self._inspect(lanes))
+        (placed, length, rate, damped), numbers, signals = jax.device_get(self._inspect(lanes))
         placed, travel, rate = placed[:, 0], (length - placed)[..., 0], rate[..., 0]
         opens, closes = self._setup.experiment.window or (0.0, np.inf)
         within = (self.times >= opens - 1e-9) & (self.times <= min(closes, self._setup.duration) + 1e-9)
@@ -149,7 +148,9 @@ class DynoRig(Rig):
                 owners = {key: variables_of(value) for key, value in given.items()}
                 name = label("beams", beam)
                 name = f"{name} #{row + 1}" if name in strokes else name
-                strokes[name] = Stroke(known, owners, placed[row], travel[within, row], felt[within, row, 0])
+                strokes[name] = Stroke(
+                    known, owners, placed[row], travel[within, row], damped[within, row, 0]
+                )
         axes = {}
         for sensor in self._forces:
             row = self._rows[sensor.name][0]
@@ -166,7 +167,7 @@ class DynoRig(Rig):
             warnings.append(_NEGATIVE_GAS)
         return Review(
             warnings=warnings,
-            reasons=idle_parameters(list(strokes.values())),
+            reasons=unexcited_parameters(list(strokes.values())),
             damper_speeds={name: stroke.rate for name, stroke in strokes.items()},
             damper_splits={name: stroke.splits for name, stroke in strokes.items()},
             axes=axes,
@@ -200,16 +201,15 @@ class DynoRig(Rig):
         def inspect(values: Mapping[str, Array]) -> tuple:
             numbers = {key: self._evaluate(self._numbers(key, 0.0), values) for key in DAMPER_KEYS}
             placed, length, rate = self._geometry(values)
-            motion = placed, length, rate, self._felt(placed, rate, values)
+            motion = placed, length, rate, self._damped_rate(placed, rate, values)
             return motion, numbers, self.simulate(values) if self._loop_sensors else {}
 
         return jax.jit(inspect)
 
     def _numbers(self, key: str, unset: float) -> list[float]:
         """A key's value in force for each beam."""
-        types = KEYS["beams"][key].types
         found = (
-            value_of(self._vehicle, "beams", beam, key) if not types or beam_type(beam) in types else None
+            value_of(self._vehicle, "beams", beam, key) if applies("beams", beam, key) else None
             for beam in self._vehicle.beams
         )
         return [unset if value is None else value for value in found]
@@ -224,23 +224,25 @@ class DynoRig(Rig):
         """The placed length (beams, lanes), and length and extension rate (times, beams, lanes)."""
         nodes = {node.values["id"]: node.values for node in self._vehicle.nodes}
         ends = [_ends(beam) for beam in self._vehicle.beams]
-        spans = [nodes[second][key] - nodes[first][key] for first, second in ends for key in _POSITION]
+        spans = [nodes[second][key] - nodes[first][key] for first, second in ends for key in POSITION_KEYS]
         span = self._evaluate(spans, values).reshape(len(ends), 3, -1)
         offset, velocity = self._strokes
         placed, length = (((vector**2).sum(-2) + 1e-18) ** 0.5 for vector in (span, span + offset))
         rate = ((span + offset) * velocity).sum(-2) / length
         return jnp.asarray(placed, float), jnp.asarray(length, float), jnp.asarray(rate, float)
 
-    def _felt(self, placed: Array, rate: Array, values: Mapping[str, Array]) -> Array:
+    def _damped_rate(self, placed: Array, rate: Array, values: Mapping[str, Array]) -> Array:
         """The speed that each beam's damping acts on."""
         if self._filters:
             cutoff = self._evaluate(self._numbers("dampCutoffHz", 0.0), values)
             rate = filtered_rate(rate, cutoff, self.times, self._setup.simulation.step)
         if self._series:
-            rate = self._behind_springs(self._assembly.bind(values), placed, rate, values)
+            rate = self._less_series_springs(self._assembly.bind(values), placed, rate, values)
         return rate
 
-    def _behind_springs(self, model: Model, placed: Array, rate: Array, values: Mapping[str, Array]) -> Array:
+    def _less_series_springs(
+        self, model: Model, placed: Array, rate: Array, values: Mapping[str, Array]
+    ) -> Array:
         """Each beam's rate, less what goes into the spring in series with its sensor's damper."""
         stiffness = values["series_stiffness"]
         given = [jnp.zeros((len(self.times), len(stiffness)))] * rate.shape[1]
@@ -251,7 +253,7 @@ class DynoRig(Rig):
             pair = jnp.broadcast_to(placed, shape), jnp.broadcast_to(knots[:, None], shape)
             forces = _tensions(model, *pair)[:, rows].sum(1)
             together = rate[:, rows].mean(1)
-            own = speed_behind_spring(knots, forces, together, stiffness, self.times)
+            own = maxwell_speed(knots, forces, together, stiffness, self.times)
             for row in rows:
                 given[row] = together - own
         return rate - jnp.stack(given, 1)
@@ -271,7 +273,9 @@ class DynoRig(Rig):
         force = values.get("gas_spring", 0.0) * travel - values.get("gas_force", 0.0)
         if "seal_friction" in values:
             turn = values.get("seal_travel", self._setup.experiment.seal_travel)
-            force += values["seal_friction"] * (jnp.sign(rate) if self._table else seal_share(travel, turn))
+            force += values["seal_friction"] * (
+                jnp.sign(rate) if self._table else dahl_friction(travel, turn)
+            )
         return force
 
     def _constants(self) -> tuple[Unknown, ...]:

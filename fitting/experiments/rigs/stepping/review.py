@@ -16,7 +16,7 @@ from jaxbeam.physics.geometry import HUGE
 
 from ....progress import Ticker
 from ....result import Review
-from ..strokes import DAMPER_KEYS, Stroke, idle_parameters
+from ..strokes import DAMPER_KEYS, Stroke, unexcited_parameters
 from .drives import Drives
 from .start import run_driven
 
@@ -124,7 +124,7 @@ def review_run(
     ]
     return Review(
         warnings=_damage(model, frames[-1][1], bool(free)),
-        reasons=idle_parameters(list(strokes.values())),
+        reasons=unexcited_parameters(list(strokes.values())),
         damper_speeds={name: stroke.rate for name, stroke in shown},
         damper_splits={name: stroke.splits for name, stroke in shown},
         replay=_replay(vehicle, model, frames),
