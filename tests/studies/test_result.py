@@ -17,7 +17,7 @@ from fitting.result.findings import Findings, ObjectiveOutcome, Point
 def design_result():
     dose = ObjectiveOutcome(1.0, 2.0, 1.0, "m", {}, {}, {}, {}, "min", 1.0)
     findings = Findings({"dose": dose, "grip": dose}, {}, [Point({"dose": 1.0, "grip": 1.0}, {"k": 3.0})])
-    return replace(dyno_result(), kind="optimize", design=findings)
+    return replace(dyno_result(), kind="optimize", parameters={}, design=findings)
 
 
 @pytest.mark.parametrize("make", [dyno_result, design_result])
