@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from .study.schema import Simulation as Simulation
     from .study.schema import Study as Study
     from .study.schema import Terrain as Terrain
+    from .telemetry.channels import read_log as read_log
+    from .workflows.coastdown.study import coastdown as coastdown
+    from .workflows.dyno.study import dyno as dyno
     from .workflows.fit import fit as fit
     from .workflows.optimize import optimize as optimize
     from .workflows.simulate import simulate as simulate
@@ -32,6 +35,9 @@ _MODULES = {
     "fit": "workflows.fit",
     "optimize": "workflows.optimize",
     "simulate": "workflows.simulate",
+    "dyno": "workflows.dyno.study",
+    "coastdown": "workflows.coastdown.study",
+    "read_log": "telemetry.channels",
     "load_study": "experiments.loading",
     **dict.fromkeys(("problem", "Problem"), "experiments.problem"),
     "Result": "result",

@@ -5,6 +5,7 @@ import typer
 
 from .log_options import Loss, Rate, Time, Validate, Window
 from .options import Common, Config, Device, Method, Out, Precision, Profile, Resume, Sheet
+from .running import run_on_logs
 
 _EACH = "Give it once, or once for each file."
 
@@ -57,25 +58,4 @@ def coastdown(
     precision: Precision = None,
 ) -> None:
     """Find drag area and rolling force from logs of a vehicle coasting."""
-    from jaxbeam.errors import InputError
-
-    from ..study.schema import FitOptions, ModelFile, Simulation
-    from ..workflows.coastdown.study import Conditions, fit_drag
-    from ..workflows.logs import Logs
-
-    if model is None and (triangles or config or common):
-        raise InputError("--triangles, --config and --common belong to a vehicle. Add --model.")
-    fit_drag(
-        Logs(files, validate or [], time, rate, window, sheet),
-        Conditions(mass, rotating_mass, air_density, wind or [0.0], grade or ["0"], f1),
-        speed=speed,
-        model=None if model is None else ModelFile(path=model, config=config, common=common),
-        triangles=triangles or [],
-        loss=loss,
-        simulation=Simulation(precision=precision) if precision else Simulation(),
-        fit=FitOptions(method=method or "auto"),
-        out=out,
-        device=device,
-        resume=resume,
-        profile=profile,
-    )
+    run_on_logs("coastdown", **locals())

@@ -8,9 +8,8 @@ import jaxbeam
 from jaxbeam.errors import InputError
 from jaxbeam.suggestions import suggest
 
-from .optimize import run_design
 from .options import Device, Method, Out, Precision
-from .running import open_with, run_fit, run_simulation
+from .running import open_with, run_study
 
 DEFAULT_CASE = "damper-and-drag"
 
@@ -39,14 +38,9 @@ def demo(
         raise InputError(f'There is no case "{case}".{suggest(case, cases)}')
     folder = cases[case]
     show(f"{_headline(folder)}\nStudy: {folder / 'study.toml'}")
-    study = open_with(folder / "study.toml")
-    if study.objectives:
-        run_design(open_with(study, precision, method), out, name=case, device=device)
-    elif study.parameters:
-        truth = _truth(folder / "truth.toml")
-        run_fit(study, out, name=case, device=device, precision=precision, method=method, truth=truth)
-    else:
-        run_simulation(study, out, name=case, device=device, precision=precision)
+    study = open_with(folder / "study.toml", precision, method)
+    command = "optimize" if study.objectives else "fit" if study.parameters else "simulate"
+    run_study(command, study, out, device, case, truth=_truth(folder / "truth.toml"))
 
 
 def demo_cases() -> dict[str, Path]:

@@ -5,6 +5,7 @@ import typer
 
 from .log_options import Loss, Rate, Time, Validate, Window
 from .options import Device, Method, Out, Precision, Profile, Resume, Sheet
+from .running import run_on_logs
 
 
 def _column(flag: str, text: str) -> typer.models.OptionInfo:
@@ -51,20 +52,4 @@ def dyno(
     precision: Precision = None,
 ) -> None:
     """Turn a damper's dyno logs, or its force-velocity table, into a JBeam row."""
-    from ..study.schema import FitOptions, Simulation
-    from ..workflows.dyno.logs import Channels
-    from ..workflows.dyno.study import fit_damper
-    from ..workflows.logs import Logs
-
-    fit_damper(
-        Logs(files, validate or [], time, rate, window, sheet),
-        Channels(displacement, velocity, force, positive, lowpass, units),
-        hysteresis=hysteresis,
-        loss=loss,
-        simulation=Simulation(precision=precision) if precision else Simulation(),
-        fit=FitOptions(method=method or "auto"),
-        out=out,
-        device=device,
-        resume=resume,
-        profile=profile,
-    )
+    run_on_logs("dyno", **locals())

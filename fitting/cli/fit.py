@@ -1,5 +1,5 @@
 from .options import Device, Method, Out, Precision, Profile, Resume, StudyFile
-from .running import run_fit
+from .running import open_with, run_study
 
 
 def fit(
@@ -12,4 +12,4 @@ def fit(
     precision: Precision = None,
 ) -> None:
     """Fit any parameters of a model to measurements."""
-    run_fit(study, out, device=device, precision=precision, method=method, resume=resume, profile=profile)
+    run_study("fit", open_with(study, precision, method), out, device, resume=resume, profile=profile)

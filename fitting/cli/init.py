@@ -3,8 +3,6 @@ from typing import Annotated
 
 import typer
 
-from jaxbeam.errors import InputError
-
 from .options import Common, Config, Sheet
 
 
@@ -25,19 +23,12 @@ def init(
     """Write a commented study for a model and a log, and print it."""
     from ..messages import logger
     from ..study.schema import ModelFile
-    from ..workflows.init.draft import starter_study
+    from ..workflows.init.draft import write_draft
 
     target = out if out.suffix.lower() == ".toml" else out / "study.toml"
-    for path in (model, data):
-        if not path.exists():
-            raise InputError("There is no such file or folder.", path)
-    if target.exists() and target.stat().st_size:
-        raise InputError("This study exists already. Choose another --out, or remove it.", target)
-    text, gaps = starter_study(
-        ModelFile(path=model, config=config, common=common), data, sheet, target.parent, unit or []
+    text, gaps = write_draft(
+        ModelFile(path=model, config=config, common=common), data, sheet, target, unit or []
     )
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_text(text, encoding="utf-8")
     typer.echo(text, nl=False)
     for gap in gaps:
         logger.warning("%s", gap)

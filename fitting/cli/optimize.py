@@ -1,15 +1,9 @@
-from __future__ import annotations
-
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from .options import Device, Method, Out, Precision, StudyFile
-from .running import finish, open_with, output_path
-
-if TYPE_CHECKING:
-    from ..study.schema import Study
+from .running import open_with, run_study
 
 
 def optimize(
@@ -35,27 +29,4 @@ def optimize(
     opened = open_with(study, precision, method)
     if front is not None:
         opened = opened.model_copy(update={"optimize": opened.optimize.model_copy(update={"front": front})})
-    run_design(opened, out, device=device, point=point, resume=resume)
-
-
-def run_design(
-    study: Study,
-    out: Path | None,
-    *,
-    name: str | None = None,
-    device: str | None = None,
-    point: int | None = None,
-    resume: bool = False,
-) -> None:
-    from ..output.provenance import title_of
-    from .backend import start_backend
-    from .terminal import progress_bar
-
-    start_backend(device, study)
-
-    from ..workflows.optimize import optimize as optimize_study
-
-    with progress_bar("Preparing", "objective") as advance:
-        folder = output_path(out, name or title_of(study))
-        result = optimize_study(study, out=folder, point=point, resume=resume, on_progress=advance)
-    finish(result)
+    run_study("optimize", opened, out, device, point=point, resume=resume)

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 if TYPE_CHECKING:
-    from jaxbeam.staging import Content
-
-    from ..output.folder import OutputFolder
-    from ..result import Result
     from ..study.schema import Study
 
 
@@ -32,75 +29,43 @@ def open_with(study: Study | Path, precision: str | None = None, method: str | N
     return study.model_copy(update={"simulation": simulation, "fit": options})
 
 
-def run_fit(
-    study: Study | Path,
-    out: OutputFolder | Path | None,
-    *,
-    name: str | None = None,
-    device: str | None = None,
-    precision: str | None = None,
-    method: str | None = None,
-    resume: bool = False,
-    profile: bool = False,
-    amend: Callable[[Result], Result] = lambda result: result,
-    files: Mapping[str, Content] | None = None,
+def run_study(
+    command: str, study: Study, out: Path | None, device: str | None, name: str = "", **options: Any
+) -> None:
+    from ..output.provenance import title_of
+
+    _run(command, study, study, device, out=output_path(out, name or title_of(study)), **options)
+
+
+def run_on_logs(
+    command: str, files: list[Path], out: Path | None, device: str | None, **options: Any
+) -> None:
+    """The command's options are its function's keywords."""
+    from ..study.schema import Simulation, Study
+
+    study = Study(simulation=Simulation(precision=options["precision"])) if options["precision"] else Study()
+    given = {name: value for name, value in options.items() if value is not None}
+    _run(command, files, study, device, out=output_path(out, files[0].stem.strip() or "run"), **given)
+
+
+def _run(
+    command: str,
+    subject: Study | list[Path],
+    study: Study,
+    device: str | None,
     truth: Mapping[str, float] | None = None,
+    **options: Any,
 ) -> None:
-    """Fits, writes the folder with any further `files`, prints the result and sets the exit status."""
-    study = open_with(study, precision, method)
-
-    from ..output.folder import OutputFolder
-    from ..output.provenance import title_of
+    """Calls the public function of that name and prints its result. One that fell short exits with 1."""
     from .backend import start_backend
-    from .terminal import progress_bar
-
-    folder = (
-        out
-        if isinstance(out, OutputFolder)
-        else OutputFolder(output_path(out, name or title_of(study)), study)
-    )
-    start_backend(device, study)
-    if files:
-        folder.draft(files)
-
-    from ..solvers.records import Options
-    from ..workflows.fit import fit_study
-
-    with progress_bar("Preparing") as advance:
-        result = fit_study(study, Options(on_progress=advance), folder, resume=resume, profile=profile)
-        result = folder.write(amend(result), files=files)
-    finish(result, truth)
-
-
-def run_simulation(
-    study: Study | Path,
-    out: Path | None,
-    *,
-    name: str | None = None,
-    device: str | None = None,
-    precision: str | None = None,
-    vtk: bool = False,
-) -> None:
-    study = open_with(study, precision)
-
-    from ..output.provenance import title_of
-    from .backend import start_backend
-    from .terminal import progress_bar
-
-    start_backend(device, study)
-
-    from ..workflows.simulate import simulate
-
-    with progress_bar("Simulating"):
-        result = simulate(study, out=output_path(out, name or title_of(study)), vtk=vtk)
-    finish(result)
-
-
-def finish(result: Result, truth: Mapping[str, float] | None = None) -> None:
-    """Prints a result. One that fell short ends the command with status 1."""
     from .summary import show_result
-    from .terminal import show_error
+    from .terminal import progress_bar, show_error
 
+    start_backend(device, study)
+    workflow = getattr(import_module("..", __package__), command)
+    label = "Simulating" if command == "simulate" else "Preparing"
+    with progress_bar(label, "objective" if command == "optimize" else "error") as advance:
+        result = workflow(subject, **options, **({} if command == "simulate" else {"on_progress": advance}))
     show_result(result, truth or {})
     if result.status not in ("converged", "simulated"):
         show_error(f"The run ended as {result.status.replace('_', ' ')}. These are the best values it found.")

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +8,7 @@ import typer
 from jaxbeam.errors import InputError
 
 from .options import Common, Config, Device, Out, Precision
-from .running import run_simulation
+from .running import open_with, run_study
 
 if TYPE_CHECKING:
     from ..study.schema import Study
@@ -36,38 +35,11 @@ def simulate(
     precision: Precision = None,
 ) -> None:
     """Run a study's experiments, or set a model on the ground."""
+    study: Study | Path = path
     if path.suffix.lower() != ".toml":
-        study = _on_the_ground(path, config, common, _DURATION if duration is None else duration)
-        run_simulation(study, out, device=device, precision=precision, vtk=vtk)
+        from ..workflows.on_the_ground import on_the_ground
+
+        study = on_the_ground(path, config, common, _DURATION if duration is None else duration)
     elif (duration, config, common) != (None, None, None):
         raise InputError("--duration, --config and --common go with a model. A study states its own.", path)
-    else:
-        run_simulation(path, out, device=device, precision=precision, vtk=vtk)
-
-
-def _on_the_ground(model: Path, config: str | None, common: Path | None, duration: float) -> Study:
-    """Lets the model down onto its lowest node. One with fixed nodes hangs from them where it is."""
-    from jaxbeam.jbeam.loading import load_vehicle
-
-    from ..study.schema import Experiment, Initial, ModelFile, Sensor, Study
-
-    if not model.exists():
-        raise InputError("There is no such study or model.", model)
-    if not 0 < duration < math.inf:
-        raise InputError(f"--duration must be above 0 seconds, not {duration:g}.")
-    sensors = [
-        Sensor(name="height", kind="position", nodes="*", axis="z"),
-        Sensor(name="vertical speed", kind="velocity", nodes="*", axis="z"),
-    ]
-    nodes = [node.values for node in load_vehicle(model, config, common).nodes]
-    lowest = float(min((node["posZ"] for node in nodes), default=0.0))
-    anchored = any(node.get("fixed") for node in nodes)
-    experiment = Experiment(
-        name=model.resolve().stem,
-        duration=duration,
-        settle=False,
-        ground=not anchored or lowest >= 0,
-        initial=[] if anchored else [Initial(axis="z", position=-lowest)],
-        sensor=sensors,
-    )
-    return Study(model=ModelFile(path=model, config=config, common=common), experiment=[experiment])
+    run_study("simulate", open_with(study, precision), out, device, vtk=vtk)

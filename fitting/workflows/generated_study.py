@@ -1,38 +1,59 @@
-"""The output folder of a quick command, which also holds the study that it wrote."""
+"""The study that `dyno` or `coastdown` writes from its arguments, fits, and leaves in the output folder."""
 
 import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from jaxbeam.staging import Content, write_file
 
-from ..cli.running import output_path, run_fit
+from ..experiments.loading import open_study
 from ..experiments.parameters import as_written
+from ..frames import path_of
 from ..messages import Messages
 from ..output.folder import OutputFolder
 from ..output.ownership import STUDY, STUDY_HEADING
 from ..output.provenance import input_paths, provenance
 from ..result import Result
+from ..solvers.records import Options, Progress
 from ..study.file import relative_path, study_to_toml
 from ..study.schema import Experiment, Study
+from .fit import fit_study
 
 Conclusion = Callable[[Result], tuple[Result, Mapping[str, Content]]]
 
 
-class Workshop:
+@dataclass(frozen=True)
+class FitArguments:
+    """The arguments that say how to fit, and where the result goes."""
+
+    out: str | Path | None
+    method: str
+    precision: str | None
+    resume: bool
+    profile: bool
+    on_progress: Callable[[Progress], None] | None
+
+
+class GeneratedStudy:
     """The files that the study reads wait in a temporary folder, so that an earlier result stays whole."""
 
-    def __init__(self, out: Path | None, given: Study) -> None:
+    def __init__(self, arguments: FitArguments, given: Study) -> None:
         """`given` names the user's own files, which nothing may overwrite."""
-        self.path = output_path(out, given.experiments[0].name)
-        self._given = given
+        self.path = Path(arguments.out or "")
+        self._arguments, self._given = arguments, given
         self._files: dict[str, Content] = {}
         self._scratch = Path(tempfile.mkdtemp(prefix="jaxbeam-"))
         weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+
+    def study(self, loss: str, **tables: Any) -> Study:
+        """One start is enough: a coast has one optimum, and a damper's splits have been searched."""
+        method, precision = self._arguments.method, self._arguments.precision
+        tables["simulation"] = {"precision": precision} if precision else {}
+        return Study.model_validate({"fit": {"method": method, "loss": loss, "starts": 1}, **tables})
 
     def save(self, name: str, content: Content) -> Path:
         """Adds a file to the result. Returns where to read it until then."""
@@ -44,42 +65,37 @@ class Workshop:
     def text(self, study: Study, heading: str) -> str:
         model = study.model and study.model.model_copy(update={"path": self._final(study.model.path)})
         runs = [
-            run.model_copy(update={"data": run.data and self._final(run.data)}) for run in study.experiments
+            run.model_copy(update={"data": run.data and self._final(path_of(run.data))})
+            for run in study.experiments
         ]
         placed = study.model_copy(update={"model": model, "experiments": runs})
         return f"# {heading}\n{study_to_toml(placed, self.path)}"
 
     def run(
-        self,
-        study: Study,
-        messages: Messages,
-        conclude: Conclusion,
-        further: Iterable[str] = (),
-        **options: Any,
-    ) -> None:
-        """Fits the study and leaves it in the folder. `conclude` gives the result and the `further` files."""
+        self, study: Study, messages: Messages, conclude: Conclusion, further: Iterable[str] = ()
+    ) -> Result:
+        """Fits the study and leaves it in any folder. `conclude` gives the result and the `further` files."""
+        arguments, study, folder = self._arguments, open_study(study), None
         files = {**self._files, STUDY: self.text(study, STUDY_HEADING)}
-        command = study.experiments[0].rig
-        folder = OutputFolder(
-            self.path, study, command, further=[*files, *further], given=input_paths(self._given)
+        if arguments.out is not None:
+            command, given = study.experiments[0].rig, input_paths(self._given)
+            folder = OutputFolder(self.path, study, command, further=[*files, *further], given=given)
+            folder.draft(files)
+        options = Options(on_progress=arguments.on_progress)
+        result = fit_study(study, options, folder, resume=arguments.resume, profile=arguments.profile)
+        files[STUDY] = self.text(with_fitted_constants(study, result), STUDY_HEADING)
+        result, concluding = conclude(result)
+        final = {_listed(path): _listed(self._final(path)) for path in input_paths(study)}
+        inputs = provenance(self._given, "")["inputs"] | {
+            final.get(name, name): digest for name, digest in result.inputs.items()
+        }
+        result = replace(
+            result,
+            notes=list(dict.fromkeys([*messages.notes, *result.notes])),
+            warnings=list(dict.fromkeys([*messages.warnings, *result.warnings])),
+            provenance={**result.provenance, "inputs": inputs},
         )
-
-        def amend(result: Result) -> Result:
-            files[STUDY] = self.text(with_fitted_constants(study, result), STUDY_HEADING)
-            result, concluding = conclude(result)
-            files.update(concluding)
-            final = {_listed(path): _listed(self._final(path)) for path in input_paths(study)}
-            inputs = provenance(self._given, "")["inputs"] | {
-                final.get(name, name): digest for name, digest in result.provenance["inputs"].items()
-            }
-            return replace(
-                result,
-                notes=list(dict.fromkeys([*messages.notes, *result.notes])),
-                warnings=list(dict.fromkeys([*messages.warnings, *result.warnings])),
-                provenance={**result.provenance, "inputs": inputs},
-            )
-
-        run_fit(study, folder, amend=amend, files=files, **options)
+        return result if folder is None else folder.write(result, files={**files, **concluding})
 
     def _final(self, path: Path) -> Path:
         return self.path / path.relative_to(self._scratch) if path.is_relative_to(self._scratch) else path

@@ -1,8 +1,9 @@
-"""The files of a quick command, each as the beginning of an experiment."""
+"""The files of `dyno` and `coastdown`, each as the beginning of an experiment."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from jaxbeam.suggestions import suggest
 from .. import telemetry
 from ..experiments.rigs.rig import Series
 from ..messages import Messages
-from ..study.schema import Experiment
+from ..study.schema import Experiment, FitOptions
 
 _FLAGS: dict[str, dict[telemetry.Quantity, str]] = {
     "dyno": {"time": "--time", "length": "--displacement", "speed": "--velocity", "force": "--force"},
@@ -23,6 +24,13 @@ _FLAGS: dict[str, dict[telemetry.Quantity, str]] = {
 ROBUST_LOSS = "cauchy"
 _GROSS = 6.0  # robust deviations
 _OUTLIER_SHARE = 0.3  # of the summed squares, from which outliers would steer a fit
+
+
+Files = str | Path | Sequence[str | Path]
+
+
+def paths_in(*given: Files) -> list[Path]:
+    return [Path(path) for one in given for path in ([one] if isinstance(one, str | PathLike) else one)]
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class Logs:
     sheet: str | None
 
     def __post_init__(self) -> None:
+        if not self.files:
+            raise InputError("Give at least one file to fit.")
         check_above_zero("--rate", self.rate)
         if self.time is not None and self.rate is not None:
             raise InputError("Give --time (a column) or --rate (Hz), not both.")
@@ -97,6 +107,7 @@ def spikes(residuals: np.ndarray) -> np.ndarray:
 
 def chosen_loss(loss: str | None, misses: np.ndarray, residuals: np.ndarray, messages: Messages) -> str:
     """The user's loss, or a robust one if a few gross `misses` make up much of the residuals."""
+    loss = loss and FitOptions.model_validate({"loss": loss}).loss
     deviation = max(1.4826 * np.median(np.abs(residuals)), 1e-12)
     gross = np.abs(misses) > _GROSS * deviation
     if len(misses) < 20 or np.sum(misses[gross] ** 2) <= _OUTLIER_SHARE * np.sum(residuals**2):

@@ -15,9 +15,10 @@ from fitting.result.findings import Findings, ObjectiveOutcome, Point
 
 
 def design_result():
-    dose = ObjectiveOutcome(1.0, 2.0, 1.0, "m", {}, {}, {}, {}, "min", 1.0)
+    slopes = dict.fromkeys(dyno_result().parameters, 1.0)
+    dose = ObjectiveOutcome(1.0, 2.0, 1.0, "m", {}, {}, slopes, slopes, "min", 1.0)
     findings = Findings({"dose": dose, "grip": dose}, {}, [Point({"dose": 1.0, "grip": 1.0}, {"k": 3.0})])
-    return replace(dyno_result(), kind="optimize", parameters={}, design=findings)
+    return replace(dyno_result(), kind="optimize", design=findings)
 
 
 @pytest.mark.parametrize("make", [dyno_result, design_result])

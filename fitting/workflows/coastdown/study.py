@@ -1,11 +1,10 @@
 """Writes the study behind `jaxbeam coastdown`, and runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import isfinite
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,9 +16,10 @@ from ...experiments.screening.stage import Channel, screen
 from ...messages import Messages
 from ...result import Result
 from ...solvers.noise import robust_sigma
-from ...study.schema import Experiment, FitOptions, ModelFile, Parameter, Selector, Sensor, Simulation, Study
-from ..generated_study import Workshop, given_files
-from ..logs import Logs, check_above_zero, chosen_loss, spikes
+from ...solvers.records import Progress
+from ...study.schema import Experiment, ModelFile, Parameter, Selector, Sensor, Study
+from ..generated_study import FitArguments, GeneratedStudy, given_files
+from ..logs import Files, Logs, check_above_zero, chosen_loss, paths_in, spikes
 from .logs import coast_within
 
 _STEEPEST = 0.15  # beyond it a bare number is more likely a percentage
@@ -64,21 +64,47 @@ class Conditions:
         ]
 
 
-def fit_drag(
-    logs: Logs,
-    conditions: Conditions,
-    *,
-    speed: str | None,
-    model: ModelFile | None,
-    triangles: Sequence[str],
-    loss: str | None,
-    simulation: Simulation,
-    fit: FitOptions,
-    out: Path | None,
-    **options: Any,
-) -> None:
-    if conditions.mass is None and model is None:
+def coastdown(
+    *files: Files,
+    mass: float | None = None,
+    speed: str | None = None,
+    air_density: float = 1.225,
+    wind: float | Sequence[float] = 0.0,
+    grade: float | str | Sequence[float | str] = 0,
+    rotating_mass: float = 0.0,
+    f1: float | str = "0",
+    model: str | Path | None = None,
+    triangles: str | Sequence[str] = (),
+    config: str | None = None,
+    common: str | Path | None = None,
+    time: str | None = None,
+    rate: float | None = None,
+    window: tuple[float, float] | None = None,
+    validate: Files = (),
+    sheet: str | None = None,
+    loss: str | None = None,
+    out: str | Path | None = None,
+    method: str = "auto",
+    precision: str | None = None,
+    resume: bool = False,
+    profile: bool = False,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """Fits drag area and rolling force to logs of a vehicle coasting.
+
+    Each keyword is the option of `jaxbeam coastdown` of that name. `wind` and `grade` are one value, or one
+    for each file. Nothing is written unless `out` names a folder.
+    """
+    if model is None and (triangles or config or common):
+        raise InputError("--triangles, --config and --common belong to a vehicle. Add --model.")
+    logs = Logs(paths_in(*files), paths_in(validate), time, rate, window, sheet)
+    arguments = FitArguments(out, method, precision, resume, profile, on_progress)
+    if mass is None and model is None:
         raise InputError("Give --mass KG: the vehicle as tested, with its driver.")
+    stock = Path(common) if common else None
+    vehicle = None if model is None else ModelFile(path=Path(model), config=config, common=stock)
+    winds, grades = np.ravel(wind).tolist(), np.ravel(grade).astype(str).tolist()
+    conditions = Conditions(mass, rotating_mass, air_density, winds, grades, str(f1))
     messages = Messages()
     experiments, coasts = read_coasts(logs, conditions, speed, messages)
     residuals = [_off_trend(coast) for coast in coasts[: len(logs.files)]]
@@ -88,18 +114,13 @@ def fit_drag(
     if several:
         experiments = _counting_alike(experiments, robust_sigma(np.concatenate(residuals)))
     drag = Parameter(name="drag_area", key="drag_area")
-    if model is not None:
-        selector = _selector(model, triangles)
+    if vehicle is not None:
+        selector = _selector(vehicle, np.ravel(triangles).tolist())
         drag = Parameter(name="dragCoef scale", key="dragCoef", triangles=selector, scale=True)
     losses = ["rolling_force", *["f1"] * conditions.fits_f1]
-    study = Study(
-        model=model,
-        simulation=simulation,
-        experiment=experiments,
-        parameter=[drag, *(Parameter(name=key, key=key) for key in losses)],
-        fit=fit.model_copy(update={"loss": loss, "starts": 1}),  # the law has one optimum
-    )
-    workshop = Workshop(out, given_files(experiments, logs.paths, model=model))
+    parameters = [drag, *(Parameter(name=key, key=key) for key in losses)]
+    generated = GeneratedStudy(arguments, given_files(experiments, logs.paths, model=vehicle))
+    study = generated.study(loss, model=vehicle, experiment=experiments, parameter=parameters)
 
     def conclude(result: Result) -> tuple[Result, dict]:
         misfits = [run.chi_square or 0.0 for run in result.experiments.values() if run.role == "fit"]
@@ -110,7 +131,7 @@ def fit_drag(
             )
         return result, {}
 
-    workshop.run(study, messages, conclude, **options)
+    return generated.run(study, messages, conclude)
 
 
 def read_coasts(

@@ -1,10 +1,10 @@
 """Writes the model and the study behind `jaxbeam dyno`, and runs them."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -17,10 +17,11 @@ from ...experiments.rigs.dyno.rig import HYSTERESIS
 from ...messages import Messages, logger
 from ...output.folder import file_stems
 from ...result import Result
-from ...study.schema import FitOptions, ModelFile, Parameter, Simulation, Study
-from ..fit import fit as fit_quietly
-from ..generated_study import Workshop, given_files, with_fitted_constants
-from ..logs import Logs, chosen_loss, spikes
+from ...solvers.records import Progress
+from ...study.schema import ModelFile, Parameter, Study
+from ..fit import fit
+from ..generated_study import FitArguments, GeneratedStudy, given_files, with_fitted_constants
+from ..logs import Files, Logs, chosen_loss, paths_in, spikes
 from .hysteresis_start import fuller_curve
 from .logs import BEAM, MOVING_NODE, Channels, DynoRun, read_runs, table_text
 from .start import Curve, plain_curve
@@ -62,50 +63,66 @@ _PLAIN_BEAM = (
 )
 
 
-def fit_damper(
-    logs: Logs,
-    channels: Channels,
-    *,
-    hysteresis: bool,
-    loss: str | None,
-    simulation: Simulation,
-    fit: FitOptions,
-    out: Path | None,
-    **options: Any,
-) -> None:
+def dyno(
+    *files: Files,
+    displacement: str | None = None,
+    velocity: str | None = None,
+    force: str | None = None,
+    units: tuple[str, str] | None = None,
+    positive: Literal["bump", "rebound"] = "bump",
+    lowpass: float | None = None,
+    hysteresis: bool = False,
+    time: str | None = None,
+    rate: float | None = None,
+    window: tuple[float, float] | None = None,
+    validate: Files = (),
+    sheet: str | None = None,
+    loss: str | None = None,
+    out: str | Path | None = None,
+    method: str = "auto",
+    precision: str | None = None,
+    resume: bool = False,
+    profile: bool = False,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """Fits one damper to its dyno runs or force-velocity tables. `result.paste` is its JBeam row.
+
+    Each keyword is the option of `jaxbeam dyno` of that name. Nothing is written unless `out` names a folder.
+    """
+    if positive not in ("bump", "rebound"):
+        raise InputError(f'positive is "bump" or "rebound", not {positive!r}.')
+    logs = Logs(paths_in(*files), paths_in(validate), time, rate, window, sheet)
+    arguments = FitArguments(out, method, precision, resume, profile, on_progress)
     messages = Messages()
-    runs = read_runs(logs, channels, messages)
+    runs = read_runs(logs, Channels(displacement, velocity, force, positive, lowpass, units), messages)
     fitted = [run for run in runs if run.experiment.role == "fit"]
     if hysteresis and all(run.experiment.table for run in fitted):
         raise InputError("--hysteresis needs a run logged against time: a force-velocity table has no loop.")
-    workshop = Workshop(out, given_files([run.experiment for run in runs], logs.paths))
-    runs = _with_saved_tables(runs, workshop)
+    generated = GeneratedStudy(arguments, given_files([run.experiment for run in runs], logs.paths))
+    runs = _with_saved_tables(runs, generated)
     curve, loss = curve_and_loss(fitted, loss, messages)
-    fit = fit.model_copy(update={"loss": loss, "starts": 1})  # the search over the splits has been wide
 
     def study_of(curve: Curve, folder: str) -> Study:
         starts, parameters = parameters_for(curve)
-        model = workshop.save(f"{folder}/{_FILE}", _model_text(starts, runs))
+        model = generated.save(f"{folder}/{_FILE}", _model_text(starts, runs))
         seal = {} if curve.seal_travel is None else {"seal_travel": curve.seal_travel}
-        return Study(
+        return generated.study(
+            loss,
             model=ModelFile(path=model),
-            simulation=simulation,
             experiment=[run.experiment.model_copy(update=seal) for run in runs],
             parameter=parameters,
-            fit=fit,
         )
 
     plain = study_of(curve, "start")
 
     def conclude(result: Result) -> tuple[Result, dict[str, Content]]:
-        messages.warn(*_pulling_gas(result, fitted, channels.positive))
-        return _with_plain_curve(workshop, plain, result) if hysteresis else (_with_row(result, result), {})
+        messages.warn(*_pulling_gas(result, fitted, positive))
+        return _with_plain_curve(generated, plain, result) if hysteresis else (_with_row(result, result), {})
 
     if hysteresis:
         study = study_of(fuller_curve(fitted, robust=loss != "squares"), "start-fuller")
-        workshop.run(study, messages, conclude, (_PLAIN_STUDY, _FULLER_MODEL), **options)
-    else:
-        workshop.run(plain, messages, conclude, **options)
+        return generated.run(study, messages, conclude, (_PLAIN_STUDY, _FULLER_MODEL))
+    return generated.run(plain, messages, conclude)
 
 
 def _pulling_gas(result: Result, runs: Sequence[DynoRun], positive: str) -> list[str]:
@@ -129,11 +146,11 @@ def curve_and_loss(runs: Sequence[DynoRun], loss: str | None, messages: Messages
     return (plain_curve(runs, robust=False) if loss == "squares" else curve), loss
 
 
-def _with_saved_tables(runs: Sequence[DynoRun], workshop: Workshop) -> list[DynoRun]:
+def _with_saved_tables(runs: Sequence[DynoRun], generated: GeneratedStudy) -> list[DynoRun]:
     stems, saved = file_stems(run.experiment.name for run in runs), []
     for run in runs:
         if run.experiment.table:
-            path = workshop.save(f"tables/{stems[run.experiment.name]}.csv", table_text(run))
+            path = generated.save(f"tables/{stems[run.experiment.name]}.csv", table_text(run))
             run = replace(run, experiment=run.experiment.model_copy(update={"data": path}))
         saved.append(run)
     return saved
@@ -206,14 +223,16 @@ def _with_row(result: Result, plain: Result, remark: str = "") -> Result:
     return replace(result, paste=f"{heading}\n{row}", diff="", model=plain.model)
 
 
-def _with_plain_curve(workshop: Workshop, study: Study, fuller: Result) -> tuple[Result, dict[str, Content]]:
+def _with_plain_curve(
+    generated: GeneratedStudy, study: Study, fuller: Result
+) -> tuple[Result, dict[str, Content]]:
     """The game has none of the further terms, so the values for it come from a fit without them."""
     if fuller.status == "interrupted" or fuller.model is None:
         return replace(fuller, model=None, diff=""), {}
     level = logger.level
-    logger.setLevel(logging.ERROR)  # its loop is no news
+    logger.setLevel(logging.ERROR)  # the hysteresis warning was already given
     try:
-        plain = fit_quietly(
+        plain = fit(
             study.model_copy(update={"experiments": [e for e in study.experiments if e.role == "fit"]})
         )
     finally:
@@ -231,7 +250,7 @@ def _with_plain_curve(workshop: Workshop, study: Study, fuller: Result) -> tuple
         result = replace(result, status=plain.status)
     files: dict[str, Content] = {
         _FULLER_MODEL: fuller.model.read(_FILE),
-        _PLAIN_STUDY: workshop.text(
+        _PLAIN_STUDY: generated.text(
             with_fitted_constants(study, plain), "The plain curve, which is in model/."
         ),
     }

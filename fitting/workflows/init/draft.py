@@ -45,10 +45,24 @@ class _Channel:
     corner: str | None
 
 
-def starter_study(
-    model: ModelFile, data: Path, sheet: str | None, folder: Path, units: Sequence[str] = ()
+def write_draft(
+    model: ModelFile, data: Path, sheet: str | None, target: Path, units: Sequence[str] = ()
 ) -> tuple[str, list[str]]:
-    """The text of a study to be saved in `folder`, and what the user still has to fill in."""
+    """Saves a new study as `target`. Returns its text, and what the user still has to fill in."""
+    for path in (model.path, data):
+        if not path.exists():
+            raise InputError("There is no such file or folder.", path)
+    if target.exists() and target.stat().st_size:
+        raise InputError("This study exists already. Choose another --out, or remove it.", target)
+    text, gaps = _draft(model, data, sheet, target.parent, units)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(text, encoding="utf-8")
+    return text, gaps
+
+
+def _draft(
+    model: ModelFile, data: Path, sheet: str | None, folder: Path, units: Sequence[str]
+) -> tuple[str, list[str]]:
     vehicle, log = load_vehicle(model.path, model.config, model.common), telemetry.read(data, sheet)
     _state_units(log, units)
     clock = log.find("time") if log.has_time() else None

@@ -1,0 +1,33 @@
+"""The study behind `jaxbeam simulate MODEL`."""
+
+import math
+from pathlib import Path
+
+from jaxbeam.errors import InputError
+from jaxbeam.jbeam.loading import load_vehicle
+
+from ..study.schema import Experiment, Initial, ModelFile, Sensor, Study
+
+
+def on_the_ground(model: Path, config: str | None, common: Path | None, duration: float) -> Study:
+    """Lets the model down onto its lowest node. One with fixed nodes hangs from them where it is."""
+    if not model.exists():
+        raise InputError("There is no such study or model.", model)
+    if not 0 < duration < math.inf:
+        raise InputError(f"--duration must be above 0 seconds, not {duration:g}.")
+    sensors = [
+        Sensor(name="height", kind="position", nodes="*", axis="z"),
+        Sensor(name="vertical speed", kind="velocity", nodes="*", axis="z"),
+    ]
+    nodes = [node.values for node in load_vehicle(model, config, common).nodes]
+    lowest = float(min((node["posZ"] for node in nodes), default=0.0))
+    anchored = any(node.get("fixed") for node in nodes)
+    experiment = Experiment(
+        name=model.resolve().stem,
+        duration=duration,
+        settle=False,
+        ground=not anchored or lowest >= 0,
+        initial=[] if anchored else [Initial(axis="z", position=-lowest)],
+        sensor=sensors,
+    )
+    return Study(model=ModelFile(path=model, config=config, common=common), experiment=[experiment])
