@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jaxbeam.suggestions import suggest
 
-from ..study.checks import Fault, check_study
+from ..study.checks import Fault, check_study, within
 from ..study.file import read_study
 from ..study.schema import Experiment, Input, Sensor, Study, data_of
 from .rigs import rig_kinds
@@ -48,11 +48,11 @@ def _faults(study: Study, experiment: Experiment) -> Iterator[Fault]:
                 yield f'{key} is a key of rig = "{name}" only.', (key,)
     yield from rig.faults(experiment)
     for index, sensor in enumerate(experiment.sensors):
-        for message, place in _kind_faults(sensor, SENSORS, rig.steps):
-            yield f'sensor "{sensor.name}" {message}', ("sensor", index, *place)
+        yield from within(
+            f'sensor "{sensor.name}" ', ("sensor", index), _kind_faults(sensor, SENSORS, rig.steps)
+        )
     for index, drive in enumerate(experiment.inputs):
-        for message, place in _kind_faults(drive, INPUTS, rig.steps):
-            yield f"input {index + 1} {message}", ("input", index, *place)
+        yield from within(f"input {index + 1} ", ("input", index), _kind_faults(drive, INPUTS, rig.steps))
         if rig.steps and drive.kind == "velocity":
             advice = f'The {experiment.rig} rig takes "motion", with a displacement.'
             yield (

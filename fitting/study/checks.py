@@ -1,6 +1,6 @@
 """What a study must satisfy across its keys, checked before any model or log is read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from jaxbeam.suggestions import suggest
 
@@ -24,6 +24,11 @@ def check_study(study: Study) -> None:
         raise study.source.error(message, *place)
 
 
+def within(about: str, place: Place, faults: Iterable[Fault]) -> Iterator[Fault]:
+    """The faults of a table, as faults of the one around it."""
+    return ((f"{about}{message}", (*place, *inner)) for message, inner in faults)
+
+
 def _faults(study: Study) -> Iterator[Fault]:
     for table, count, limit in (
         ("experiment", len(study.experiments), MAX_EXPERIMENTS),
@@ -39,15 +44,16 @@ def _faults(study: Study) -> Iterator[Fault]:
     yield from _repeats("parameter", [parameter.name for parameter in study.parameters])
     yield from _repeats("object", [body.name for body in study.objects])
     for index, experiment in enumerate(study.experiments):
-        for message, place in _experiment_faults(experiment):
-            yield f'Experiment "{experiment.name}": {message}', ("experiment", index, *place)
+        yield from within(
+            f'Experiment "{experiment.name}": ', ("experiment", index), _experiment_faults(experiment)
+        )
     for index, parameter in enumerate(study.parameters):
-        for message, place in _parameter_faults(study, parameter):
-            yield f'Parameter "{parameter.name}": {message}', ("parameter", index, *place)
+        yield from within(
+            f'Parameter "{parameter.name}": ', ("parameter", index), _parameter_faults(study, parameter)
+        )
     for table, measures in (("objective", study.objectives), ("constraint", study.constraints)):
         for index, measure in enumerate(measures):
-            for message, place in _measure_faults(study, measure):
-                yield message, (table, index, *place)
+            yield from within("", (table, index), _measure_faults(study, measure))
 
 
 def _repeats(table: str, names: Sequence[str]) -> Iterator[Fault]:
@@ -67,11 +73,9 @@ def _experiment_faults(experiment: Experiment) -> Iterator[Fault]:
         yield f"the terrain can't be made: {fault}", ("terrain",)
     yield from _repeats("sensor", [sensor.name for sensor in experiment.sensors])
     for index, sensor in enumerate(experiment.sensors):
-        for message, place in _sensor_faults(experiment, sensor):
-            yield f'sensor "{sensor.name}" {message}', ("sensor", index, *place)
+        yield from within(f'sensor "{sensor.name}" ', ("sensor", index), _sensor_faults(experiment, sensor))
     for index, drive in enumerate(experiment.inputs):
-        for message, place in _input_faults(experiment, drive):
-            yield f"input {index + 1} {message}", ("input", index, *place)
+        yield from within(f"input {index + 1} ", ("input", index), _input_faults(experiment, drive))
 
 
 def _timing_faults(experiment: Experiment) -> Iterator[Fault]:
