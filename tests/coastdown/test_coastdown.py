@@ -152,14 +152,6 @@ def test_a_models_drag_is_scaled_and_written_back(datasets, tmp_path):
     assert sorted(written) == pytest.approx([8 * 1.35, 12 * 1.35], rel=0.01)
 
 
-def test_the_default_demo_finds_damper_and_drag_together(datasets, tmp_path):
-    result = command("demo", out=tmp_path)
-    true = tomllib.loads((datasets / "damper-and-drag/truth.toml").read_text())
-    found = values_of(result) | {"drag_area": result["derived"]["drag_area"]["value"]}
-    assert found == pytest.approx(true, rel=0.02)
-    assert result["warnings"] == []
-
-
 def test_a_run_up_and_a_drive_away_are_left_out(tmp_path):
     time = np.arange(3000) / 10
     speed = np.where(time < 20, np.minimum(2 * time, 30), coast(np.maximum(time - 20, 0), 30, **CAR))

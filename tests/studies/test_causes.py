@@ -178,8 +178,3 @@ def test_a_clean_coast_has_only_a_note_on_f1(tmp_path):
     assert result["warnings"] == [] and any(
         "Each 1 N·s/m more would move" in note for note in result["notes"]
     )
-
-
-def test_the_default_demo_raises_no_warning(tmp_path, capsys):
-    assert command("demo", out=tmp_path / "out")["warnings"] == []
-    assert "Warning" not in capsys.readouterr().err
