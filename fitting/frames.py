@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,11 @@ def as_source(data: Any, name: str) -> Path | Frame:
     """A path, or a DataFrame or dict of arrays that messages will call `name`."""
     if isinstance(data, str | PathLike):
         return Path(data)
+    path = Path(f"<{name.replace('/', ' ')}>")
     if isinstance(data, Frame):
-        return data
+        return replace(data, path=path)
     import pandas as pd
 
-    path = Path(f"<{name.replace('/', ' ')}>")
     if not isinstance(data, pd.DataFrame | Mapping):
         raise InputError(f"give a path, a DataFrame or a dict of arrays, not {type(data).__name__}", path)
     try:

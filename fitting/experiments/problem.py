@@ -24,6 +24,7 @@ from ..solvers.noise import passed_share
 from ..solvers.records import LeastSquares
 from ..solvers.space import Unknown
 from ..study.schema import Study
+from ..table import Cell, Table
 from .least_squares import least_squares
 from .loading import open_study
 from .measurements import read_measurements
@@ -34,7 +35,7 @@ from .trials import build_trials
 
 Values = Mapping[str, ArrayLike]
 BySensor = dict[str, dict[str, Any]]  # by experiment, then by sensor
-_MOST_SHOWN = 8  # values in a repr
+_MOST_SHOWN = 12  # values in a repr
 _ROUNDING = 1e-6  # by which float32 may put a clipped value past its bound
 
 
@@ -168,12 +169,18 @@ class Problem:
         return path
 
     def __repr__(self) -> str:
-        lines = [
-            f"  {name} = {one.start:g} {one.unit}".rstrip() + f", from {one.lower:g} to {one.upper:g}"
-            for name, one in list(self.unknowns.items())[:_MOST_SHOWN]
-        ]
         heading = f"Problem: {len(self.unknowns)} value(s), {len(self.trials)} experiment(s)"
-        return "\n".join([heading, *lines, *["  ..."] * (len(self.unknowns) > _MOST_SHOWN)])
+        return "\n".join([heading, *self._table().lines()])
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _table(self) -> Table:
+        rows: list[list[Cell]] = [
+            [name, one.start, f"{one.lower:g} to {one.upper:g}", one.unit]
+            for name, one in self.unknowns.items()
+        ]
+        return Table(["Value", "Start", "Bounds", "Unit"], rows).head(_MOST_SHOWN)
 
     def _check(self, values: Values, needed: Collection[str]) -> None:
         if not isinstance(values, Mapping):
@@ -235,7 +242,8 @@ class Problem:
     def _differences(self, lanes: dict[str, Array]) -> list[Array]:
         """One array for each of the likelihood's blocks."""
         values = [lanes[name] for name in self.least_squares.space.names]
-        rows = jnp.concatenate([part.residuals(values, np.inf)[:, 0] for part in self.least_squares.parts])
+        whole: Any = np.inf  # not traced, so that the rigs test no horizon
+        rows = jnp.concatenate([part.residuals(values, whole)[:, 0] for part in self.least_squares.parts])
         return jnp.split(rows, np.cumsum([len(block.times) for block in self.least_squares.blocks])[:-1])
 
     def _residuals(self, lanes: dict[str, Array]) -> Array:

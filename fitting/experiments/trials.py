@@ -151,8 +151,8 @@ class Trial:
             "offset_drift": (f"{unit_of(sensor.kind) or 1}/s", 0.0, -np.inf, np.inf, size / span),
         }
         return [
-            Unknown(f"{sensor.name} {key}", *numbers, direct=True, unit=unit)
-            for key, (unit, *numbers) in candidates.items()
+            Unknown(f"{sensor.name} {key}", start, lower, upper, typical, direct=True, unit=unit)
+            for key, (unit, start, lower, upper, typical) in candidates.items()
             if getattr(sensor, key) == "fit"
         ]
 

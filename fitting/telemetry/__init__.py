@@ -6,7 +6,7 @@ from .reading import is_telemetry, read
 from .summary import describe, summarize
 from .timing import Series
 from .units import SI_UNITS, Quantity
-from .writing import write_csv
+from .writing import write_copy, write_csv
 
 __all__ = [
     "SI_UNITS",
@@ -19,5 +19,6 @@ __all__ = [
     "is_telemetry",
     "read",
     "summarize",
+    "write_copy",
     "write_csv",
 ]

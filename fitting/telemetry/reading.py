@@ -44,7 +44,7 @@ def is_telemetry(path: str | Path) -> bool:
 
 def read(data: Any, sheet: str | int | None = None, where: Mapping[str, float | str] | None = None) -> Log:
     """Read a file, a DataFrame or a dict of arrays. `where` keeps the rows with those values."""
-    source = as_source(data, "data")
+    source = data if isinstance(data, Frame) else as_source(data, "data")
     path = path_of(source)
     try:
         table = read_frame(source, sheet) if isinstance(source, Frame) else _read_table(path, sheet)

@@ -9,6 +9,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..frames import Frame
+from .reading import read
+
 
 def write_csv(path: str | Path, times: ArrayLike, channels: Mapping[str, tuple[str, ArrayLike]]) -> None:
     """Write `time [s]` and each `name [unit]` from `{name: (unit, values)}`, whole or not at all."""
@@ -25,6 +28,17 @@ def write_csv(path: str | Path, times: ArrayLike, channels: Mapping[str, tuple[s
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_copy(frame: Frame, path: Path) -> None:
+    """Data in memory as a file that reads back the same: its own units, every digit, and no words."""
+    table = read(frame).table
+    channels = table.channels
+    with path.open("w", encoding="utf-8", newline="") as file:
+        if table.named:
+            header = (_as_text(channel.label) for channel in channels)
+            csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(header)
+        np.savetxt(file, np.column_stack([channel.values for channel in channels]), fmt="%s", delimiter=",")
 
 
 def _as_text(name: str) -> str:

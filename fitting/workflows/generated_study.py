@@ -5,16 +5,18 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jaxbeam.staging import Content, write_file
 
+from .. import telemetry
 from ..experiments.loading import open_study
 from ..experiments.parameters import as_written
-from ..frames import path_of
+from ..frames import Frame
 from ..messages import Messages
-from ..output.folder import OutputFolder
+from ..output.folder import OutputFolder, file_stems
 from ..output.ownership import STUDY, STUDY_HEADING
 from ..output.provenance import input_paths, provenance
 from ..result import Result
@@ -64,10 +66,7 @@ class GeneratedStudy:
 
     def text(self, study: Study, heading: str) -> str:
         model = study.model and study.model.model_copy(update={"path": self._final(study.model.path)})
-        runs = [
-            run.model_copy(update={"data": run.data and self._final(path_of(run.data))})
-            for run in study.experiments
-        ]
+        runs = [run.model_copy(update={"data": self._data_file(run)}) for run in study.experiments]
         placed = study.model_copy(update={"model": model, "experiments": runs})
         return f"# {heading}\n{study_to_toml(placed, self.path)}"
 
@@ -76,7 +75,7 @@ class GeneratedStudy:
     ) -> Result:
         """Fits the study and leaves it in any folder. `conclude` gives the result and the `further` files."""
         arguments, study, folder = self._arguments, open_study(study), None
-        files = {**self._files, STUDY: self.text(study, STUDY_HEADING)}
+        files = {STUDY: self.text(study, STUDY_HEADING), **self._files}  # the text adds to those
         if arguments.out is not None:
             command, given = study.experiments[0].rig, input_paths(self._given)
             folder = OutputFolder(self.path, study, command, further=[*files, *further], given=given)
@@ -97,6 +96,14 @@ class GeneratedStudy:
         )
         return result if folder is None else folder.write(result, files={**files, **concluding})
 
+    def _data_file(self, run: Experiment) -> Path | None:
+        """A study file can't hold data in memory, so the result gets a copy as a file."""
+        if not isinstance(run.data, Frame):
+            return run.data and self._final(run.data)
+        name = f"data/{file_stems(one.name for one in self._given.experiments)[run.name]}.csv"
+        self._files[name] = partial(telemetry.write_copy, run.data)
+        return self.path / name
+
     def _final(self, path: Path) -> Path:
         return self.path / path.relative_to(self._scratch) if path.is_relative_to(self._scratch) else path
 
@@ -106,10 +113,10 @@ def _listed(path: Path) -> str:
     return relative_path(path, Path()).as_posix()
 
 
-def given_files(experiments: list[Experiment], paths: list[Path], **tables: Any) -> Study:
+def given_files(experiments: list[Experiment], sources: list[Path | Frame], **tables: Any) -> Study:
     """A study that names just the user's own files."""
-    pairs = zip(experiments, paths, strict=True)
-    return Study(experiment=[Experiment(name=run.name, data=path) for run, path in pairs], **tables)
+    pairs = zip(experiments, sources, strict=True)
+    return Study(experiment=[Experiment(name=run.name, data=data) for run, data in pairs], **tables)
 
 
 def with_fitted_constants(study: Study, result: Result) -> Study:

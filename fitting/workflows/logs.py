@@ -1,10 +1,10 @@
 """The files of `dyno` and `coastdown`, each as the beginning of an experiment."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from math import isfinite
-from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -14,6 +14,7 @@ from jaxbeam.suggestions import suggest
 
 from .. import telemetry
 from ..experiments.rigs.rig import Series
+from ..frames import Frame, as_source
 from ..messages import Messages
 from ..study.schema import Experiment, FitOptions
 
@@ -26,19 +27,20 @@ _GROSS = 6.0  # robust deviations
 _OUTLIER_SHARE = 0.3  # of the summed squares, from which outliers would steer a fit
 
 
-Files = str | Path | Sequence[str | Path]
+Files = Any  # a path, a DataFrame or a dict of arrays, or several of them
 
 
-def paths_in(*given: Files) -> list[Path]:
-    return [Path(path) for one in given for path in ([one] if isinstance(one, str | PathLike) else one)]
+def sources_in(*given: Files) -> list[Path | Frame]:
+    several = (one if isinstance(one, list | tuple | Set | Iterator) else [one] for one in given)
+    return [as_source(data, "data") for one in several for data in one]
 
 
 @dataclass(frozen=True)
 class Logs:
     """The arguments that say which samples to use."""
 
-    files: Sequence[Path]
-    validate: Sequence[Path]
+    files: Sequence[Path | Frame]
+    validate: Sequence[Path | Frame]
     time: str | None
     rate: float | None
     window: tuple[float, float] | None
@@ -54,13 +56,13 @@ class Logs:
             raise InputError(
                 "--window is FROM and TO in seconds after the first sample, with FROM before TO."
             )
-        for path in self.paths:
-            if not path.exists():
+        for path in self.sources:
+            if isinstance(path, Path) and not path.exists():
                 beside = [entry.name for entry in path.parent.glob("*")]
                 raise InputError(f"there is no such file.{suggest(path.name, sorted(beside))}", path)
 
     @property
-    def paths(self) -> list[Path]:
+    def sources(self) -> list[Path | Frame]:
         return [*self.files, *self.validate]
 
     def runs(
@@ -68,18 +70,16 @@ class Logs:
     ) -> Iterator[tuple[Experiment, telemetry.Log]]:
         """What the reader says about a file's columns is passed on once the caller has used them."""
         names: set[str] = set()
-        for index, path in enumerate(self.paths):
-            stem = path.stem.strip() or "run"
+        for index, data in enumerate(self.sources):
+            stem = (data.stem.strip() if isinstance(data, Path) else "") or "run"
             name = next(name for name in _numbered(stem) if name not in names)
             names.add(name)
             role = "fit" if index < len(self.files) else "validate"
             keys = {"time": self.time, "rate": self.rate, "window": self.window, "sheet": self.sheet}
-            log = telemetry.read(path, self.sheet)
+            run = Experiment.model_validate({"name": name, "rig": rig, "data": data, "role": role, **keys})
+            log = telemetry.read(run.data, self.sheet)
             log.require_units(_FLAGS[rig], units)
-            yield (
-                Experiment.model_validate({"name": name, "rig": rig, "data": path, "role": role, **keys}),
-                log,
-            )
+            yield run, log
             messages.note(*log.notes)
             messages.warn(*log.warnings)
 

@@ -162,6 +162,7 @@ def test_the_model_follows_variables_and_fall_backs_and_is_what_gets_written():
     problem, values = fitting.problem(bob()), {"rate": 5000, "damp": 321.0}
     assert problem.start == {"rate": 4000, "damp": 200}
     assert problem.bounds["rate"] == (1000, 9000)
+    assert "1000 to 9000" in repr(problem) and "1000 to 9000" in problem._repr_html_()
     slopes = jax.jacfwd(lambda values: problem.model(values).params.beams)(problem.start)
     assert slopes.spring["rate"].sum() == 2
     assert slopes.bounded.damp_rebound["damp"].sum() == 1
@@ -211,3 +212,22 @@ def test_writing_unstable_values_warns(caplog):
     with caplog.at_level(logging.WARNING, "fitting"):
         fitting.problem(bob()).write({"rate": 4000, "damp": 19000}, "tuned")
     assert "unstable" in caplog.text
+
+
+def test_dyno_and_coastdown_take_data_in_memory_and_leave_a_study_that_runs(datasets):
+    sweep, road = (datasets / f"damper/{name}.csv" for name in ("sweep", "road"))
+    arrays = {name: column.to_numpy() for name, column in pd.read_csv(road).items()}
+    result = fitting.dyno(pd.read_csv(sweep), validate=arrays)
+    assert result.values == pytest.approx(fitting.dyno(sweep).values, rel=1e-9)
+    assert [(name, run.role) for name, run in result.experiments.items()] == [
+        ("run", "fit"),
+        ("run-2", "validate"),
+    ]
+    assert {"<data of run>", "<data of run-2>"} <= result.inputs.keys()
+
+    frame = coast().experiments[0].data.table
+    dated = frame.set_index(pd.to_datetime(frame["Time [s]"].to_numpy(), unit="s")).drop(columns="Time [s]")
+    result = fitting.coastdown(dated.assign(**{"=driver": "=A1"}), mass=1000, out="out")
+    assert result.values["rolling_force"] == pytest.approx(250, rel=0.05)
+    assert fitting.fit("out/study.toml").values == pytest.approx(result.values, rel=1e-3)
+    assert '"=' not in Path("out/data/run.csv").read_text()

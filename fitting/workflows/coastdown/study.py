@@ -19,7 +19,7 @@ from ...solvers.noise import robust_sigma
 from ...solvers.records import Progress
 from ...study.schema import Experiment, ModelFile, Parameter, Selector, Sensor, Study
 from ..generated_study import FitArguments, GeneratedStudy, given_files
-from ..logs import Files, Logs, check_above_zero, chosen_loss, paths_in, spikes
+from ..logs import Files, Logs, check_above_zero, chosen_loss, sources_in, spikes
 from .logs import coast_within
 
 _STEEPEST = 0.15  # beyond it a bare number is more likely a percentage
@@ -97,7 +97,7 @@ def coastdown(
     """
     if model is None and (triangles or config or common):
         raise InputError("--triangles, --config and --common belong to a vehicle. Add --model.")
-    logs = Logs(paths_in(*files), paths_in(validate), time, rate, window, sheet)
+    logs = Logs(sources_in(*files), sources_in(validate), time, rate, window, sheet)
     arguments = FitArguments(out, method, precision, resume, profile, on_progress)
     if mass is None and model is None:
         raise InputError("Give --mass KG: the vehicle as tested, with its driver.")
@@ -119,7 +119,7 @@ def coastdown(
         drag = Parameter(name="dragCoef scale", key="dragCoef", triangles=selector, scale=True)
     losses = ["rolling_force", *["f1"] * conditions.fits_f1]
     parameters = [drag, *(Parameter(name=key, key=key) for key in losses)]
-    generated = GeneratedStudy(arguments, given_files(experiments, logs.paths, model=vehicle))
+    generated = GeneratedStudy(arguments, given_files(experiments, logs.sources, model=vehicle))
     study = generated.study(loss, model=vehicle, experiment=experiments, parameter=parameters)
 
     def conclude(result: Result) -> tuple[Result, dict]:
@@ -137,7 +137,7 @@ def coastdown(
 def read_coasts(
     logs: Logs, conditions: Conditions, speed: str | None, messages: Messages
 ) -> tuple[list[Experiment], list[Series]]:
-    experiments, coasts, keys = [], [], conditions.for_each(len(logs.paths))
+    experiments, coasts, keys = [], [], conditions.for_each(len(logs.sources))
     for index, (experiment, log) in enumerate(logs.runs("coastdown", messages)):
         experiment = experiment.model_copy(update=keys[index])
         series = log.series(speed, "speed", logs.time, logs.rate)

@@ -21,7 +21,7 @@ from ...solvers.records import Progress
 from ...study.schema import ModelFile, Parameter, Study
 from ..fit import fit
 from ..generated_study import FitArguments, GeneratedStudy, given_files, with_fitted_constants
-from ..logs import Files, Logs, chosen_loss, paths_in, spikes
+from ..logs import Files, Logs, chosen_loss, sources_in, spikes
 from .hysteresis_start import fuller_curve
 from .logs import BEAM, MOVING_NODE, Channels, DynoRun, read_runs, table_text
 from .start import Curve, plain_curve
@@ -91,14 +91,14 @@ def dyno(
     """
     if positive not in ("bump", "rebound"):
         raise InputError(f'positive is "bump" or "rebound", not {positive!r}.')
-    logs = Logs(paths_in(*files), paths_in(validate), time, rate, window, sheet)
+    logs = Logs(sources_in(*files), sources_in(validate), time, rate, window, sheet)
     arguments = FitArguments(out, method, precision, resume, profile, on_progress)
     messages = Messages()
     runs = read_runs(logs, Channels(displacement, velocity, force, positive, lowpass, units), messages)
     fitted = [run for run in runs if run.experiment.role == "fit"]
     if hysteresis and all(run.experiment.table for run in fitted):
         raise InputError("--hysteresis needs a run logged against time: a force-velocity table has no loop.")
-    generated = GeneratedStudy(arguments, given_files([run.experiment for run in runs], logs.paths))
+    generated = GeneratedStudy(arguments, given_files([run.experiment for run in runs], logs.sources))
     runs = _with_saved_tables(runs, generated)
     curve, loss = curve_and_loss(fitted, loss, messages)
 

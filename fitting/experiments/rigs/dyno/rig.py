@@ -160,10 +160,7 @@ class DynoRig(Rig):
             self._loop(sensor, signals, axes[sensor.name]["velocity"][0]) for sensor in self._loop_sensors
         )
         warnings = [text for text in loops if text]
-        if (
-            self._series
-            and values.get("gas_spring", 0.0) * np.ptp(travel) < -0.02 * self.constants[0].typical
-        ):
+        if self._series and values.get("gas_spring", 0.0) * np.ptp(travel) < -0.02 * self.constants[0].scale:
             warnings.append(_NEGATIVE_GAS)
         return Review(
             warnings=warnings,
