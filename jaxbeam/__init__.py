@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .analysis import stability
     from .analysis.statics import settle
     from .build import Settings
+    from .custom_forces import element_forces
     from .loading import load
     from .model import Inputs, Model, Params, State, Structure
     from .physics.ground import HeightMap
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that reading a file or asking for --help does not start JAX.
 _HOMES = {
     "Settings": "build",
+    "element_forces": "custom_forces",
     "load": "loading",
     **dict.fromkeys(("Inputs", "Model", "Params", "State", "Structure"), "model"),
     "HeightMap": "physics.ground",
@@ -38,6 +40,7 @@ __all__ = [
     "SimulationError",
     "State",
     "Structure",
+    "element_forces",
     "initial_state",
     "jbeam",
     "load",

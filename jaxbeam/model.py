@@ -9,20 +9,19 @@ from typing import Any
 import numpy as np
 from jax import Array
 
+from .collision_search import Candidates, CollisionLayout
 from .physics.aero import AeroParams
-from .physics.beams import BeamLayout, BeamParams, BeamState
-from .physics.collision import Candidates
-from .physics.damage import BreakLayout, Intact
-from .physics.fire import FireLayout, FireParams, FireState
+from .physics.beams import BeamParams, BeamRows, BeamState
+from .physics.damage import Dependencies, Intact
+from .physics.fire import FireParams, FireRows, FireState
 from .physics.friction import NodeFriction, SurfaceFriction
 from .physics.ground import GroundParams
-from .physics.rails import SlideLayout, SlideParams
-from .physics.search import CollisionLayout
-from .physics.surfaces import SurfaceLayout
+from .physics.rails import Rails, SlideParams
+from .physics.surfaces import SurfaceRows
+from .physics.thrusters import ThrusterParams
 from .physics.torsion import TorsionParams
 from .physics.world import World
 from .records import leaf, record
-from .sparse import SparseMap
 
 
 def _content(value: Any) -> bytes:
@@ -46,19 +45,44 @@ class Structure:
     anchor: int | None  # the node that the origin follows; None where fixed nodes keep it still
     slow_period: int  # steps between updates of fire and of what follows a broken beam
     edge_nodes: np.ndarray  # (edges, 2): beams, L-beam arms, torsion bars, then rails
-    beams: BeamLayout
+    beams: BeamRows
     torsion_channels: np.ndarray
-    slides: SlideLayout | None
+    slides: Rails | None
     thruster_nodes: np.ndarray
     thruster_channels: np.ndarray
-    surfaces: SurfaceLayout | None
+    surfaces: SurfaceRows | None
     collision: CollisionLayout | None
-    breakage: BreakLayout | None
-    fire: FireLayout | None
+    breakage: Dependencies | None
+    fire: FireRows | None
 
-    @cached_property
-    def edges(self) -> SparseMap:
-        return SparseMap.differences(self.edge_nodes, len(self.node_names))
+    @property
+    def beam_nodes(self) -> np.ndarray:
+        """(beams, 2)"""
+        return self.edge_nodes[: len(self.beam_names)]
+
+    @property
+    def torsion_nodes(self) -> np.ndarray:
+        """(bars, 4)"""
+        first, count = self.beams.edge_count, len(self.torsion_channels)
+        near, _, far = np.split(self.edge_nodes[first : first + 3 * count], 3)
+        return np.c_[near, far]
+
+    @property
+    def slide_nodes(self) -> np.ndarray:
+        """(segments, 3): a rail segment's start and end, and the slide node."""
+        to_node, segment = np.split(
+            self.edge_nodes[self.beams.edge_count + 3 * len(self.torsion_channels) :], 2
+        )
+        return np.c_[segment, to_node[:, 1]]
+
+    @property
+    def elements(self) -> int:
+        """How many things a step runs a law for."""
+        triangles, pairs = (
+            len(self.surfaces.rows) if self.surfaces else 0,
+            self.collision.capacities[-1] if self.collision else 0,
+        )
+        return len(self.node_names) + len(self.edge_nodes) + triangles + pairs
 
     @cached_property
     def _digest(self) -> bytes:
@@ -78,12 +102,6 @@ class Structure:
 class NodeParams:
     mass: Array = leaf("nodeWeight")
     position: Array = leaf(rank=2)  # as placed; rest lengths, areas and volumes follow from it
-
-
-@record
-class ThrusterParams:
-    factor: Array = leaf("factor")
-    limit: Array = leaf("thrustLimit")
 
 
 @record

@@ -1,6 +1,7 @@
 """Many steps in one compiled loop, with sampling and with checkpoints for reverse mode."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import isqrt
 from typing import Any, TypeVar
@@ -52,7 +53,7 @@ def repeat(
     return carry, outputs
 
 
-@partial(jax.jit, static_argnames=("steps", "observe", "every", "inputs"))
+@partial(jax.jit, static_argnames=("steps", "observe", "every", "inputs", "force"))
 def rollout(
     model: Model,
     state: State,
@@ -61,19 +62,32 @@ def rollout(
     *,
     every: int = 1,
     inputs: Callable[[Array], Inputs] | None = None,
+    force: Callable[[Model, State], Array] | None = None,
 ) -> tuple[State, Any]:
     """The state after `steps` steps, and `observe(model, state)` after every `every` of them, stacked.
 
     `inputs` is called with the number of each step, counted from 0. Without `observe` the samples are None.
+    `force(model, state)` adds (nodes, 3) in N at every step. It may close over traced values.
     """
     if steps < 0 or every < 1:
         raise ValueError(f"steps must not be negative and every must be at least 1, not {steps} and {every}")
     stepper, bare = Stepper(model), state.frame.ndim == 2
     every = every if observe else 1
 
+    def acting(present: State, number: Array) -> Inputs:
+        given = inputs(number) if inputs else Inputs()
+        if force is None:
+            return given
+        added = jnp.asarray(force(model, without_lanes(present, bare)))
+        if added.shape[:2] != (shape := (len(model.structure.node_names), 3)) or added.ndim > 3:
+            raise ValueError(f"force must return the shape {shape}, or that with lanes, not {added.shape}")
+        return replace(
+            given, force=added if given.force is None else jnp.atleast_3d(given.force) + jnp.atleast_3d(added)
+        )
+
     @partial(jax.checkpoint, prevent_cse=False)
     def advance(present: State, number: Array) -> tuple[State, None]:
-        return stepper.advance(present, inputs(number) if inputs else None)[0], None
+        return stepper.advance(present, acting(present, number))[0], None
 
     def run(present: State, first: Array | int, count: int) -> State:
         if count == 1:
@@ -84,7 +98,9 @@ def rollout(
         present = run(present, number * every, every)
         return present, observe(model, without_lanes(present, bare)) if observe else None
 
-    start = stepper.widened(state, input_lanes(inputs(jnp.asarray(0)) if inputs else None))
+    start = stepper.widened(state)
+    if inputs or force:
+        start = stepper.widened(start, input_lanes(jax.eval_shape(acting, start, 0)))
     end, samples = repeat(sample, start, steps // every, every, unrolling() if every == 1 else 1)
     if steps % every:
         end = run(end, steps - steps % every, steps % every)

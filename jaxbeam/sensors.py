@@ -7,9 +7,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from .engine import Sum, each
 from .model import Model, State
 from .physics.geometry import TINY, cross, dot, norm, upwards
-from .physics.surfaces import areas
 from .stepper import Stepper
 
 DEFAULT_FORWARD = (0.0, -1.0, 0.0)
@@ -47,18 +47,18 @@ def angular_velocity(position: Array, velocity: Array, mass: Array, nodes: Seque
 
 def aero_force(stepper: Stepper, state: State) -> Array:
     """Drag and lift on the whole model, (3, lanes) in N."""
-    return (
-        jnp.zeros_like(state.frame[0])
-        if stepper.surfaces is None
-        else stepper.surface_forces(state)[1].sum(axis=1)
-    )
+    if stepper.surfaces is None or stepper.surfaces.plates is None:
+        return jnp.zeros_like(state.frame[0])
+    drag = Sum(3)
+    loops = stepper.surfaces.loops(stepper.moment(state), None, state.intact, None, drag)
+    return each(loops, drag, stepper.structure.elements)
 
 
 def drag_area(model: Model, direction: ArrayLike | None = None) -> Array:
     """CdA in m², (lanes,), of the shape as placed moving along `direction`; by default forwards."""
     stepper = Stepper(model)
     placed = stepper.placed
-    if stepper.surfaces is None or stepper.surfaces.aero is None:
+    if stepper.surfaces is None or stepper.surfaces.plates is None:
         return jnp.zeros(stepper.lanes, placed.dtype)
     if direction is not None:
         heading = jnp.asarray(direction, placed.dtype).reshape(3, 1, -1)
@@ -66,12 +66,7 @@ def drag_area(model: Model, direction: ArrayLike | None = None) -> Array:
         heading = (placed[:, references[0]] - placed[:, references[1]])[:, None] * (1 - upwards(placed))
     else:
         heading = jnp.asarray(DEFAULT_FORWARD, placed.dtype)[:, None, None]
-    flow = -heading / norm(heading)
-    # At 1 m/s and a density of 2 the dynamic pressure is 1 Pa.
-    force = stepper.surfaces.aero(
-        areas(stepper.surfaces.corners(placed)), flow, jnp.full((1, 1), 2, placed.dtype)
-    )
-    return dot(force, flow).sum(axis=0)
+    return stepper.surfaces.drag_area(-(heading / norm(heading))[:, 0])
 
 
 def beam_tension(model: Model, length: Array, rate: Array) -> Array:
@@ -79,8 +74,5 @@ def beam_tension(model: Model, length: Array, rate: Array) -> Array:
 
     All three arrays are (beams, lanes), in the order of the vehicle's beams.
     """
-    beams, order = Stepper(model).beams, np.array(model.structure.beams.order)
-    length, rate = length[order], rate[order]
-    stretch = length - beams.rest
-    spring, other = beams.stiffness_and_damping(length, stretch, length - beams.placed, rate)
-    return (spring * stretch + other)[np.argsort(order)]
+    stepper, order = Stepper(model), np.array(model.structure.beams.order)
+    return stepper.beams.tension(length[order], rate[order], stepper.world.smoothing)[np.argsort(order)]

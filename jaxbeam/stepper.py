@@ -1,25 +1,29 @@
 """One time step: add up the forces, predict velocities, resolve contacts, move (semi-implicit Euler)."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from .kernels import splice, stored
-from .model import Inputs, Model, State, in_world
+from .collision_search import no_candidates, refreshed, strays
+from .engine import Loop, Sum, at, each, shared, sums_like, varying_alike
+from .model import Inputs, Model, State
 from .physics.beams import Beams
-from .physics.collision import Collision
+from .physics.collision import Body, resolve_collisions
 from .physics.damage import Intact, spread_breakage
 from .physics.fire import Fire
-from .physics.geometry import clip, norm, transposed, upwards
-from .physics.ground import Ground
-from .physics.rails import slide_pulls
+from .physics.geometry import transposed
+from .physics.ground import Footing, Ground
+from .physics.motion import Drive, Push, moved_frame, node_law, predicted_velocity
+from .physics.rails import Slides
 from .physics.surfaces import Surfaces
+from .physics.thrusters import thruster_loop
 from .physics.torsion import TorsionBars
+from .physics.world import Frame, Moment, Node, Surroundings
 from .records import record, with_lane_axis
-from .sparse import SparseMap
 
 
 @record
@@ -31,6 +35,26 @@ class Loads:
     ground_load: Array  # (nodes, lanes), along the ground's normal
 
 
+@record
+class _Measured:
+    """What some laws need that is gathered over other elements."""
+
+    volumes: Any
+    rail_distances: Any
+    ground_cells: Any
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+def _prediction(
+    node: Node, push: Push, centre: Any, radius: Array, around: Surroundings
+) -> tuple[Any, Array]:
+    predicted = predicted_velocity(node, push, around)
+    return predicted, strays(node.position, predicted, centre, radius, around.world.step)
+
+
 class Stepper:
     """A model's laws, with their constants worked out once. Its states always have a lane axis."""
 
@@ -40,32 +64,29 @@ class Stepper:
         self.structure, self.params, self.world = structure, params, params.world
         self.lanes = max(value.shape[-1] for value in jax.tree.leaves(params))
         self.free = ~structure.fixed[:, None]
-        mass, placed, world = params.nodes.mass, transposed(params.nodes.position), params.world
-        self.placed = placed
-        self.per_mass = jnp.where(self.free, 1 / mass, 0)
-        spans = structure.edges(placed)
-        first = structure.beams.edge_count
-        self.torsion_edges = slice(first, first + 3 * len(structure.torsion_channels))
-        self.beams = Beams(structure.beams, params.beams, spans, world.step, world.smoothing)
-        self.torsion = self.surfaces = self.ground = self.collision = self.fire = None
-        if params.torsion_bars is not None:
-            levers = spans[:, self.torsion_edges]
+        mass, placed, world, size = (
+            params.nodes.mass,
+            transposed(params.nodes.position),
+            params.world,
+            structure.elements,
+        )
+        self.placed, self.per_mass = placed, jnp.where(self.free, 1 / mass, 0)
+        self.beams = Beams(structure.beams, structure.edge_nodes, params.beams, placed, world, size)
+        self.torsion = self.slides = self.surfaces = self.ground = self.fire = None
+        if (bars := params.torsion_bars) is not None:
             self.torsion = TorsionBars(
-                structure.torsion_channels, params.torsion_bars, levers, world.smoothing
+                structure.torsion_nodes, structure.torsion_channels, bars, placed, size
             )
+        if structure.slides is not None and params.slide_nodes is not None:
+            self.slides = Slides(structure.slide_nodes, structure.slides, params.slide_nodes)
         if structure.surfaces is not None:
-            self.surfaces = Surfaces(structure.surfaces, params.aero, params.fill_pressure, world, placed)
-        if params.ground is not None and params.friction is not None:
-            self.ground = Ground(structure.touches_ground, params.ground, params.friction, mass, world)
-        if (
-            structure.collision is not None
-            and params.triangle_friction is not None
-            and params.friction is not None
-        ):
-            frictions = params.triangle_friction, params.friction
-            self.collision = Collision(structure.collision, *frictions, placed, self.per_mass, world)
+            self.surfaces = Surfaces(
+                structure.surfaces, params.aero, params.fill_pressure, world, placed, size
+            )
+        if params.ground is not None:
+            self.ground = Ground(params.ground, size)
         if structure.fire is not None and params.fire is not None:
-            self.fire = Fire(structure.fire, params.fire, mass, world)
+            self.fire = Fire(structure.fire, params.fire, mass, world, size)
 
     def initial_state(self, position: Array, velocity: Array, lanes: int = 1) -> State:
         """An undamaged, cold state from world positions and velocities, each (3, nodes, lanes)."""
@@ -81,7 +102,7 @@ class Stepper:
         )
 
         def filled(rows: int, value: float) -> Array:
-            return jnp.full((rows, lanes), value, dtype)
+            return jnp.full((rows, 1), value, dtype)
 
         intact = None
         if (breakage := structure.breakage) is not None:
@@ -92,136 +113,177 @@ class Stepper:
                 breakage.slide_beams,
             )
             intact = Intact(*(filled(watch.size, 1) for watch in watches))
-        return State(
+        state = State(
             steps_taken=jnp.zeros((), dtype),
-            frame=jnp.stack([origin, filled(3, 0), drift]),
+            frame=jnp.stack([origin, jnp.zeros_like(origin), drift]),
             relative_position=position - origin[:, None],
             relative_velocity=velocity - drift[:, None],
-            beams=self.beams.initial_state(lanes),
+            beams=self.beams.initial_state(),
             torsion_set=filled(len(structure.torsion_channels), 0) if self.torsion else None,
             intact=intact,
-            candidates=self.collision.initial_state(lanes) if self.collision else None,
-            fire=self.fire.initial_state(lanes) if self.fire else None,
+            candidates=no_candidates(structure.collision, dtype) if structure.collision else None,
+            fire=self.fire.initial_state() if self.fire else None,
         )
+        return self.widened(state, lanes)
+
+    def moment(self, state: State, controls: Array | None = None) -> Moment:
+        around = Surroundings(
+            shared(self.world), Frame(*shared(state.frame)), shared(state.steps_taken[None])
+        )
+        return Moment(Node(state.relative_position, state.relative_velocity), controls, around)
 
     def advance(self, state: State, inputs: Inputs | None = None) -> tuple[State, Loads]:
         inputs = with_lane_axis(inputs or Inputs(), self.dtype)
-        step, before, drift = self.world.step, state.relative_velocity, state.frame[2, :, None]
-        force, tension, state = self._forces(state, inputs)
-        velocity = before + step * (self.per_mass * force - self.world.gravity * (upwards(force) * self.free))
-        if inputs.viscosity is not None:
-            velocity = velocity - (velocity + drift) * (step * inputs.viscosity)
-        velocity, ground_load, state = self._contacts(state, velocity, inputs)
-        if inputs.driven is not None and inputs.displacement is not None:
-            wanted = (self.placed - in_world(state)[0] + transposed(inputs.displacement)) / step
-            velocity = jnp.where(transposed(inputs.driven), wanted - drift, velocity)
-        velocity = stored(velocity)
-        loads = Loads((velocity - before) / step, tension, ground_load)
-        return self._slow_update(self._moved(state, velocity)), loads
+        now = self.moment(state, inputs.controls)
+        measured = self._measure(now)
+        force, tension, state = self._forces(now, state, measured, inputs)
+        push = Push(at(force), at(self.per_mass), shared(inputs.viscosity))
+        collided, work, state = self._collisions(now, state, push)
+        acceleration, load, state = self._move(now, state, push, collided, work, measured, inputs)
+        return self._slow_update(state), Loads(acceleration, tension, load)
 
-    def _forces(self, state: State, inputs: Inputs) -> tuple[Array, Array, State]:
-        structure, params, intact = self.structure, self.params, state.intact
-        time, position, velocity = (
-            state.steps_taken * self.world.step,
-            state.relative_position,
-            state.relative_velocity,
-        )
-        span, motion, torsion_set = structure.edges(position), structure.edges(velocity), state.torsion_set
-        pulls, tension, beams = self.beams(span, motion, state.beams, time, inputs.controls)
-        if self.torsion is not None and intact is not None and torsion_set is not None:
-            bars = span[:, self.torsion_edges], motion[:, self.torsion_edges]
-            pull, torsion_set, whole = self.torsion(
-                *bars, torsion_set, intact.torsion_bars, time, inputs.controls
+    def _each(self, loops: list[Loop], results: Any) -> Any:
+        return each(loops, results, self.structure.elements)
+
+    def _measure(self, now: Moment) -> _Measured:
+        loops, volumes, distances, cells = [], None, None, None
+        if self.surfaces and self.surfaces.fill is not None:
+            volumes = sums_like(self.surfaces.fill)
+            loops.append(self.surfaces.volume_loop(now.nodes.position, volumes))
+        if self.slides and self.slides.rails.segments > 1:
+            distances = Sum(len(self.slides.nodes))
+            loops.append(self.slides.distance_loop(now, distances))
+        if self.ground and self.ground.grid:
+            loop, cells = self.ground.cell_loop(now.nodes.position, now.around.frame)
+            loops.append(loop)
+        return self._each(loops, _Measured(volumes, distances, cells))
+
+    def _forces(
+        self, now: Moment, state: State, measured: _Measured, inputs: Inputs
+    ) -> tuple[Array, Array, State]:
+        structure, intact = self.structure, state.intact
+        force, tension = sums_like((self.placed, self.params.beams.spring))
+        beams, twist, whole = sums_like(state.beams), sums_like(state.torsion_set), intact
+        loops = self.beams.loops(now, state.beams, force, tension, beams)
+        if self.torsion and intact and whole:
+            whole = replace(whole, torsion_bars=sums_like(intact.torsion_bars))
+            loops.append(
+                self.torsion.loop(
+                    now, (state.torsion_set, intact.torsion_bars), force, (twist, whole.torsion_bars)
+                )
             )
-            pulls, intact = splice(pulls, self.torsion_edges.start, pull), replace(intact, torsion_bars=whole)
-        if structure.slides is not None and params.slide_nodes is not None and intact is not None:
-            first = self.torsion_edges.stop
-            pull, whole = slide_pulls(
-                structure.slides, params.slide_nodes, span[:, first:], intact.slide_nodes
+        if self.slides and intact and whole:
+            whole = replace(whole, slide_nodes=sums_like(intact.slide_nodes))
+            loops.append(
+                self.slides.loop(now, measured.rail_distances, intact.slide_nodes, force, whole.slide_nodes)
             )
-            pulls, intact = splice(pulls, first, pull), replace(intact, slide_nodes=whole)
-        force = -structure.edges.transposed(pulls)
-        if self.surfaces is not None:
-            force = force + self.surface_forces(state)[0]
-        if params.thrusters is not None and inputs.controls is not None:
-            ends, limit = structure.thruster_nodes, params.thrusters.limit
-            line = position[:, ends[:, 0]] - position[:, ends[:, 1]]
-            thrust = clip(
-                inputs.controls[structure.thruster_channels] * params.thrusters.factor, -limit, limit
-            )
-            force = force + SparseMap.sums(ends[:, 1:].tolist(), len(self.free)).transposed(
-                thrust / norm(line) * line
+        if self.surfaces:
+            loops += self.surfaces.loops(now, measured.volumes, intact, force)
+        if (thrusters := self.params.thrusters) and inputs.controls is not None:
+            loops.append(
+                thruster_loop(structure.thruster_nodes, structure.thruster_channels, thrusters, now, force)
             )
         if inputs.force is not None:
-            force = force + transposed(inputs.force)
-        return force, tension, replace(state, beams=beams, torsion_set=torsion_set, intact=intact)
-
-    def surface_forces(self, state: State) -> tuple[Array, Array]:
-        """The triangles' forces on the nodes, and each triangle's drag and lift."""
-        assert self.surfaces is not None
-        origin, error, drift = state.frame
-        return self.surfaces(
-            state.relative_position, state.relative_velocity, origin - error, drift, state.intact
+            loops.append(Loop(_unchanged, (at(transposed(inputs.force)),), at(force)))
+        return self._each(
+            loops, (force, tension, replace(state, beams=beams, torsion_set=twist, intact=whole))
         )
 
-    def _contacts(self, state: State, velocity: Array, inputs: Inputs) -> tuple[Array, Array, State]:
-        work = load = jnp.zeros_like(velocity[0])
-        if self.collision is not None and state.candidates is not None:
-            position, before, velocity = state.relative_position, state.relative_velocity, stored(velocity)
-            candidates = self.collision.refreshed(state.candidates, position, velocity)
-            whole = None if state.intact is None else state.intact.triangles
-            change, work = self.collision(candidates, position, before, velocity, whole)
-            velocity, state = velocity + change, replace(state, candidates=candidates)
-        if self.ground is not None:
-            velocity = stored(velocity)
-            moving = *in_world(state), velocity + state.frame[2, :, None]
-            change, load, rubbing = self.ground(*moving, inputs.ground_height, inputs.ground_speed)
-            velocity, work = velocity + change, work + rubbing
-        if self.fire is not None and state.fire is not None:
-            work = state.fire.contact_work + work[self.fire.layout.nodes]
-            state = replace(state, fire=replace(state.fire, contact_work=work))
-        return velocity, load, state
-
-    def _moved(self, state: State, velocity: Array) -> State:
-        step, (origin, error, drift) = self.world.step, state.frame
-        travel, frame = step * velocity, state.frame
-        if (anchor := self.structure.anchor) is not None:
-            # Where the origin goes is a free choice, so the part taken from the nodes needs no derivative.
-            gain = lax.stop_gradient(velocity[:, anchor])
-            shift = lax.stop_gradient(step) * gain
-            move = step * drift + shift - error
-            moved, faster = origin + move, drift + gain
-            frame = jnp.stack([moved, (moved - origin) - move, faster])
-            travel, velocity = travel - shift[:, None], velocity - (faster - drift)[:, None]
-        position = state.relative_position + travel
-        return replace(
-            state,
-            steps_taken=state.steps_taken + 1,
-            frame=frame,
-            relative_position=position,
-            relative_velocity=velocity,
+    def _collisions(self, now: Moment, state: State, push: Push) -> tuple[Array | None, Array | None, State]:
+        layout, candidates, params = self.structure.collision, state.candidates, self.params
+        if not (layout and candidates and params.friction and params.triangle_friction):
+            return None, None, state
+        predicted, stale = sums_like(self.placed), Sum()
+        reads = at(now.nodes), push, at(candidates.centre), at(candidates.radius), now.around
+        predicted, stale = self._each(
+            [Loop(_prediction, reads, (at(predicted), shared(stale)))], (predicted, stale)
         )
+        candidates = refreshed(
+            layout, candidates, stale, now.nodes.position, predicted, self.placed, self.world.step
+        )
+        bodies = Body(now.nodes.position, now.nodes.velocity, predicted, self.per_mass)
+        frictions, whole = (
+            (params.friction, params.triangle_friction),
+            state.intact.triangles if state.intact else None,
+        )
+        change, work = resolve_collisions(
+            candidates.pairs, bodies, whole, *frictions, now.around.world, self.structure.elements
+        )
+        return change, work, replace(state, candidates=candidates)
+
+    def _footing(self, measured: _Measured, inputs: Inputs) -> Footing | None:
+        if self.ground is None:
+            return None
+        return Footing(
+            collides=at(self.structure.touches_ground[:, None]),
+            mass=at(self.params.nodes.mass),
+            friction=at(self.params.friction),
+            surface=at(self.ground.params.surface, 0),
+            stiffness=shared(self.ground.params.stiffness),
+            terrain=self.ground.terrain(measured.ground_cells),
+            lifted=at(inputs.ground_height),
+            rising=at(inputs.ground_speed),
+        )
+
+    def _move(
+        self,
+        now: Moment,
+        state: State,
+        push: Push,
+        collided: Array | None,
+        work: Array | None,
+        measured: _Measured,
+        inputs: Inputs,
+    ) -> tuple[Array, Array, State]:
+        drive = anchor = None
+        if inputs.driven is not None and inputs.displacement is not None:
+            drive = at(Drive(transposed(inputs.driven), self.placed, transposed(inputs.displacement)))
+        nodes, acceleration, frame = sums_like(now.nodes), sums_like(self.placed), state.frame
+        load = self.ground and sums_like(self.per_mass)
+        fire = state.fire and replace(state.fire, contact_work=sums_like(state.fire.contact_work))
+        works = jax.tree.leaves([state.fire.contact_work, work]) if state.fire else []
+        loops = []
+        if self.structure.anchor is not None:
+            anchor, frame = at(now.nodes.velocity, self.structure.anchor), sums_like(frame)
+            loops.append(Loop(moved_frame, (anchor, now.around), shared(frame)))
+        reads = (
+            at(now.nodes),
+            push,
+            at(collided),
+            self._footing(measured, inputs),
+            drive,
+            anchor,
+            at(works),
+            now.around,
+        )
+        loops.append(Loop(node_law, reads, at((nodes, acceleration, load, fire and fire.contact_work))))
+        moved = replace(
+            state, frame=frame, relative_position=nodes.position, relative_velocity=nodes.velocity, fire=fire
+        )
+        acceleration, load, moved = self._each(loops, (acceleration, load, moved))
+        load = jnp.zeros_like(acceleration[0]) if load is None else load
+        return acceleration, load, replace(moved, steps_taken=state.steps_taken + 1)
 
     def _slow_update(self, state: State) -> State:
         """Fire, and what follows a broken beam. The game also runs these less often than the beams."""
-        period, breakage, whole = self.structure.slow_period, self.structure.breakage, state.beams.intact
-        due = state.steps_taken % period == 0
-        if breakage is not None and whole is not None and state.intact is not None:
-            flags = lax.stop_gradient((whole, state.intact))
+        period, breakage, size = self.structure.slow_period, self.structure.breakage, self.structure.elements
+        before = state.beams.intact, state.intact, state.fire
+        if not (self.fire or (breakage and state.beams.intact is not None)):
+            return state
 
-            def follow() -> tuple[Array, Intact]:
-                return lax.cond(
-                    (flags[0] == 0).any(), lambda: spread_breakage(breakage, *flags), lambda: flags
+        def update() -> tuple:
+            whole, intact, heat = before
+            if breakage and whole is not None and intact:
+                flags = lax.stop_gradient((whole, intact))
+                whole, intact = lax.cond(
+                    (whole == 0).any(), lambda: spread_breakage(breakage, *flags, size), lambda: flags
                 )
+            if self.fire and heat:
+                heat = self.fire.later(self.moment(state), heat, whole, period * self.world.step)
+            return whole, intact, heat
 
-            whole, intact = lax.cond(due, follow, lambda: flags)
-            state = replace(state, beams=replace(state.beams, intact=whole), intact=intact)
-        if (fire := self.fire) is not None and (heat := state.fire) is not None:
-            position, velocity = (vectors[:, fire.layout.nodes] for vectors in in_world(state))
-            interval = period * self.world.step
-            later = lax.cond(due, lambda: fire(heat, position, velocity, whole, interval), lambda: heat)
-            state = replace(state, fire=later)
-        return state
+        whole, intact, heat = lax.cond(state.steps_taken % period == 0, update, lambda: before)
+        return replace(state, beams=replace(state.beams, intact=whole), intact=intact, fire=heat)
 
     def widened(self, state: State, lanes: int = 1) -> State:
         """A caller's state, with a lane axis as wide as the parameters need."""
@@ -232,7 +294,8 @@ class Stepper:
             value = value[..., None] if bare else value
             return jnp.broadcast_to(value, (*value.shape[:-1], lanes))
 
-        return replace(jax.tree.map(widen, replace(state, steps_taken=None)), steps_taken=state.steps_taken)  # type: ignore[arg-type]
+        wide = jax.tree.map(widen, replace(state, steps_taken=None))  # type: ignore[arg-type]
+        return varying_alike(replace(wide, steps_taken=state.steps_taken), self.params)
 
 
 def without_lanes(state: State, bare: bool = True) -> State:
@@ -268,4 +331,5 @@ def step(model: Model, state: State, inputs: Inputs | None = None) -> State:
 
 
 def input_lanes(inputs: Inputs | None) -> int:
-    return max((value.shape[-1] for value in jax.tree.leaves(with_lane_axis(inputs or Inputs()))), default=1)
+    given = [(getattr(inputs, one.name, None), one.metadata["rank"]) for one in fields(Inputs)]
+    return max((jnp.shape(x)[-1] for x, rank in given if x is not None and jnp.ndim(x) > rank), default=1)

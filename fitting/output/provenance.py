@@ -33,6 +33,8 @@ def version(package: str) -> str:
 
 
 def provenance(study: Study, device: str) -> dict[str, Any]:
+    from jaxbeam.engine import engine_name  # imports JAX, which checking an output folder does not need
+
     folder = study.source.file.parent if study.source.file else Path()
     files = {relative_path(path, folder).as_posix(): sha256(path) for path in input_paths(study)}
     frames = [run.data for run in study.experiments if isinstance(run.data, Frame)]
@@ -42,6 +44,7 @@ def provenance(study: Study, device: str) -> dict[str, Any]:
         "seed": study.fit.seed,
         "inputs": files | {frame.path.name: frame.sha256 for frame in frames},
         "device": device,
+        "engine": engine_name(),
         "precision": study.simulation.precision,
     }
 

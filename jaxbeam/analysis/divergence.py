@@ -22,7 +22,7 @@ class Watchdog:
     def __init__(self, model: Model, phase: str = "", held: np.ndarray | None = None) -> None:
         self.names, self.step, self.phase = model.structure.node_names, float(model.params.world.step), phase
         self.limit, self.held = stability(model, held=held), held
-        self.beam_ends = model.structure.edge_nodes[: len(model.structure.beam_names)]
+        self.beam_ends = model.structure.beam_nodes
         self._calm_until = -np.inf  # s
 
     def _tore_apart(self, state: State) -> bool:

@@ -15,7 +15,6 @@ from jax import Array, lax
 from ..model import Inputs, Model, State, in_world
 from ..physics.bounded import FRICTION_SPLIT
 from ..physics.geometry import upwards
-from ..physics.ground import ground_shape
 from ..records import record
 from ..rollouts import repeat
 from ..stepper import Loads, Stepper, without_lanes
@@ -84,10 +83,10 @@ def _run_free(model: Model, state: State, count: int, viscosity: float) -> tuple
 
 def lowered(stepper: Stepper, position: Array, ground_height: Array | float = 0.0) -> Array:
     """The positions moved up or down until the lowest node just touches the ground."""
-    structure, ground = stepper.structure, stepper.params.ground
+    structure, ground = stepper.structure, stepper.ground
     if ground is None or structure.fixed.any() or stepper.world.water_level is not None:
         return position
-    gap = position[2] - ground_shape(ground, position[0], position[1])[0] - ground_height
+    gap = position[2] - ground.shape(position)[0] - ground_height
     return position - gap[structure.touches_ground].min(axis=0) * upwards(position)
 
 

@@ -10,11 +10,13 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
+from ..engine import prepare_engine
 from ..errors import InputError
 from ..formula import evaluator
 from ..jbeam.vehicle import Vehicle
-from ..model import Model, NodeParams, Params, Structure, ThrusterParams
+from ..model import Model, NodeParams, Params, Structure
 from ..physics.friction import NodeFriction
+from ..physics.thrusters import ThrusterParams
 from ..physics.world import World
 from .beams import beam_name, build_beams
 from .columns import Reader, column
@@ -119,6 +121,7 @@ def assemble(
         raise InputError("the model has no nodes. Give the vehicle's folder, or a part with a nodes section.")
     reader = Reader(vehicle, free)
     _check_nodes(reader)
+    prepare_engine(len(vehicle.nodes) + len(vehicle.beams) + len(vehicle.triangles))
     beam_layout, beams, beam_edges = build_beams(reader, settings.step, cap_dampers)
     beam_rows = [vehicle.beams[number] for number in beam_layout.order]
     torsion_channels, torsion_bars, torsion_edges = build_torsion_bars(reader)

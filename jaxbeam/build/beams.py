@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..jbeam.vehicle import Row
 from ..keys import applies, beam_type
-from ..physics.beams import FAMILIES, BeamLayout, BeamParams, ExpansionParams, PressuredParams
+from ..physics.beams import FAMILIES, BeamParams, BeamRows, ExpansionParams, PressuredParams
 from ..physics.bounded import FRICTION_SPLIT, BoundedParams
 from ..physics.damage import YieldParams
 from ..physics.hydros import HydroParams
@@ -144,7 +144,7 @@ def _expansion(reader: Reader, rows: Sequence[Row]) -> ExpansionParams:
     return ExpansionParams(read("springExpansion"), read("dampExpansion"), read("transitionZone"))
 
 
-def build_beams(reader: Reader, step: float, cap: bool) -> tuple[BeamLayout, BeamParams, np.ndarray]:
+def build_beams(reader: Reader, step: float, cap: bool) -> tuple[BeamRows, BeamParams, np.ndarray]:
     """The layout, the parameters, and the nodes of the beams' edges."""
     beams = reader.vehicle.beams
     for row in beams:
@@ -162,7 +162,7 @@ def build_beams(reader: Reader, step: float, cap: bool) -> tuple[BeamLayout, Bea
         for index, (row, number) in enumerate(zip(rows, order, strict=True))
         if row is not beams[number] and _is_dry_friction(reader, beams[number])
     )
-    layout = BeamLayout(counts, order, (), widened)
+    layout = BeamRows(counts, order, (), widened)
     of = {family: rows[layout.rows(family)] for family in FAMILIES}
     layout = replace(
         layout, hydro_channels=tuple(reader.channel(row.values.get("inputSource")) for row in of["hydro"])

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..collision_search import BRANCHES, SKIN, CollisionLayout, find_pairs
 from ..errors import InputError
 from ..physics.friction import GROUND_MODELS, SurfaceFriction
 from ..physics.ground import GroundParams
-from ..physics.search import BRANCHES, SKIN, CollisionLayout, find_pairs
 from ..suggestions import suggest
 from .columns import Reader, column, names_in, place
 from .settings import Settings

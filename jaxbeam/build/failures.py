@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from ..jbeam.vehicle import Row
-from ..physics.damage import BreakLayout, Watch
-from ..physics.surfaces import SurfaceLayout
+from ..physics.damage import Dependencies, Watch
+from ..physics.surfaces import SurfaceRows
 from .columns import Reader, names_in
 from .joints import attached_slides
 from .surfaces import sides
@@ -19,7 +19,7 @@ def watch(watched: Sequence[Iterable[int]]) -> Watch:
     return Watch(len(watched), np.array(pairs, np.int32).reshape(-1, 2))
 
 
-def build_breakage(reader: Reader, beams: Sequence[Row], surfaces: SurfaceLayout | None) -> BreakLayout:
+def build_breakage(reader: Reader, beams: Sequence[Row], surfaces: SurfaceRows | None) -> Dependencies:
     """`beams` are in the simulator's order."""
     vehicle = reader.vehicle
     between, of_wheel, triggers = defaultdict(list), defaultdict(list), defaultdict(list)
@@ -45,16 +45,13 @@ def build_breakage(reader: Reader, beams: Sequence[Row], surfaces: SurfaceLayout
     ]
     members: list[list[int]] = []
     if surfaces is not None:
-        sums = surfaces.volume_sums
-        members = [
-            surfaces.rows[sums.columns[sums.rows == volume]].tolist() for volume in range(sums.shape[0])
-        ]
+        members = [surfaces.rows[surfaces.volumes == n].tolist() for n in range(len(surfaces.volume_names))]
     leaks = [[number for triangle in volume for number in edges[triangle]] for volume in members]
     for leak, volume in zip(leaks, members, strict=True):
         if wheel := vehicle.triangles[volume[0]].wheel:
             leak += of_wheel[wheel]
     bars = reader.links(vehicle.torsion_bars, "id1", "id2", "id3", "id4").tolist()
-    return BreakLayout(
+    return Dependencies(
         group_triggers=watch(list(triggers.values())),
         beam_groups=following(beams),
         triangle_groups=following(vehicle.triangles),

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..jbeam.vehicle import Row
-from ..physics.fire import FireLayout, FireParams
+from ..physics.fire import FireParams, FireRows
 from .columns import Reader, column, names_in
 from .failures import watch
 from .settings import Settings
@@ -19,7 +19,7 @@ MOST_FIRE_NODES = 2000  # every pair exchanges heat; a car has a few dozen
 
 def build_fire(
     reader: Reader, beams: Sequence[Row], settings: Settings
-) -> tuple[FireLayout | None, FireParams | None]:
+) -> tuple[FireRows | None, FireParams | None]:
     """`beams` are in the simulator's order."""
     game = settings.rules == "game"
 
@@ -51,7 +51,7 @@ def build_fire(
     # The game watches only a name's last beam. If no beam has the name, the node is not sealed.
     watched = [[number for name in own for number in containers[name][-1 if game else 0 :]] for own in names]
     bases = reader.read("nodes", rows, "baseTemp")
-    layout = FireLayout(
+    layout = FireRows(
         nodes=nodes,
         objects=reader.objects[nodes],
         has_base=np.array([base is not None for base in bases]),

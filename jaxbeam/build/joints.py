@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..jbeam.vehicle import Row
-from ..physics.rails import SlideLayout, SlideParams
+from ..physics.rails import Rails, SlideParams
 from ..physics.torsion import TorsionParams
 from .columns import Reader, column
 
@@ -46,20 +46,18 @@ def attached_slides(reader: Reader) -> list[tuple[Row, Row, list[tuple[int, int]
     return found
 
 
-def build_slides(reader: Reader) -> tuple[SlideLayout | None, SlideParams | None, np.ndarray]:
+def build_slides(reader: Reader) -> tuple[Rails | None, SlideParams | None, np.ndarray]:
     slides = attached_slides(reader)
     if not slides:
         return None, None, NO_EDGES
     most = max(len(segments) for _, _, segments in slides)
-    to_nodes, along, reach = [], [], []
+    to_nodes, along, open_ends = [], [], []
     for row, rail, segments in slides:
         open_ended = not (rail.values.get("capped") or rail.values.get("looped"))
         last = len(segments) - 1
         for number in (min(number, last) for number in range(most)):
             to_nodes.append((segments[number][0], reader.index[row.values["id"]]))
             along.append(segments[number])
-            reach.append(
-                (-np.inf if open_ended and number == 0 else 0, np.inf if open_ended and number == last else 1)
-            )
+            open_ends.append((open_ended and number == 0, open_ended and number == last))
     params = reader.group(SlideParams, "slide_nodes", [row for row, _, _ in slides])
-    return SlideLayout(most, np.array(reach, float).T), params, np.array(to_nodes + along, np.int32)
+    return Rails(most, np.array(open_ends, bool).T), params, np.array(to_nodes + along, np.int32)

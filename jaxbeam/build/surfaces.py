@@ -8,8 +8,7 @@ import numpy as np
 
 from ..jbeam.vehicle import Row
 from ..physics.aero import AeroParams
-from ..physics.surfaces import SurfaceLayout
-from ..sparse import SparseMap
+from ..physics.surfaces import SurfaceRows
 from .columns import Reader, column, names_in, place
 from .settings import Settings
 
@@ -79,7 +78,7 @@ def _closed_volumes(reader: Reader, corners: np.ndarray) -> dict[str, list[int]]
     return closed
 
 
-def build_surfaces(reader: Reader, settings: Settings) -> tuple[SurfaceLayout | None, AeroParams | None, Any]:
+def build_surfaces(reader: Reader, settings: Settings) -> tuple[SurfaceRows | None, AeroParams | None, Any]:
     """The layout, the aero parameters, and each closed volume's fill pressure."""
     rows = reader.vehicle.triangles
     corners = reader.links(rows, "id1", "id2", "id3")
@@ -96,16 +95,10 @@ def build_surfaces(reader: Reader, settings: Settings) -> tuple[SurfaceLayout | 
     kept = sorted(feels_air.union(*volumes.values()))
     if not kept:
         return None, None, None
-    slot = {number: position for position, number in enumerate(kept)}
-    layout = SurfaceLayout(
-        rows=np.array(kept, np.int32),
-        corners=corners[kept],
-        corner_sums=SparseMap.sums(corners[kept].tolist(), len(reader.placed)),
-        volume_sums=SparseMap.sums(
-            [[slot[number] for number in members] for members in volumes.values()], len(kept)
-        ),
-        volume_names=tuple(volumes),
-    )
+    owners = np.full(len(rows), -1, np.int32)
+    for number, members in enumerate(volumes.values()):
+        owners[members] = number
+    layout = SurfaceRows(np.array(kept, np.int32), corners[kept], owners[kept], tuple(volumes))
     airless = dict.fromkeys(drag_keys, 0.0)
     surfaces = [
         rows[number] if number in feels_air else replace(rows[number], values=airless) for number in kept

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..kernels import spread, stored
+from ..engine import Vec
 from ..records import leaf, record
 from .geometry import dot, norm, ramp
 
@@ -20,29 +20,36 @@ class AeroParams:
     stall_angle: Array = leaf("stallAngle")
 
 
-class Aero:
-    def __init__(self, params: AeroParams, plate_coefficient: Array, smoothing: Array) -> None:
-        per_percent = plate_coefficient / 200  # with the half of the dynamic pressure
-        self.drag, self.lift = per_percent * params.drag, per_percent * params.lift
-        self.skin_drag = per_percent * params.skin_drag
-        stall = jnp.minimum(params.stall_angle, jnp.pi / 2 - 0.01)
-        self.stall_sine = jnp.sin(stall)
-        self.stall_width = jnp.minimum(STALL_WIDTH * smoothing * jnp.cos(stall), self.stall_sine)
+@record
+class Plate:
+    """A triangle's coefficients, each with the half of the dynamic pressure, and where it stalls."""
 
-    def __call__(self, area: Array, flow: Array, density: Array) -> Array:
-        """The force on each triangle, for its area vector and the fluid's velocity relative to it."""
-        size, speed = norm(area), norm(flow)
-        flux = dot(area, flow)
-        facing = jnp.abs(flux)
-        per_product = 1 / (size * speed)
-        sine = stored(facing * per_product)
-        lifting = sine - ramp(sine - self.stall_sine, self.stall_width)
-        # sin·cos peaks at 45°; this keeps lift rising up to a stall angle set beyond that.
-        beyond = lifting * lifting > 0.5
-        boost = lax.rsqrt(jnp.where(beyond, 2 - 2 * lifting * lifting, 1))
-        lift = stored(self.lift * lifting * boost)
-        along_flow = (self.drag - lift) * facing + self.skin_drag * size * speed
-        along_normal = (
-            (jnp.where(flux < 0, -lift, lift) - self.skin_drag * flux * per_product) * speed * speed
-        )
-        return spread(stored(density * along_flow)) * flow + spread(stored(density * along_normal)) * area
+    drag: Array
+    lift: Array
+    skin_drag: Array
+    stall_sine: Array
+    stall_width: Array
+
+
+def plate_of(params: AeroParams, plate_coefficient: Array, smoothing: Array) -> Plate:
+    per_percent = plate_coefficient / 200
+    stall = jnp.minimum(params.stall_angle, jnp.pi / 2 - 0.01)
+    width = jnp.minimum(STALL_WIDTH * smoothing * jnp.cos(stall), jnp.sin(stall))
+    coefficients = per_percent * params.drag, per_percent * params.lift, per_percent * params.skin_drag
+    return Plate(*coefficients, jnp.sin(stall), width)
+
+
+def fluid_force(plate: Plate, area: Vec, flow: Vec, density: Array | float) -> Vec:
+    """The force on a triangle, for its area vector and the fluid's velocity relative to it."""
+    size, speed, flux = norm(area), norm(flow), dot(area, flow)
+    signed_sine = flux / (size * speed)  # of the angle of attack
+    sine = jnp.abs(signed_sine)
+    lifting = sine - ramp(sine - plate.stall_sine, plate.stall_width)
+    # sin·cos peaks at 45°; this keeps lift rising up to a stall angle set beyond that.
+    beyond = lifting * lifting > 0.5
+    lift = plate.lift * lax.cond(
+        beyond, lambda: lifting / jnp.sqrt(jnp.where(beyond, 2 - 2 * lifting * lifting, 1)), lambda: lifting
+    )
+    along_flow = (plate.drag - lift) * jnp.abs(flux) + plate.skin_drag * size * speed
+    along_normal = (jnp.where(flux < 0, -lift, lift) - plate.skin_drag * signed_sine) * speed * speed
+    return density * along_flow * flow + density * along_normal * area

@@ -1,18 +1,22 @@
-"""Beams of every type: from the vectors between their ends to the pull on those ends."""
+"""The force of one beam, of any type."""
 
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from ..kernels import splice, spread, stored
+from ..engine import Loop, Sum, Vec, at, each
 from ..keys import ATMOSPHERE
 from ..records import leaf, record
 from .bounded import BoundedParams, bounded_law
-from .damage import YieldParams, plastic_set
-from .geometry import SHORTEST, TINY, clip, dot, finite, join, norm, positive
+from .damage import YieldLimits, YieldParams, plastic_set, yield_limits
+from .geometry import SHORTEST, TINY, at_least, clip, dot, finite, least, norm, positive
 from .hydros import HydroParams, hydro_ratio
+from .world import Moment, Node, Surroundings, World
 
 # The order of the rows, so that each feature is one slice. The filter serves "filtered" to "lbeam".
 FAMILIES = ("plain", "filtered", "bounded", "lbeam", "one_sided", "hydro", "pressured")
@@ -66,7 +70,7 @@ class BeamState:
 
 
 @dataclass(frozen=True)
-class BeamLayout:
+class BeamRows:
     counts: tuple[int, ...]  # by family
     order: tuple[int, ...]  # each row's position among the vehicle's beams
     hydro_channels: tuple[int, ...]
@@ -88,147 +92,235 @@ def filter_weight(cutoff: Array, step: Array | float) -> Array:
     return jnp.where(cutoff > 0, angle / (1 + angle), 1)
 
 
+@record
+class Beam:
+    """What stays the same about a beam. A feature that it lacks is None."""
+
+    spring: Array
+    damp: Array
+    placed: Array  # m, its length as placed
+    rest: Array  # m, with precompression
+    precompression_time: Array | None
+    filter_weight: Array | None
+    yielding: YieldLimits | None
+    strength: Array | None
+    longest: Array | None  # m
+    bounded: BoundedParams | None
+    expansion: ExpansionParams | None
+    hydro: HydroParams | None
+    pressured: PressuredParams | None
+    cosine: Array | None  # of an L-beam's angle as placed
+
+
+def beam_law(
+    nodes: list[Node], beam: Beam, state: BeamState, command: Array | None, around: Surroundings
+) -> tuple[list[Vec], Array, BeamState]:
+    """The forces on a beam's two ends and an L-beam's corner, its tension, and its state one step later."""
+    first, second, *corner = nodes
+    length, rate, direction = _line(first, second)
+    rest = beam.rest
+    if (duration := beam.precompression_time) is not None:
+        growing = beam.placed + (rest - beam.placed) * around.time / (duration + TINY)
+        rest = jnp.where(around.time < duration, growing, rest)
+    if beam.hydro is not None and state.hydro_ratio is not None:
+        ratio = state.hydro_ratio
+        ratio = ratio if command is None else hydro_ratio(beam.hydro, ratio, command, around.world.step)
+        rest, state = rest * ratio, replace(state, hydro_ratio=ratio)
+    if corner:
+        rest, rest_rate, levers = _chord(beam, rest, *nodes)
+        rate = rate - rest_rate
+    if beam.filter_weight is not None and state.filtered_rate is not None:
+        rate = state.filtered_rate + beam.filter_weight * (rate - state.filtered_rate)
+        state = replace(state, filtered_rate=rate)
+
+    unset = length if state.plastic_set is None else length - state.plastic_set
+    spring, other = stiffness_and_damping(beam, length, unset, rest, rate, around.world.smoothing)
+    if beam.yielding is not None and state.plastic_set is not None:
+        new_set = plastic_set(beam.yielding, state.plastic_set, spring, unset - rest)
+        unset, state = length - new_set, replace(state, plastic_set=new_set)
+    tension = spring * (unset - rest) + other
+    if state.intact is not None:
+        intact = jnp.where(_fails(beam, length, tension, state.plastic_set), 0, state.intact)
+        tension, state = tension * intact, replace(state, intact=intact)
+
+    pull = tension * direction
+    if not corner:
+        return [pull, -pull], tension, state
+    on_first, on_second = (tension * lever for lever in levers)
+    return [on_first + pull, on_second - pull, -(on_first + on_second)], tension, state
+
+
+def _line(start: Node, end: Node) -> tuple[Array, Array, Vec]:
+    """The distance, its rate of change and its direction."""
+    span = end.position - start.position
+    length = norm(span)
+    direction = span / length
+    return length, dot(direction, end.velocity - start.velocity), direction
+
+
+def _chord(
+    beam: Beam, rest: Array, first: Node, second: Node, corner: Node
+) -> tuple[Array, Array, list[Vec]]:
+    """An L-beam's rest length for its present arms, that length's rate, and its gradient by each end."""
+    assert beam.cosine is not None
+    (a, a_rate, along_a), (b, b_rate, along_b) = _line(corner, first), _line(corner, second)
+    chord = jnp.sqrt(positive(a * a + b * b - 2 * a * b * beam.cosine) + SHORTEST**2)
+    ratio = rest / beam.placed
+    by_a, by_b = ratio / chord * (a - b * beam.cosine), ratio / chord * (b - a * beam.cosine)
+    return ratio * chord, by_a * a_rate + by_b * b_rate, [by_a * along_a, by_b * along_b]
+
+
+def stiffness_and_damping(
+    beam: Beam, length: Array, unset: Array, rest: Array, rate: Array, smoothing: Array
+) -> tuple[Array, Array]:
+    """Tension is the first result times `unset - rest`, plus the second. `unset` is length less set."""
+    k, c = beam.spring, beam.damp
+    if beam.bounded is not None:
+        return bounded_law(beam.bounded, k, c, beam.placed, unset - beam.placed, rate, smoothing)
+    if (expansion := beam.expansion) is not None:
+        zone = expansion.transition * beam.placed
+        width = jnp.where(zone > 0, 0, SLACK_WIDTH * smoothing)
+        share = clip(unset - rest + width, 0, zone + 2 * width + TINY) / (zone + 2 * width + TINY)
+        return k + share * (expansion.spring - k), (c + share * (expansion.damp - c)) * rate
+    if (gas := beam.pressured) is not None:
+        pressure = least(_gas_pressure(gas, length / beam.placed), finite(gas.pressure_limit))
+        return k, c * rate - gas.surface * (pressure - ATMOSPHERE)
+    return k, c * rate
+
+
+def _gas_pressure(gas: PressuredParams, length_ratio: Array) -> Array:
+    return gas.pressure / at_least(1 - gas.volume_coefficient * (1 - length_ratio), 1e-3)
+
+
+def _fails(beam: Beam, length: Array, tension: Array, permanent: Array | None) -> Array:
+    assert beam.strength is not None
+    load = jnp.abs(tension)
+    if permanent is not None:  # stretching uses up strength; crushing does not
+        load = load + beam.spring * positive(permanent)
+    fails = load > beam.strength
+    if beam.longest is not None:
+        fails = fails | (length > beam.longest)
+    if (gas := beam.pressured) is not None:
+        fails = fails | (_gas_pressure(gas, length / beam.placed) > gas.burst_pressure)
+    return fails
+
+
+def _length(first: Vec, second: Vec) -> Array:
+    return norm(second - first)
+
+
+def _cosine(first: Vec, second: Vec, corner: Vec) -> Array:
+    return dot(first - corner, second - corner) / (norm(first - corner) * norm(second - corner))
+
+
+# The families that have each feature. All have those that are not listed.
+_HOLDERS = {
+    **dict.fromkeys(("filter_weight", "filtered_rate"), ("filtered", "lbeam")),
+    **dict.fromkeys(("hydro", "hydro_ratio"), ("hydro", "hydro")),
+    "expansion": ("lbeam", "one_sided"),
+    "longest": ("one_sided", "one_sided"),
+    "bounded": ("bounded", "bounded"),
+    "pressured": ("pressured", "pressured"),
+    "cosine": ("lbeam", "lbeam"),
+}
+
+
 class Beams:
-    """The beam laws, with everything that stays the same from step to step worked out once."""
+    """All of a model's beams. `edges` has the ends of each, then from its corner each L-beam's first end."""
 
     def __init__(
-        self, layout: BeamLayout, params: BeamParams, placed: Array, step: Array, smoothing: Array
+        self,
+        rows: BeamRows,
+        edges: np.ndarray,
+        params: BeamParams,
+        placed: Array,
+        world: World,
+        elements: int,
     ) -> None:
-        self.layout, self.params, self.step, self.smoothing = layout, params, step, smoothing
-        self.count, self.has_lbeams = len(layout.order), layout.edge_count > len(layout.order)
-        lengths = norm(placed)
-        self.placed = lengths[: self.count]
-        self.rest = positive(params.precompression * self.placed + params.precompression_range)
-        if params.cutoff is not None:
-            self.weight = filter_weight(params.cutoff, step)
-        if self.has_lbeams:
-            first, second = jnp.split(lengths[self.count : layout.edge_count], 2)
-            self.cosine = dot(*jnp.split(placed[:, self.count : layout.edge_count], 2, axis=1)) / (
-                first * second
+        count, corners = len(rows.order), len(edges[rows.rows("lbeam")])
+        self.rows, self.nodes = rows, {family: edges[rows.rows(family)] for family in FAMILIES}
+        self.nodes["lbeam"] = np.c_[self.nodes["lbeam"], edges[count : count + corners, 0]]
+        length, cosine = Sum(count), Sum(corners)
+        loops = [
+            Loop(law, tuple(at(placed, column) for column in nodes.T), at(result))
+            for law, nodes, result in (
+                (_length, edges[:count], length),
+                (_cosine, self.nodes["lbeam"], cosine),
             )
-        if params.yielding is not None:
-            self.yielding = plastic_set(params.yielding, self.rest, smoothing)
+        ]
+        length, cosine = each(loops, (length, cosine if corners else None), elements)
+        rest, longest = positive(params.precompression * length + params.precompression_range), None
         if params.snap_ratio is not None and params.snap_range is not None:
-            rows = layout.rows("one_sided")
-            longest = (1 + params.snap_ratio) * self.placed[rows] + params.snap_range
-            self.longest = splice(jnp.full_like(self.placed, jnp.inf), rows.start, longest)
+            longest = (1 + params.snap_ratio) * length[rows.rows("one_sided")] + params.snap_range
+        self.all = Beam(
+            spring=params.spring,
+            damp=params.damp,
+            placed=length,
+            rest=rest,
+            precompression_time=params.precompression_time,
+            filter_weight=None if params.cutoff is None else filter_weight(params.cutoff, world.step),
+            yielding=yield_limits(params.yielding, rest, world.smoothing) if params.yielding else None,
+            strength=params.strength,
+            longest=longest,
+            bounded=params.bounded,
+            expansion=params.expansion,
+            hydro=params.hydro,
+            pressured=params.pressured,
+            cosine=cosine,
+        )
+        self.families = [family for family in FAMILIES if len(self.nodes[family])]
 
-    def initial_state(self, lanes: int) -> BeamState:
+    def initial_state(self) -> BeamState:
         def like(feature: Array | None, value: float) -> Array | None:
-            return None if feature is None else jnp.full((len(feature), lanes), value, self.rest.dtype)
+            return None if feature is None else jnp.full((len(feature), 1), value, feature.dtype)
 
-        params = self.params
+        beams = self.all
         return BeamState(
-            filtered_rate=like(params.cutoff, 0),
-            plastic_set=like(params.spring if params.yielding else None, 0),
-            intact=like(params.strength, 1),
-            hydro_ratio=like(params.hydro.in_rate if params.hydro else None, 1),
+            filtered_rate=like(beams.filter_weight, 0),
+            plastic_set=like(beams.spring if beams.yielding else None, 0),
+            intact=like(beams.strength, 1),
+            hydro_ratio=like(beams.hydro.in_rate if beams.hydro else None, 1),
         )
 
-    def __call__(
-        self, span: Array, motion: Array, state: BeamState, time: Array, controls: Array | None
-    ) -> tuple[Array, Array, BeamState]:
-        """From every edge's span and its rate of change: the edges' pulls, and the beams' tensions."""
-        length = stored(norm(span))
-        per_length = 1 / length
-        rate = stored(dot(span, motion) * per_length)
-        if self.params.hydro is not None and controls is not None and state.hydro_ratio is not None:
-            command = controls[jnp.array(self.layout.hydro_channels)]
-            state = replace(
-                state, hydro_ratio=hydro_ratio(self.params.hydro, state.hydro_ratio, command, self.step)
+    def of_family(self, family: str, features: Any, pick: Any = at) -> Any:
+        """A family's rows of a `Beam` or `BeamState`, whose arrays span only the families with a use."""
+        own, picked = self.rows.rows(family), {}
+        for name, arrays in vars(features).items():
+            first, last = _HOLDERS.get(name, (FAMILIES[0], FAMILIES[-1]))
+            start, has = (
+                self.rows.rows(first).start,
+                FAMILIES.index(first) <= FAMILIES.index(family) <= FAMILIES.index(last),
             )
-        rest, rate, levers = self._rest_lengths(length, rate, state, time)
-        if state.filtered_rate is not None:
-            rows = self.layout.rows("filtered", "lbeam")
-            filtered = stored(state.filtered_rate + self.weight * (rate[rows] - state.filtered_rate))
-            rate, state = splice(rate, rows.start, filtered), replace(state, filtered_rate=filtered)
-        tension, state = self._tension(length[: self.count], rest, rate[: self.count], state)
-        along = jnp.pad(tension, ((0, len(length) - self.count), (0, 0)))
-        if levers:
-            along = splice(
-                along, self.count, join([-lever * tension[self.layout.rows("lbeam")] for lever in levers])
+            picked[name] = pick(arrays, slice(own.start - start, own.stop - start)) if has else None
+        return type(features)(**picked)
+
+    def loops(self, now: Moment, state: BeamState, force: Sum, tension: Sum, later: BeamState) -> list[Loop]:
+        return [
+            Loop(
+                beam_law,
+                (
+                    now.nodes_at(self.nodes[family]),
+                    self.of_family(family, self.all),
+                    self.of_family(family, state),
+                    now.controls_at(self.rows.hydro_channels) if family == "hydro" else None,
+                    now.around,
+                ),
+                (
+                    [at(force, column) for column in self.nodes[family].T],
+                    at(tension, self.rows.rows(family)),
+                    self.of_family(family, later),
+                ),
             )
-        return spread(stored(along * per_length)) * span, tension, state
+            for family in self.families
+        ]
 
-    def _rest_lengths(
-        self, length: Array, rate: Array, state: BeamState, time: Array
-    ) -> tuple[Array, Array, list[Array]]:
-        """Rest lengths before any set, rates of stretch, and how an L-beam's rest length follows its arms."""
-        rest, levers = self.rest, []
-        if (duration := self.params.precompression_time) is not None:
-            rest = jnp.where(
-                time < duration, self.placed + (rest - self.placed) * time / (duration + TINY), rest
-            )
-        unbent = rest
-        if state.hydro_ratio is not None:
-            rows = self.layout.rows("hydro")
-            rest = splice(rest, rows.start, unbent[rows] * state.hydro_ratio)
-        if self.has_lbeams:
-            rows, arms = self.layout.rows("lbeam"), slice(self.count, self.layout.edge_count)
-            (a, b), (a_rate, b_rate) = jnp.split(length[arms], 2), jnp.split(rate[arms], 2)
-            chord = jnp.sqrt(positive(a * a + b * b - 2 * a * b * self.cosine) + SHORTEST**2)
-            ratio = unbent[rows] / self.placed[rows]
-            levers = [ratio / chord * (a - b * self.cosine), ratio / chord * (b - a * self.cosine)]
-            rate = splice(rate, rows.start, stored(rate[rows] - levers[0] * a_rate - levers[1] * b_rate))
-            rest = splice(rest, rows.start, ratio * chord)
-        return rest, rate, levers
-
-    def _tension(self, length: Array, rest: Array, rate: Array, state: BeamState) -> tuple[Array, BeamState]:
-        unset = length if state.plastic_set is None else length - state.plastic_set
-        stretch = unset - rest
-        spring, other = self.stiffness_and_damping(length, stretch, unset - self.placed, rate)
-        if state.plastic_set is not None:
-            new_set = stored(self.yielding(state.plastic_set, spring, stretch))
-            stretch, state = length - new_set - rest, replace(state, plastic_set=new_set)
-        tension = spring * stretch + other
-        if state.intact is None:
-            return tension, state
-        tension = stored(tension)
-        intact = stored(jnp.where(self._fails(length, tension, state), 0, state.intact))
-        return tension * intact, replace(state, intact=intact)
-
-    def stiffness_and_damping(
-        self, length: Array, stretch: Array, travel: Array, rate: Array
-    ) -> tuple[Array, Array]:
-        """Tension is the first result times the stretch, plus the second. Travel is from as placed."""
-        params = self.params
-        spring, other = params.spring, params.damp * rate
-        if params.bounded is not None:
-            rows = self.layout.rows("bounded")
-            k, c, placed = params.spring[rows], params.damp[rows], self.placed[rows]
-            k, damping = bounded_law(params.bounded, k, c, placed, travel[rows], rate[rows], self.smoothing)
-            spring, other = splice(spring, rows.start, k), splice(other, rows.start, damping)
-        if (expansion := params.expansion) is not None:
-            rows = self.layout.rows("lbeam", "one_sided")
-            zone = expansion.transition * self.placed[rows]
-            width = jnp.where(zone > 0, 0, SLACK_WIDTH * self.smoothing)
-            share = clip(stretch[rows] + width, 0, zone + 2 * width + TINY) / (zone + 2 * width + TINY)
-            k, c = params.spring[rows], params.damp[rows]
-            spring = splice(spring, rows.start, k + share * (expansion.spring - k))
-            other = splice(other, rows.start, (c + share * (expansion.damp - c)) * rate[rows])
-        if (gas := params.pressured) is not None:
-            rows = self.layout.rows("pressured")
-            pressure = jnp.minimum(self._gas_pressure(gas, length[rows]), finite(gas.pressure_limit))
-            other = splice(
-                other, rows.start, params.damp[rows] * rate[rows] - gas.surface * (pressure - ATMOSPHERE)
-            )
-        return spring, other
-
-    def _gas_pressure(self, gas: PressuredParams, length: Array) -> Array:
-        placed = self.placed[self.layout.rows("pressured")]
-        return gas.pressure / jnp.maximum(1 - gas.volume_coefficient * (1 - length / placed), 1e-3)
-
-    def _fails(self, length: Array, tension: Array, state: BeamState) -> Array:
-        params = self.params
-        assert params.strength is not None
-        load = jnp.abs(tension)
-        if state.plastic_set is not None:  # stretching uses up strength; crushing does not
-            load = load + params.spring * positive(state.plastic_set)
-        fails = load > params.strength
-        if params.snap_ratio is not None:
-            fails = fails | (length > self.longest)
-        if (gas := params.pressured) is not None:
-            rows = self.layout.rows("pressured")
-            bursts = self._gas_pressure(gas, length[rows]) > gas.burst_pressure
-            fails = fails | jnp.pad(bursts, ((rows.start, 0), (0, 0)))
-        return fails
+    def tension(self, length: Array, rate: Array, smoothing: Array) -> Array:
+        """For each beam's prescribed length and rate, without damping filter or damage."""
+        parts = []
+        for family in self.families:
+            beam = self.of_family(family, self.all, lambda tree, rows: jax.tree.map(lambda x: x[rows], tree))
+            own, moving = length[self.rows.rows(family)], rate[self.rows.rows(family)]
+            spring, other = stiffness_and_damping(beam, own, own, beam.rest, moving, smoothing)
+            parts.append(spring * (own - beam.rest) + other)
+        widest = max(part.shape[1] for part in parts)
+        return jnp.concatenate([jnp.broadcast_to(part, (len(part), widest)) for part in parts])

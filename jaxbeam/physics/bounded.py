@@ -5,7 +5,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..records import leaf, record
-from .geometry import TINY, finite, positive, ramp
+from .geometry import TINY, at_least, finite, least, positive, ramp
 
 REST_WIDTH = 2e-4  # m/s on each side of zero speed
 KNEE_WIDTH = 0.01  # of the split speed, since real splits span three decades
@@ -49,11 +49,11 @@ def damper_force(
     slow = jnp.where(extending, rebound, bump)
     fast = jnp.where(extending, rebound_fast, bump_fast)
     split = jnp.where(extending, finite(rebound_split), finite(bump_split))
-    knee = ramp(speed - split, jnp.minimum(KNEE_WIDTH * smoothing, 0.5) * split)
+    knee = ramp(speed - split, least(KNEE_WIDTH * smoothing, 0.5) * split)
     # Both sides meet at the harmonic mean of their slopes. That keeps the curve monotonic, and the cubic
     # leaves no offset beyond the band, where the law is exactly the sharp one.
     slope_at_rest = 2 * bump * rebound / (bump + rebound + TINY)
-    nearness = positive(1 - speed / (jnp.minimum(REST_WIDTH * smoothing, 0.5 * split) + TINY))
+    nearness = positive(1 - speed / (least(REST_WIDTH * smoothing, 0.5 * split) + TINY))
     nearness = jnp.where(jnp.asarray(smoothing) > 0, nearness, 0)
     force = (slow + (slope_at_rest - slow) * nearness * nearness) * speed + (fast - slow) * knee
     return jnp.where(extending, force, -force)
@@ -69,8 +69,8 @@ def bounded_law(
     smoothing: Array,
 ) -> tuple[Array, Array]:
     """The blended stiffness and the damping force, for a travel in m from the placed length."""
-    zone = jnp.maximum(finite(params.zone), NARROWEST_ZONE)
-    width = smoothing * jnp.minimum(BOUND_WIDTH, 0.02 * zone)
+    zone = at_least(finite(params.zone), NARROWEST_ZONE)
+    width = smoothing * least(0.02 * zone, BOUND_WIDTH)
     long_travel = positive(finite(params.long_ratio) * placed + finite(params.long_range))
     short_travel = positive(finite(params.short_ratio) * placed + finite(params.short_range))
     overshoot = jnp.where(travel >= 0, travel - long_travel, -travel - short_travel)

@@ -1,13 +1,11 @@
-"""Nodes against triangles: impulses that keep momentum, on a candidate list of fixed capacity."""
+"""A node against a triangle: impulses that keep momentum."""
 
-from dataclasses import replace
+from typing import Any
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from ..kernels import stored
+from ..engine import Loop, Sum, Vec, at, each
 from ..records import record
 from .friction import (
     NodeFriction,
@@ -17,132 +15,134 @@ from .friction import (
     rigid_rebuff,
     slip_removed,
 )
-from .geometry import TINY, dot, norm
-from .search import LOOKAHEAD, SKIN, THICKNESS, CollisionLayout, find_pairs, project
+from .geometry import TINY, cross, dot, norm
 from .world import World
 
+THICKNESS = 0.025  # m on each side of a triangle
 EDGE_TOLERANCE = 0.005  # m beyond a triangle's edges, so that nothing slips between two neighbours
+FAR = 1e9
 
 
 @record
-class Candidates:
-    """Indices are kept as floats, so that the whole state can be differentiated."""
+class Pair:
+    """A node and a triangle that may touch. Rows are floats, so that a state can be differentiated."""
 
-    pairs: Array  # (2, capacity, lanes); -1 is padding
-    spheres: Array  # (4, nodes, lanes): the list holds while each node stays within its centre and radius
-    demand: Array  # the fullest that any list has been, as a share of its capacity; above 1 is overflow
+    node: Array
+    corners: Any  # three nodes
+    triangle: Array  # -1 for an unused entry
+    bias: Array  # the side that the node is pushed to: 1 front, -1 back, 0 its own
 
 
-class Collision:
-    def __init__(
-        self,
-        layout: CollisionLayout,
-        surfaces: SurfaceFriction,
-        friction: NodeFriction,
-        placed: Array,
-        per_mass: Array,
-        world: World,
-    ) -> None:
-        self.layout, self.surfaces, self.friction = layout, surfaces, friction
-        self.placed, self.per_mass, self.step, self.smoothing = placed, per_mass, world.step, world.smoothing
-        self.involved = np.isin(np.arange(len(per_mass)), np.r_[layout.nodes, layout.corners.ravel()])[
-            :, None
-        ]
+@record
+class Body:
+    """A node, as a contact sees it."""
 
-    def initial_state(self, lanes: int) -> Candidates:
-        """Empty spheres, so that the first step searches."""
-        shapes = (2, self.layout.capacities[-1], lanes), (4, len(self.per_mass), lanes), (lanes,)
-        pairs, spheres, demand = (jnp.zeros(shape, self.placed.dtype) for shape in shapes)
-        return Candidates(pairs - 1, spheres, demand)
+    position: Any
+    before: Any  # the velocity of the last step
+    predicted: Any
+    per_mass: Array
 
-    def _search(self, position: Array, travel: Array, placed: Array) -> Candidates:
-        """For one lane."""
-        centre, radius = position + 0.5 * LOOKAHEAD * travel, 0.5 * LOOKAHEAD * norm(travel) + SKIN
-        i, j, counts = find_pairs(jnp, self.layout, centre, radius, placed)
-        pairs = jnp.where(jnp.arange(len(i)) < counts[-1], jnp.stack([i, j]), -1)
-        demand = jnp.max(jnp.stack(counts) / np.array(self.layout.capacities))
-        spheres = jnp.concatenate([centre, radius[None]])
-        return Candidates(pairs.astype(centre.dtype), spheres, demand.astype(centre.dtype))
 
-    def refreshed(self, candidates: Candidates, position: Array, predicted: Array) -> Candidates:
-        position, travel, placed = lax.stop_gradient((position, self.step * predicted, self.placed))
-        stray = position + travel - candidates.spheres[:3]
+def project(xp: Any, point: Vec, corners: list[Vec]) -> tuple[Any, Vec, list[Any], Any]:
+    """A point's signed height above a triangle's plane, the unit normal, the three barycentric weights, and
+    how far the point lies outside the edges. `xp` is NumPy or jax.numpy."""
+    first, second, to_point = corners[1] - corners[0], corners[2] - corners[0], point - corners[0]
+    normal = cross(first, second)
+    squared = dot(normal, normal) + 1e-18
+    a, b, both = dot(first, first), dot(second, second), dot(first, second)
+    along_first, along_second = dot(to_point, first), dot(to_point, second)
+    u, v = (
+        (b * along_first - both * along_second) / squared,
+        (a * along_second - both * along_first) / squared,
+    )
+    shares = [1 - u - v, u, v]
+    # A weight times the height over its opposite edge is the distance inside that edge.
+    beyond = [
+        -share * xp.sqrt(squared / (xp.abs(edge) + 1e-18))
+        for share, edge in zip(shares, (a + b - 2 * both, b, a), strict=True)
+    ]
+    outside = xp.where(squared > 1e-14, xp.maximum(xp.maximum(beyond[0], beyond[1]), beyond[2]), FAR)
+    normal = normal / xp.sqrt(squared)
+    return dot(to_point, normal), normal, shares, outside
 
-        def search() -> Candidates:
-            lanes = jnp.broadcast_to(placed, position.shape)
-            found = jax.vmap(self._search, in_axes=-1, out_axes=-1)(position, travel, lanes)
-            return replace(found, demand=jnp.maximum(found.demand, candidates.demand))
 
-        stale = self.involved & (dot(stray, stray) >= candidates.spheres[3] ** 2)
-        return lax.stop_gradient(lax.cond(stale.any(), search, lambda: candidates))
+def _relative(weights: list[Array], velocities: list[Vec]) -> Vec:
+    first, *others = (weight * velocity for weight, velocity in zip(weights, velocities, strict=True))
+    return sum(others, first)
 
-    def __call__(
-        self, candidates: Candidates, position: Array, before: Array, predicted: Array, intact: Array | None
-    ) -> tuple[Array, Array]:
-        """Each node's change of velocity, and the energy in J that its contacts take."""
-        lanes = position.shape[-1]
-        constants = self.surfaces, self.friction, self.per_mass, self.step, self.smoothing, intact
-        constants = jax.tree.map(lambda x: jnp.broadcast_to(x, (*x.shape[:-1], lanes)), constants)
-        resolve = jax.vmap(self._resolve, in_axes=-1, out_axes=-1)
-        return resolve(candidates.pairs.astype(jnp.int32), position, before, predicted, *constants)
 
-    def _resolve(
-        self,
-        pairs: Array,
-        position: Array,
-        before: Array,
-        predicted: Array,
-        surfaces: SurfaceFriction,
-        friction: NodeFriction,
-        per_mass: Array,
-        step: Array,
-        smoothing: Array,
-        intact: Array | None,
-    ) -> tuple[Array, Array]:
-        """For one lane."""
-        layout, row = self.layout, pairs[1]
-        node, triangle = _pick(layout.nodes, pairs[0]), _pick(layout.triangles, row)
-        members = jnp.concatenate([node[None], _pick(layout.corners.T, row)])
-        places = stored(_pick(jnp.stack([position, before, predicted]), members))
-        height, normal, shares, outside = project(jnp, places[0, :, 0], [places[0, :, k] for k in (1, 2, 3)])
-        side = jnp.where(height < 0, -1, 1)
-        if layout.bias.any():
-            bias = _pick(layout.bias, row) * (
-                _pick(layout.node_object, node) != _pick(layout.node_object, members[1])
-            )
-            side = jnp.where((bias != 0) & (jnp.abs(height) < 2 * THICKNESS), bias, side)
-        near = (
-            (row >= 0)
-            & (outside < EDGE_TOLERANCE)
-            & (True if intact is None else _pick(intact, triangle) > 0)
+def _contact(bodies: list[Body], pair: Pair, intact: Array | None, world: World) -> tuple[list, Vec, Array]:
+    """Each body's weight in the relative velocity, the normal towards the node, and the rebuff along it."""
+    node, *corners = (body.position for body in bodies)
+    height, normal, shares, outside = project(jnp, node, corners)
+    side = jnp.where(
+        (pair.bias != 0) & (jnp.abs(height) < 2 * THICKNESS), pair.bias, jnp.where(height < 0, -1.0, 1.0)
+    )
+    near = (pair.triangle >= 0) & (outside < EDGE_TOLERANCE)
+    near = near if intact is None else near & (intact > 0)
+    weights = [jnp.where(near, weight, 0) for weight in (1.0, *(-share for share in shares))]
+    separating = dot(_relative(weights, [body.predicted for body in bodies]), side * normal)
+    rebuff = rigid_rebuff(side * height - THICKNESS, separating, world.step, world.smoothing)
+    return weights, side * normal, jnp.where(near, rebuff, 0)
+
+
+def claim_law(bodies: list[Body], pair: Pair, intact: Array | None, world: World) -> list[Array]:
+    """All contacts act at once, so each claims a share of its nodes' masses."""
+
+    def listed() -> list[Array]:
+        weights, _, rebuff = _contact(bodies, pair, intact, world)
+        return [jnp.where(rebuff > 0, jnp.abs(weight), 0) for weight in weights]
+
+    return lax.cond(pair.triangle >= 0, listed, lambda: [0.0] * len(bodies))
+
+
+def impulse_law(
+    bodies: list[Body],
+    pair: Pair,
+    intact: Array | None,
+    world: World,
+    claimed: list[Array],
+    friction: NodeFriction,
+    surface: SurfaceFriction,
+) -> tuple[list[Vec], Array]:
+    """Each body's change of velocity, and the energy in J that the contact takes."""
+
+    def touching() -> tuple[list[Vec], Array]:
+        weights, normal, rebuff = _contact(bodies, pair, intact, world)
+        before, predicted = (
+            _relative(weights, [getattr(one, key) for one in bodies]) for key in ("before", "predicted")
         )
-        weights = stored(
-            jnp.where(near, jnp.stack([jnp.ones_like(height), *(-share for share in shares)]), 0)
-        )
-        normal = stored(side * normal)
-        # Index 0 of these is the last step's motion, and index 1 the predicted one.
-        relative = stored(jnp.swapaxes(sum(weights[k] * places[1:, :, k] for k in range(4)), 0, 1))
-        separating = dot(relative, normal[:, None])
-        slip = relative - separating * normal[:, None]
-        slipping = norm(slip)
-        rebuff = stored(
-            jnp.where(near, rigid_rebuff(side * height - THICKNESS, separating[1], step, smoothing), 0)
-        )
-        # All contacts act at once, so each gets only its share of the nodes' masses: alone, the whole.
-        claims = jnp.where(rebuff > 0, jnp.abs(weights), 0)
-        mobility = claims * _pick(jnp.zeros_like(per_mass).at[members].add(claims) * per_mass, members)
-        mobility = mobility[0] + mobility[1] + mobility[2] + mobility[3]
+        was_separating, slip = dot(before, normal), predicted - dot(predicted, normal) * normal
+        was_slipping, slipping = norm(before - was_separating * normal), norm(slip)
+        shares = zip(weights, claimed, bodies, strict=True)
+        mobility = sum(jnp.abs(weight) * total * body.per_mass for weight, total, body in shares)
         mass = jnp.where(rebuff > 0, 1 / jnp.where(mobility > TINY, mobility, 1), 0)
-        at_node = jax.tree.map(lambda x: _pick(x, node), friction)
-        at_surface = jax.tree.map(lambda x: _pick(x, triangle), surfaces)
-        most = friction_coefficient(at_node, at_surface, slipping[0], mass * rebuff / step) * rebuff
-        removed = stored(slip_removed(slipping[1], most, smoothing))
-        impulse = stored(mass * (rebuff * normal - removed * slip[:, 1]))
-        total = jnp.zeros_like(position).at[:, members].add(weights * impulse[:, None])
-        work = mass * (removed * slipping[1] * slipping[0] + impact_energy(rebuff, separating[0]))
-        return per_mass * total, jnp.zeros_like(per_mass).at[node].add(work)
+        most = friction_coefficient(friction, surface, was_slipping, mass * rebuff / world.step) * rebuff
+        removed = slip_removed(slipping, most, world.smoothing)
+        impulse = mass * (rebuff * normal - removed * slip)
+        work = mass * (removed * slipping * was_slipping + impact_energy(rebuff, was_separating))
+        return [weight * body.per_mass * impulse for weight, body in zip(weights, bodies, strict=True)], work
+
+    nothing = [Vec(0.0, 0.0, 0.0)] * len(bodies), 0.0
+    return lax.cond((pair.triangle >= 0) & (claimed[0] > 0), touching, lambda: nothing)
 
 
-def _pick(values: Array | np.ndarray, index: Array) -> Array:
-    """Along the last axis. Padding, which is -1, picks the first entry."""
-    return jnp.asarray(values).at[..., index].get(mode="clip", wrap_negative_indices=False)
+def resolve_collisions(
+    pairs: Pair,
+    bodies: Body,
+    intact: Array | None,
+    friction: NodeFriction,
+    surfaces: SurfaceFriction,
+    world: World,
+    elements: int,
+) -> tuple[Array, Array]:
+    """Each node's change of velocity, and the energy in J that its contacts take."""
+    pair, count = at(pairs), len(bodies.per_mass)
+    members = [pair.node, *pair.corners]
+    reads = [at(bodies, one) for one in members], pair, at(intact, pair.triangle), world
+    claimed = Sum(count)
+    claimed = each([Loop(claim_law, reads, [at(claimed, one) for one in members])], claimed, elements)
+    more = [at(claimed, one) for one in members], at(friction, pair.node), at(surfaces, pair.triangle)
+    change, work = Sum(3, count), Sum(count)
+    loop = Loop(impulse_law, reads + more, ([at(change, one) for one in members], at(work, pair.node)))
+    return each([loop], (change, work), elements)

@@ -1,15 +1,14 @@
 """Permanent set, and what else fails when a beam breaks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from ..kernels import stored
+from ..engine import Loop, Sum, at, each
 from ..records import leaf, record
-from .geometry import HUGE, SHORTEST, TINY, clip, finite, ramp
+from .geometry import HUGE, SHORTEST, TINY, clip, finite, least, ramp
 
 YIELD_WIDTH = 0.01  # of the yield force
 
@@ -25,12 +24,21 @@ class YieldParams:
 def plastic_flow(force: Array, threshold: Array, width: Array, stiffness: Array) -> Array:
     """The change of rest length (or angle) that brings a spring's force back to its threshold."""
     excess = ramp(jnp.abs(force) - threshold, width)
-    return jnp.where(force < 0, -excess, excess) * stored(1 / (stiffness + TINY))
+    return jnp.where(force < 0, -excess, excess) / (stiffness + TINY)
 
 
-def plastic_set(params: YieldParams, rest: Array, smoothing: Array) -> Callable[[Array, Array, Array], Array]:
-    """The function from a beam's set, stiffness and stretch to its set one step later."""
+@record
+class YieldLimits:
+    onset: Array  # N; below it nothing yields
+    force: Array
+    hardening: Array  # N for each metre of set
+    hardest: Array
+    width: Array
+    lowest: Array  # m of set
+    highest: Array
 
+
+def yield_limits(params: YieldParams, rest: Array, smoothing: Array) -> YieldLimits:
     def shrink(limit: Array) -> Array:
         """A limit may be written as 1.1 or as 1/1.1."""
         limit = clip(limit, 1e-6, 1e6)
@@ -42,13 +50,22 @@ def plastic_set(params: YieldParams, rest: Array, smoothing: Array) -> Callable[
     hardening = jnp.where(force < HUGE, force, 0) / jnp.maximum(rest, 1e6 * SHORTEST)
     hardest = jnp.where(params.hardest < force, force, finite(params.hardest))
     width = YIELD_WIDTH * jnp.minimum(smoothing, 50) * force
+    return YieldLimits(force - width, force, hardening, hardest, width, lowest, highest)
 
-    def advance(present: Array, stiffness: Array, stretch: Array) -> Array:
-        threshold = force + hardening * jnp.abs(present)
-        threshold = jnp.where(threshold > hardest, hardest, threshold)
-        return clip(present + plastic_flow(stiffness * stretch, threshold, width, stiffness), lowest, highest)
 
-    return advance
+def plastic_set(limits: YieldLimits, present: Array, stiffness: Array, stretch: Array) -> Array:
+    """A beam's set one step later, in m."""
+
+    def yielded() -> Array:
+        threshold = least(limits.force + limits.hardening * jnp.abs(present), limits.hardest)
+        flow = plastic_flow(stiffness * stretch, threshold, limits.width, stiffness)
+        return clip(present + flow, limits.lowest, limits.highest)
+
+    return lax.cond(jnp.abs(stiffness * stretch) > limits.onset, yielded, lambda: present)
+
+
+def _failed(intact: Array) -> Array:
+    return 1 - intact
 
 
 @dataclass(frozen=True)
@@ -58,14 +75,16 @@ class Watch:
     size: int
     pairs: np.ndarray
 
-    def failures(self, intact: Array) -> Array:
-        """How many watched others have failed, (size, lanes). It runs rarely, so a scatter will do."""
-        total = jnp.zeros((self.size, intact.shape[-1]), intact.dtype)
-        return total.at[self.pairs[:, 0]].add(1 - intact[self.pairs[:, 1]]) if len(self.pairs) else total
+    def failures(self, intact: Array, elements: int) -> Array:
+        """How many watched others have failed. `elements` counts the whole model's."""
+        if not len(self.pairs):
+            return jnp.zeros((self.size, 1), intact.dtype)
+        things, others, total = *self.pairs.T, Sum(self.size)
+        return each([Loop(_failed, (at(intact, others),), at(total, things))], total, elements)
 
 
 @dataclass(frozen=True)
-class BreakLayout:
+class Dependencies:
     group_triggers: Watch  # beams that take their break groups with them
     beam_groups: Watch
     triangle_groups: Watch
@@ -87,18 +106,26 @@ class Intact:
     slide_nodes: Array
 
 
-def spread_breakage(layout: BreakLayout, beams: Array, others: Intact) -> tuple[Array, Intact]:
+def spread_breakage(
+    watches: Dependencies, beams: Array, others: Intact, elements: int
+) -> tuple[Array, Intact]:
     def surviving(present: Array, failures: Array) -> Array:
         return jnp.where(failures > 0, 0, present)
 
-    groups = surviving(jnp.ones((), beams.dtype), layout.group_triggers.failures(beams))
-    beams = surviving(beams, layout.beam_groups.failures(groups))
-    torn = layout.triangle_edges.failures(beams) - layout.triangle_tolerance[:, None].astype(beams.dtype)
-    triangles = surviving(surviving(others.triangles, torn), layout.triangle_groups.failures(groups))
-    leaks = layout.volume_beams.failures(beams) + layout.volume_triangles.failures(triangles)
+    groups = surviving(jnp.ones((), beams.dtype), watches.group_triggers.failures(beams, elements))
+    beams = surviving(beams, watches.beam_groups.failures(groups, elements))
+    torn = watches.triangle_edges.failures(beams, elements) - watches.triangle_tolerance[:, None].astype(
+        beams.dtype
+    )
+    triangles = surviving(
+        surviving(others.triangles, torn), watches.triangle_groups.failures(groups, elements)
+    )
+    leaks = watches.volume_beams.failures(beams, elements) + watches.volume_triangles.failures(
+        triangles, elements
+    )
     return beams, Intact(
         triangles=triangles,
         volumes=surviving(others.volumes, leaks),
-        torsion_bars=surviving(others.torsion_bars, layout.torsion_beams.failures(beams)),
-        slide_nodes=surviving(others.slide_nodes, layout.slide_beams.failures(beams)),
+        torsion_bars=surviving(others.torsion_bars, watches.torsion_beams.failures(beams, elements)),
+        slide_nodes=surviving(others.slide_nodes, watches.slide_beams.failures(beams, elements)),
     )

@@ -3,9 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
-from ..kernels import stored
 from ..records import leaf, record
-from .geometry import TINY, positive, ramp
+from .geometry import TINY, at_least, least, positive, ramp
 
 SLIP_WIDTH = 0.01  # of the friction force
 RECOVERY = 0.2  # the share of an overlap that rigid contact removes each step
@@ -61,45 +60,29 @@ class SurfaceFriction:
     hydrodynamic: Array = leaf()
 
 
-def _log(x: Array) -> Array:
-    """The logarithm to 1e-9 from 0.001 to 1000, and smooth beyond, where the friction curve is flat.
-
-    XLA's own is not vectorized in float64, and would be a tenth of a car's whole step.
-    """
-    root = jnp.sqrt(jnp.sqrt(jnp.sqrt(jnp.sqrt(x))))
-    z = (root - 1) / (root + 1)
-    series = jnp.zeros_like(z)
-    for odd in range(15, 0, -2):
-        series = series * z * z + 1 / odd
-    return 32 * z * series
-
-
 def friction_coefficient(node: NodeFriction, surface: SurfaceFriction, slip: Array, load: Array) -> Array:
     """For a positive slip speed in m/s and a normal load in N."""
     static, sliding = node.static * surface.static, node.sliding * surface.sliding
     relative = slip / (surface.stribeck_speed * node.stribeck_scale + TINY)
-    exponent = stored(node.stribeck_exponent * _log(relative))
-    grip = jnp.exp(-jnp.exp(jnp.where(exponent > 4, 4, exponent)))
-    loaded = node.no_load - node.load_slope * load
-    loaded = jnp.where(loaded < node.full_load, node.full_load, loaded)
+    grip = jnp.exp(-jnp.exp(least(node.stribeck_exponent * jnp.log(relative), 4)))
+    loaded = at_least(node.no_load - node.load_slope * load, node.full_load)
     return (sliding + (static - sliding) * grip + surface.hydrodynamic * slip) * loaded
 
 
 def rigid_rebuff(gap: Array, separating: Array, step: Array, smoothing: Array) -> Array:
     """The speed to add along the normal, so that a gap just closes or an overlap starts to clear."""
-    closing = jnp.where(gap > 0, gap, RECOVERY * gap) / step
-    closing = jnp.where(closing < -FASTEST_RECOVERY, -FASTEST_RECOVERY, closing)
+    closing = at_least(jnp.where(gap > 0, gap, RECOVERY * gap) / step, -FASTEST_RECOVERY)
     return ramp(-separating - closing, TOUCH_WIDTH * smoothing / step)
 
 
 def impact_energy(rebuff: Array, separating: Array) -> Array:
     """J/kg that a rebuff takes from a node's approach. The sum is the same however the steps divide it."""
     approach = positive(-separating)
-    taken = jnp.where(rebuff < approach, rebuff, approach)
+    taken = least(rebuff, approach)
     return taken * (approach - 0.5 * taken)
 
 
 def slip_removed(slip: Array, most: Array, smoothing: Array) -> Array:
     """The share of a slip speed that friction removes in one step: all of it when the node sticks."""
-    left = ramp(slip - most, jnp.minimum(SLIP_WIDTH * smoothing, 0.5) * most)
+    left = ramp(slip - most, least(SLIP_WIDTH * smoothing, 0.5) * most)
     return jnp.where(left > 0, 1 - left / slip, 1)

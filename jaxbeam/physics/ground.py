@@ -1,10 +1,13 @@
 """Nodes against the ground. Contact acts on the predicted velocity, so it needs no smaller step."""
 
+from dataclasses import replace
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from ..kernels import spread, stored
+from ..engine import Loop, Sum, Vec, at, each, shared
 from ..records import leaf, record
 from .friction import (
     NodeFriction,
@@ -14,8 +17,8 @@ from .friction import (
     rigid_rebuff,
     slip_removed,
 )
-from .geometry import SHORTEST, clip, dot, norm, ramp, upwards
-from .world import World
+from .geometry import at_least, clip, dot, least, norm, raised, ramp
+from .world import Frame, World
 
 COMPLIANT_WIDTH = 2e-3  # m; narrower, and gradients of a rolling car follow the tread's ripple
 
@@ -37,81 +40,138 @@ class GroundParams:
     height_map: HeightMap | None = leaf()
 
 
-def _sample(grid: HeightMap, x: Array, y: Array) -> tuple[Array, Array, Array]:
-    """Bilinear height, dz/dx and dz/dy."""
-    cells, shares, inside = [], [], []
-    for axis, size in zip(grid.axes, grid.heights.shape[:2], strict=True):
-        place = (x - grid.corner[0]) * axis[0] + (y - grid.corner[1]) * axis[1]
-        low = jnp.clip(jnp.floor(place), 0, max(size - 2, 0))
-        cells.append((low.astype(jnp.int32), jnp.minimum(low + 1, size - 1).astype(jnp.int32)))
-        shares.append(clip(place - low, 0, 1))
-        inside.append((place >= 0) & (place <= size - 1))
-    lane = np.arange(grid.heights.shape[-1])
-    (a, b), (c, d) = ([grid.heights[i, j, lane] for j in cells[1]] for i in cells[0])
-    near, far = a + shares[1] * (b - a), c + shares[1] * (d - c)
-    along = jnp.where(inside[0], far - near, 0)
-    across = jnp.where(inside[1], b - a + shares[0] * (d - c - b + a), 0)
-    dx, dy = (along * grid.axes[0, i] + across * grid.axes[1, i] for i in (0, 1))
-    return near + shares[0] * (far - near), dx, dy
+@record
+class Grid:
+    """A height map, as one point sees it."""
+
+    corner: Any
+    axes: Any
+    last: Any  # the highest index along each axis
+    cell: list[Array] | None = None  # the first index of the point's cell along each axis
+    heights: list[Array] | None = None  # at that cell's four corners
 
 
-def ground_shape(params: GroundParams, x: Array, y: Array) -> tuple[Array, Array | None]:
-    """The height under each point, and the unit normal there; None for level ground."""
-    height = dx = dy = jnp.zeros_like(x)
-    if params.height_map is None and params.slope is None:
-        return height, None
-    if params.height_map is not None:
-        height, dx, dy = _sample(params.height_map, x, y)
-    if params.slope is not None:
-        height, dx, dy = (
-            height + params.slope[0] * x + params.slope[1] * y,
-            dx + params.slope[0],
-            dy + params.slope[1],
-        )
-    normal = jnp.stack([-dx, -dy, jnp.ones_like(dx)])
+@record
+class Terrain:
+    slope: list[Array] | None
+    grid: Grid | None
+
+
+@record
+class Footing:
+    """The ground under one node."""
+
+    collides: Array
+    mass: Array
+    friction: NodeFriction
+    surface: SurfaceFriction
+    stiffness: Array | None
+    terrain: Terrain
+    lifted: Array | None  # m, as by a post
+    rising: Array | None  # m/s
+
+
+def _grid_place(grid: Grid, point: Vec) -> list[Array]:
+    """In grid steps along each axis."""
+    return [(point.x - grid.corner[0]) * x + (point.y - grid.corner[1]) * y for x, y in grid.axes]
+
+
+def find_cell(position: Vec, frame: Frame | None, grid: Grid) -> list[Array]:
+    """A point's cell, then where its four heights are in the flattened map."""
+    places = _grid_place(grid, frame.in_world(position) if frame else position)
+    i, j = (at_least(least(jnp.floor(x), last - 1), 0) for x, last in zip(places, grid.last, strict=True))
+    rows, columns = (i, least(i + 1, grid.last[0])), (j, least(j + 1, grid.last[1]))
+    return [i, j, *(row * (grid.last[1] + 1) + column for row in rows for column in columns)]
+
+
+def _bilinear(grid: Grid, point: Vec) -> tuple[Array, Array, Array]:
+    """The height, dz/dx and dz/dy."""
+    assert grid.heights is not None and grid.cell is not None
+    (a, b, c, d), (i, j), (u, v) = grid.heights, grid.cell, _grid_place(grid, point)
+    s, t = clip(u - i, 0, 1), clip(v - j, 0, 1)
+    near, far = a + t * (b - a), c + t * (d - c)
+    along = jnp.where((u >= 0) & (u <= grid.last[0]), far - near, 0)
+    across = jnp.where((v >= 0) & (v <= grid.last[1]), b - a + s * (d - c - b + a), 0)
+    dx, dy = (along * grid.axes[0][axis] + across * grid.axes[1][axis] for axis in (0, 1))
+    return near + s * (far - near), dx, dy
+
+
+def shape_under(point: Vec, terrain: Terrain) -> tuple[Any, Vec | None]:
+    """The ground's height under a point, and its unit normal there; None for level ground."""
+    if terrain.grid is None and terrain.slope is None:
+        return 0.0, None
+    height, dx, dy = _bilinear(terrain.grid, point) if terrain.grid else (0.0, 0.0, 0.0)
+    if (slope := terrain.slope) is not None:
+        height, dx, dy = height + slope[0] * point.x + slope[1] * point.y, dx + slope[0], dy + slope[1]
+    normal = Vec(-dx, -dy, 1.0)
     return height, normal / norm(normal)
 
 
-class Ground:
-    def __init__(
-        self, collides: np.ndarray, params: GroundParams, friction: NodeFriction, mass: Array, world: World
-    ) -> None:
-        self.collides, self.params, self.friction = collides[:, None], params, friction
-        self.mass, self.step, self.smoothing = mass, world.step, world.smoothing
-        if params.stiffness is not None:
-            ratio = params.stiffness * world.step**2 / mass
-            self.compliance = ratio / (1 + ratio) / world.step
+def ground_law(
+    position: Vec, before: Vec, predicted: Vec, under: Footing, world: World
+) -> tuple[Vec, Array, Array]:
+    """For a node's world position and velocities: its change of velocity, its normal load in N, and the
+    energy in J that the contact takes."""
+    step, smoothing = world.step, world.smoothing
+    height, normal = shape_under(position, under.terrain)
+    gap = position.z - height if under.lifted is None else position.z - height - under.lifted
+    gap = gap if normal is None else gap * normal.z
+    if under.rising is not None:
+        before, predicted = raised(before, -under.rising), raised(predicted, -under.rising)
 
-    def __call__(
-        self, position: Array, before: Array, predicted: Array, raised: Array | None, rising: Array | None
-    ) -> tuple[Array, Array, Array]:
-        """For world positions and velocities, and ground `raised` by some metres at a `rising` speed:
-        each node's change of velocity, its normal load in N, and the energy in J that the contact takes."""
-        height, normal = ground_shape(self.params, position[0], position[1])
-        gap = position[2] - height if raised is None else position[2] - height - raised
-        up = upwards(position)
-        if rising is not None:
-            before, predicted = before - rising * up, predicted - rising * up
+    def split(velocity: Vec) -> tuple[Array, Vec]:
+        """The speed along the normal, and the velocity across it."""
+        if normal is None:
+            return velocity.z, replace(velocity, z=0.0)
+        return dot(velocity, normal), velocity - dot(velocity, normal) * normal
 
-        def split(velocity: Array) -> tuple[Array, Array, Array]:
-            """The speed along the normal, the velocity across it, and that velocity's size."""
-            if normal is None:
-                size = jnp.sqrt(velocity[0] ** 2 + velocity[1] ** 2 + SHORTEST**2)
-                return velocity[2], velocity * (1 - up), size
-            across = velocity - dot(velocity, normal) * normal
-            return dot(velocity, normal), across, norm(across)
+    separating, slip = split(predicted)
+    if under.stiffness is None:
+        rebuff = rigid_rebuff(gap, separating, step, smoothing)
+    else:
+        ratio = under.stiffness * step**2 / under.mass
+        rebuff = ratio / (1 + ratio) / step * ramp(-gap - step * separating, COMPLIANT_WIDTH * smoothing)
 
-        gap = gap if normal is None else gap * normal[2]
-        (was_separating, _, was_slipping), (separating, slip, slipping) = split(before), split(predicted)
-        if self.params.stiffness is None:
-            rebuff = rigid_rebuff(gap, separating, self.step, self.smoothing)
-        else:
-            rebuff = self.compliance * ramp(-gap - self.step * separating, COMPLIANT_WIDTH * self.smoothing)
-        rebuff = stored(jnp.where(self.collides, rebuff, 0))
-        load = self.mass * rebuff / self.step
+    def touching() -> tuple[Vec, Array, Array]:
+        was_separating, old_slip = split(before)
+        slipping, was_slipping, load = norm(slip), norm(old_slip), under.mass * rebuff / step
         # The slip of the last step sets the friction: a light node's predicted slip is large even at rest.
-        most = friction_coefficient(self.friction, self.params.surface, was_slipping, load) * rebuff
-        removed = stored(jnp.where(rebuff > 0, slip_removed(slipping, most, self.smoothing), 0))
-        change = spread(rebuff) * (up if normal is None else normal) - spread(removed) * slip
-        work = self.mass * (removed * slipping * was_slipping + impact_energy(rebuff, was_separating))
+        most = friction_coefficient(under.friction, under.surface, was_slipping, load) * rebuff
+        removed = slip_removed(slipping, most, smoothing)
+        change = raised(-removed * slip, rebuff) if normal is None else rebuff * normal - removed * slip
+        work = under.mass * (removed * slipping * was_slipping + impact_energy(rebuff, was_separating))
         return change, load, work
+
+    return lax.cond((rebuff > 0) & (under.collides > 0), touching, lambda: (Vec(0.0, 0.0, 0.0), 0.0, 0.0))
+
+
+class Ground:
+    def __init__(self, params: GroundParams, elements: int = 1) -> None:
+        self.params, self.elements, self.grid = params, elements, None
+        if (grid := params.height_map) is not None:
+            rows, columns, _ = grid.heights.shape
+            self.heights = grid.heights.reshape(rows * columns, -1)
+            self.grid = shared(Grid(grid.corner, grid.axes, np.array([[rows - 1], [columns - 1]])))
+
+    def cell_loop(self, position: Array, frame: Frame | None) -> tuple[Loop, list[Sum]]:
+        cells = [Sum(position.shape[1]) for _ in range(6)]
+        return Loop(find_cell, (at(position), frame, self.grid), at(cells)), cells
+
+    def terrain(self, cells: list[Array] | None) -> Terrain:
+        grid = None
+        if self.grid and cells:
+            heights = [at(self.heights, at(corner)) for corner in cells[2:]]
+            grid = replace(self.grid, cell=at(cells[:2]), heights=heights)
+        return Terrain(shared(self.params.slope), grid)
+
+    def shape(self, position: Array) -> tuple[Array, Array | None]:
+        """`shape_under` for each of some world positions."""
+        count = position.shape[1]
+        if self.grid is None and self.params.slope is None:
+            return jnp.zeros_like(position[0]), None
+        cells = None
+        if self.grid:
+            loop, sums = self.cell_loop(position, None)
+            cells = each([loop], sums, self.elements)
+        shape = Sum(count), Sum(3, count)
+        return each([Loop(shape_under, (at(position), self.terrain(cells)), at(shape))], shape, self.elements)

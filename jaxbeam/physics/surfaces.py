@@ -6,90 +6,140 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..kernels import spread, stored
+from ..engine import Loop, Sum, Vec, at, each, shared
 from ..keys import ATMOSPHERE
-from ..sparse import SparseMap
-from .aero import Aero, AeroParams
+from ..records import record
+from .aero import AeroParams, Plate, fluid_force, plate_of
 from .damage import Intact
-from .geometry import cross, dot, join, norm
+from .geometry import at_least, cross, dot, norm
 from .water import WAVE_SPEED, submersion
-from .world import World
+from .world import Moment, Node, Surroundings, World
 
 SMALLEST_VOLUME = 1e-3  # of the placed one; a crushed volume keeps a finite pressure
 
 
 @dataclass(frozen=True)
-class SurfaceLayout:
+class SurfaceRows:
     """Triangles that feel air or hold gas. Those of a closed volume are wound to face outwards."""
 
     rows: np.ndarray  # each one's position among the vehicle's triangles
     corners: np.ndarray  # (triangles, 3) nodes
-    corner_sums: SparseMap
-    volume_sums: SparseMap  # from triangles to their closed volumes
+    volumes: np.ndarray  # the closed volume that each one bounds, or -1
     volume_names: tuple[str, ...]
 
 
-def areas(corners: list[Array]) -> Array:
-    """Each triangle's area times its normal."""
-    return stored(0.5 * cross(corners[1] - corners[0], corners[2] - corners[0]))
+@record
+class Gas:
+    """A closed volume."""
+
+    fill_pressure: Array  # Pa, absolute
+    placed_volume: Array
+    volume: Array
+    sealed: Array | None  # 1 or 0
+
+
+def _area(a: Vec, b: Vec, c: Vec) -> Vec:
+    """The area times the normal."""
+    return 0.5 * cross(b - a, c - a)
+
+
+def _volume(a: Vec, b: Vec, c: Vec) -> Array:
+    """Of the cone from the origin to a triangle."""
+    return dot(a, cross(b - a, c - a)) / 6
+
+
+def gas_pressure(gas: Gas) -> Array:
+    """Absolute, in Pa: pressure times volume stays constant until the volume is vented."""
+    pressure = (
+        gas.fill_pressure * gas.placed_volume / at_least(gas.volume, SMALLEST_VOLUME * gas.placed_volume)
+    )
+    return pressure if gas.sealed is None else jnp.where(gas.sealed > 0, pressure, ATMOSPHERE)
+
+
+def triangle_law(
+    corners: list[Node], plate: Plate | None, intact: Array | None, gas: Gas | None, around: Surroundings
+) -> tuple[list[Vec], Vec]:
+    """The forces on a triangle's corners, and the part of their sum that is drag and lift."""
+    world, frame, (a, b, c) = around.world, around.frame, corners
+    area = _area(a.position, b.position, c.position)
+    velocity = (a.velocity + b.velocity + c.velocity) / 3 + frame.drift
+    wet, depths = jnp.zeros_like(area.x), None
+    if world.water_level is not None:
+        wet, depths = submersion([world.water_level - frame.in_world(one.position).z for one in corners])
+    drag = Vec(0.0, 0.0, 0.0)
+    if plate is not None:
+        drag = fluid_force(plate, area, world.wind - velocity, world.air_density * (1 - wet))
+        if depths is not None:
+            density = world.water_density * wet * (1 + WAVE_SPEED / norm(velocity))
+            drag = drag + fluid_force(plate, area, -velocity, density)
+        drag = drag if intact is None else intact * drag
+    share = (drag if gas is None else drag + (gas_pressure(gas) - ATMOSPHERE) * area) / 3
+    if gas is None or depths is None:
+        return [share] * 3, drag
+    weight = world.water_density * world.gravity * (1 if gas.sealed is None else gas.sealed)
+    return [share - weight * depth * area for depth in depths], drag
+
+
+def _drag_area(a: Vec, b: Vec, c: Vec, plate: Plate, flow: Vec) -> Array:
+    """At 1 m/s and a density of 2 the dynamic pressure is 1 Pa."""
+    return dot(fluid_force(plate, _area(a, b, c), flow, 2.0), flow)
 
 
 class Surfaces:
     def __init__(
-        self, layout: SurfaceLayout, aero: AeroParams | None, fill: Array | None, world: World, placed: Array
+        self,
+        rows: SurfaceRows,
+        aero: AeroParams | None,
+        fill: Array | None,
+        world: World,
+        placed: Array,
+        elements: int,
     ) -> None:
-        self.layout, self.world, self.fill = layout, world, fill
-        self.aero = None if aero is None else Aero(aero, world.plate_coefficient, world.smoothing)
-        count, nodes = len(layout.corners), placed.shape[1]
-        self.each_corner = SparseMap(np.arange(3 * count), layout.corners.T.ravel(), 1, (3 * count, nodes))
+        self.rows, self.fill, self.placed, self.elements = rows, fill, placed, elements
+        self.plates = aero and plate_of(aero, world.plate_coefficient, world.smoothing)
+        self.open, self.closed = np.flatnonzero(rows.volumes < 0), np.flatnonzero(rows.volumes >= 0)
         if fill is not None:
             self.placed_volume = self.volumes(placed - placed[:, :1])
 
-    def corners(self, position: Array) -> list[Array]:
-        return jnp.split(self.each_corner(position), 3, axis=1)
+    def volume_loop(self, position: Array, volumes: Sum) -> Loop:
+        corners = tuple(at(position, column) for column in self.rows.corners[self.closed].T)
+        return Loop(_volume, corners, at(volumes, self.rows.volumes[self.closed]))
 
     def volumes(self, position: Array) -> Array:
-        corners = self.corners(position)
-        return self._volumes(corners, areas(corners))
+        volumes = Sum(len(self.rows.volume_names))
+        return each([self.volume_loop(position, volumes)], volumes, self.elements)
 
-    def _volumes(self, corners: list[Array], area: Array) -> Array:
-        return self.layout.volume_sums(dot(corners[0], area)) / 3
-
-    def pressures(self, volume: Array, intact: Intact | None) -> Array:
-        """Absolute, in Pa: pressure times volume stays constant until the volume is vented."""
+    def _gas(self, volumes: Array, intact: Intact | None) -> Gas:
         assert self.fill is not None
-        squeezed = jnp.where(
-            volume > SMALLEST_VOLUME * self.placed_volume, volume, SMALLEST_VOLUME * self.placed_volume
-        )
-        pressure = self.fill * self.placed_volume / squeezed
-        return pressure if intact is None else jnp.where(intact.volumes > 0, pressure, ATMOSPHERE)
+        return Gas(self.fill, self.placed_volume, volumes, intact.volumes if intact else None)
 
-    def __call__(
-        self, position: Array, motion: Array, origin: Array, drift: Array, intact: Intact | None
-    ) -> tuple[Array, Array]:
-        """The forces on the nodes, and the part of each triangle's force that is drag and lift."""
-        layout, world = self.layout, self.world
-        corners = self.corners(position)
-        area, velocity = areas(corners), layout.corner_sums(motion) / 3 + drift[:, None]
-        if world.water_level is not None:
-            wet, corner_depths = submersion([world.water_level - origin[2] - corner[2] for corner in corners])
-        drag = jnp.zeros_like(area)
-        if self.aero is not None:
-            if world.water_level is None:
-                drag = self.aero(area, world.wind[:, None] - velocity, world.air_density)
-            else:
-                drag = self.aero(area, world.wind[:, None] - velocity, world.air_density * (1 - wet))
-                density = world.water_density * wet * (1 + WAVE_SPEED / norm(velocity))
-                drag = drag + self.aero(area, -velocity, density)
-            if intact is not None:
-                drag = spread(intact.triangles[layout.rows]) * drag
-        force = drag
-        if self.fill is not None:
-            gauge = self.pressures(self._volumes(corners, area), intact) - ATMOSPHERE
-            force = force + spread(layout.volume_sums.transposed(gauge)) * area
-        on_nodes = layout.corner_sums.transposed(force / 3)
-        if self.fill is not None and world.water_level is not None:
-            sealed = jnp.ones_like(self.fill) if intact is None else intact.volumes
-            hull = world.water_density * world.gravity * layout.volume_sums.transposed(sealed) * area
-            on_nodes = on_nodes - self.each_corner.transposed(corner_depths * join([hull] * 3))
-        return on_nodes, drag
+    def pressures(self, volumes: Array, intact: Intact | None) -> Array:
+        return gas_pressure(self._gas(volumes, intact))
+
+    def loops(
+        self,
+        now: Moment,
+        volumes: Array | None,
+        intact: Intact | None,
+        force: Sum | None,
+        drag: Sum | None = None,
+    ) -> list[Loop]:
+        """`drag` takes the drag and lift of all the triangles together."""
+        gas = None if volumes is None else at(self._gas(volumes, intact), self.rows.volumes[self.closed])
+        loops = []
+        for chosen, held in ((self.open, None), (self.closed, gas)):
+            corners, whole = (
+                self.rows.corners[chosen],
+                at(intact and intact.triangles, self.rows.rows[chosen]),
+            )
+            reads = now.nodes_at(corners), at(self.plates, chosen), whole, held, now.around
+            loops.append(
+                Loop(triangle_law, reads, ([at(force, column) for column in corners.T], shared(drag)))
+            )
+        return loops
+
+    def drag_area(self, flow: Array) -> Array:
+        """CdA in m² of the shape as placed, in air that moves along a unit vector."""
+        total, corners = Sum(), (at(self.placed, column) for column in self.rows.corners.T)
+        loop = Loop(_drag_area, (*corners, at(self.plates), shared(flow)), shared(total))
+        return each([loop], total, self.elements)

@@ -4,9 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..engine import Loop, Sum, Vec, at, each
 from ..records import leaf, record
 from .damage import YIELD_WIDTH, plastic_flow
-from .geometry import SHORTEST, TINY, clip, cross, dot, finite, join, norm
+from .geometry import SHORTEST, TINY, clip, cross, dot, finite, norm
+from .world import Moment, Node, Surroundings
 
 
 @record
@@ -22,41 +24,62 @@ class TorsionParams:
     control_factor: Array = leaf()  # rad for a full input; 0 unless it is a torsion hydro
 
 
-def twist(span: Array) -> tuple[Array, Array, list[Array]]:
-    """For the edges 1-2, 2-3 and 3-4: the angle's cosine and sine, unscaled, and its gradient by edge."""
-    first, axis, last = jnp.split(span, 3, axis=1)
+def _twist(points: list[Vec]) -> tuple[Array, Array, list[Vec]]:
+    """For the four nodes: the angle's cosine and sine, unscaled, and its gradient by each node."""
+    first, axis, last = (points[n + 1] - points[n] for n in range(3))
     near, far = cross(first, axis), cross(axis, last)
     length = norm(axis)
     by_first = length / (dot(near, near) + SHORTEST**2) * near
     by_last = length / (dot(far, far) + SHORTEST**2) * far
     by_axis = -dot(first, axis) / length**2 * by_first - dot(last, axis) / length**2 * by_last
-    return dot(near, far), length * dot(first, far), [by_first, by_axis, by_last]
+    return (
+        dot(near, far),
+        length * dot(first, far),
+        [-by_first, by_first - by_axis, by_axis - by_last, by_last],
+    )
+
+
+def _placed_twist(points: list[Vec]) -> tuple[Array, Array]:
+    cosine, sine, _ = _twist(points)
+    size = jnp.sqrt(cosine**2 + sine**2 + TINY**2)
+    return cosine / size, sine / size
+
+
+def torsion_law(
+    nodes: list[Node],
+    bar: TorsionParams,
+    placed: tuple[Array, Array],
+    state: tuple[Array, Array],
+    command: Array | None,
+    around: Surroundings,
+) -> tuple[list[Vec], tuple[Array, Array]]:
+    """The forces on a bar's nodes, and its permanent twist and intact flag one step later."""
+    (placed_cosine, placed_sine), (permanent, intact) = placed, state
+    cosine, sine, gradient = _twist([node.position for node in nodes])
+    angle = jnp.arctan2(
+        sine * placed_cosine - cosine * placed_sine, cosine * placed_cosine + sine * placed_sine + TINY
+    )
+    rate = sum(dot(by, node.velocity) for by, node in zip(gradient, nodes, strict=True))
+    preload = jnp.where(around.time < bar.preload_time, around.time / (bar.preload_time + TINY), 1)
+    angle = angle - bar.preload_angle * preload - permanent
+    if command is not None:
+        angle = angle - bar.control_factor * clip(command, -1, 1)
+    spring, deform = jnp.where(angle >= 0, bar.spring, bar.reverse_spring), finite(bar.deform)
+    flow = plastic_flow(spring * angle, deform, YIELD_WIDTH * around.world.smoothing * deform, spring)
+    torque = spring * (angle - flow) + jnp.where(angle >= 0, bar.damp, bar.reverse_damp) * rate
+    intact = jnp.where(jnp.abs(torque) > bar.strength, 0, intact)
+    return [-torque * intact * by for by in gradient], (permanent + flow, intact)
 
 
 class TorsionBars:
-    def __init__(self, channels: np.ndarray, params: TorsionParams, placed: Array, smoothing: Array) -> None:
-        self.channels, self.params, self.smoothing = channels, params, smoothing
-        cosine, sine, _ = twist(placed)
-        size = jnp.sqrt(cosine**2 + sine**2 + TINY**2)
-        self.cosine, self.sine = cosine / size, sine / size
+    def __init__(
+        self, nodes: np.ndarray, channels: np.ndarray, params: TorsionParams, placed: Array, elements: int
+    ) -> None:
+        self.nodes, self.channels, self.params = nodes, channels, params
+        twist, points = (Sum(len(nodes)), Sum(len(nodes))), [at(placed, column) for column in nodes.T]
+        self.placed = each([Loop(_placed_twist, (points,), at(twist))], twist, elements)
 
-    def __call__(
-        self, span: Array, motion: Array, permanent: Array, intact: Array, time: Array, controls: Array | None
-    ) -> tuple[Array, Array, Array]:
-        """The edges' pulls, and the permanent twist and intact flags one step later."""
-        params = self.params
-        cosine, sine, gradient = twist(span)
-        angle = jnp.arctan2(
-            sine * self.cosine - cosine * self.sine, cosine * self.cosine + sine * self.sine + TINY
-        )
-        rate = sum(dot(by, edge) for by, edge in zip(gradient, jnp.split(motion, 3, axis=1), strict=True))
-        preload = jnp.where(time < params.preload_time, time / (params.preload_time + TINY), 1)
-        angle = angle - params.preload_angle * preload - permanent
-        if controls is not None and len(controls):
-            angle = angle - params.control_factor * clip(controls[self.channels], -1, 1)
-        spring = jnp.where(angle >= 0, params.spring, params.reverse_spring)
-        deform = finite(params.deform)
-        flow = plastic_flow(spring * angle, deform, YIELD_WIDTH * self.smoothing * deform, spring)
-        torque = spring * (angle - flow) + jnp.where(angle >= 0, params.damp, params.reverse_damp) * rate
-        intact = jnp.where(jnp.abs(torque) > params.strength, 0, intact)
-        return join([torque * intact * by for by in gradient]), permanent + flow, intact
+    def loop(self, now: Moment, state: tuple, force: Sum, later: tuple) -> Loop:
+        own = at((self.params, self.placed, state))
+        reads = now.nodes_at(self.nodes), *own, now.controls_at(self.channels), now.around
+        return Loop(torsion_law, reads, ([at(force, column) for column in self.nodes.T], at(later)))

@@ -3,14 +3,12 @@
 import jax.numpy as jnp
 from jax import Array
 
-from .geometry import join
-
 WAVE_SPEED = 0.5  # m/s; adds drag linear in speed, without which a float would bob for ever
 
 
-def submersion(depths: list[Array]) -> tuple[Array, Array]:
-    """From the depths of the three corners: the wet share of each triangle, and each corner's share of
-    the mean depth, as (3 * triangles, lanes). Corner shares put the lift at the true centre of pressure."""
+def submersion(depths: list[Array]) -> tuple[Array, list[Array]]:
+    """From the depths of the three corners: the wet share of a triangle, and each corner's share of
+    the mean depth. Corner shares put the lift at the true centre of pressure."""
     wet = [depth > 0 for depth in depths]
     mostly_wet = (wet[0] & wet[1]) | (wet[1] & wet[2]) | (wet[2] & wet[0])
     share = mostly_wet.astype(depths[0].dtype)
@@ -27,4 +25,4 @@ def submersion(depths: list[Array]) -> tuple[Array, Array]:
             loads[left] + load * s,
             loads[right] + load * t,
         )
-    return share, join(loads)
+    return share, loads

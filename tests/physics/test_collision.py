@@ -18,7 +18,7 @@ from specimens import (
     with_world,
 )
 
-from jaxbeam.physics.search import find_pairs
+from jaxbeam.collision_search import find_pairs
 
 THICKNESS = 0.025
 MATERIALS = """METAL PLASTIC RUBBER GLASS WOOD FOLIAGE CLOTH WATER ASPHALT ASPHALT_WET SLIPPERY ROCK

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -11,7 +10,7 @@ from scipy.interpolate import RegularGridInterpolator
 from specimens import GRAVITY, STEP, box, corners, friction, on_earth, parts, rows_of, run, with_world
 
 import jaxbeam
-from jaxbeam.physics.ground import ground_shape
+from jaxbeam.physics.ground import Ground
 from jaxbeam.records import with_lane_axis
 
 GRIPS = {
@@ -149,7 +148,7 @@ def test_a_height_map_is_bilinear_and_level_beyond_its_edges():
     heights, points = random.normal(size=(6, 4)), random.uniform(-2, 4, (2, 300, 1))
     grid = jaxbeam.HeightMap(heights, np.array([-1.0, 0.5]), np.diag([2.0, 1.0]))
     ground = on_earth(parts(nodes=[["n", 0, 0, 0]]), height_map=grid).params.ground
-    height, normal = jax.jit(ground_shape)(with_lane_axis(ground), *points)
+    height, normal = Ground(with_lane_axis(ground)).shape(np.r_[points, points[:1]])
     inside = RegularGridInterpolator((np.linspace(-1, 1.5, 6), np.linspace(0.5, 3.5, 4)), heights)
 
     def expected(shift):

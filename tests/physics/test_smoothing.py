@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from jaxbeam.physics.aero import Aero, AeroParams
+from jaxbeam.engine import Vec
+from jaxbeam.physics.aero import AeroParams, fluid_force, plate_of
 from jaxbeam.physics.bounded import BoundedParams, bounded_law, damper_force
 from jaxbeam.physics.friction import rigid_rebuff, slip_removed
 from jaxbeam.physics.geometry import ramp, switch
@@ -96,9 +97,10 @@ def test_contact_never_pulls_and_lets_no_gap_be_overshot(gap, smoothing):
 
 @jax.jit
 def air_force(coefficients, area, flow, smoothing):
-    return Aero(AeroParams(*coefficients), 1.2, smoothing)(area.T[..., None], flow.T[..., None], 1.0)[
-        ..., 0
-    ].T
+    plate = plate_of(AeroParams(*coefficients), 1.2, smoothing)
+    return jax.numpy.stack(
+        [*jax.vmap(fluid_force, (None, 0, 0, None))(plate, Vec(*area.T), Vec(*flow.T), 1.0)], 1
+    )
 
 
 @given(st.floats(0, 200), st.floats(-200, 200), st.floats(0, 50), st.floats(0, 1.6), smoothings)
@@ -130,6 +132,6 @@ def test_lift_is_zero_edge_on_and_peaks_at_the_stall_angle(stall, smoothing):
 def test_the_wet_part_of_a_triangle_matches_quadrature(depths):
     shares = np.random.default_rng(0).dirichlet(np.ones(3), 40000)
     depth = shares @ depths
-    wet, loads = jax.jit(submersion)([np.full((1, 1), one) for one in depths])
-    assert_allclose(wet[0], (depth > 0).mean(), atol=0.01)
-    assert_allclose(loads[:, 0], np.maximum(depth, 0) @ shares / len(depth), atol=0.003)
+    wet, loads = jax.jit(submersion)([np.float64(one) for one in depths])
+    assert_allclose(wet, (depth > 0).mean(), atol=0.01)
+    assert_allclose(loads, np.maximum(depth, 0) @ shares / len(depth), atol=0.003)

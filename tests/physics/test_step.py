@@ -1,5 +1,6 @@
 """The step and the rollout as JAX functions: purity, tracing, precision, and gradients on the switches."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -75,23 +76,15 @@ def test_checkpoints_change_neither_samples_nor_gradient(monkeypatch):
 
 
 def operations(model):
-    """The names of the primitives in one step."""
-
-    def names(jaxpr):
-        for equation in jaxpr.eqns:
-            yield equation.primitive.name
-        for inner in jax.extend.core.subjaxprs(jaxpr):
-            yield from names(inner)
-
-    return list(
-        names(jax.make_jaxpr(jaxbeam.step)(model, jax.eval_shape(jaxbeam.initial_state, model)).jaxpr)
-    )
+    """The names of the operations in one step, as an accelerator would get it."""
+    traced = jaxbeam.step.trace(model, jax.eval_shape(jaxbeam.initial_state, model))
+    return re.findall(r"stablehlo\.(\w+)", traced.lower(lowering_platforms=("cuda",)).as_text())
 
 
 def test_unused_terms_are_absent_from_the_trace():
     model = spring()
     bare = operations(model)
-    assert not {"cond", "exp", "log", "atan2", "sin", "argmin", "scatter-add"} & set(bare)
+    assert not {"case", "exponential", "log", "atan2", "sine", "scatter"} & set(bare)
     unused = {name for name, term in vars(model.params).items() if term is None}
     assert unused == set(vars(model.params)) - {"world", "nodes", "beams"}
     # Terms that are written in the file, but switched off, cost nothing either.

@@ -145,7 +145,7 @@ def _replay(vehicle: Vehicle, model: Model, frames: list[tuple[float, State, np.
     return Replay(
         times=np.array([time for time, _, _ in frames]),
         positions=np.array([state.position[..., 0] for _, state, _ in frames]),
-        beams=structure.edge_nodes[: len(structure.beam_names)],
+        beams=structure.beam_nodes,
         triangles=np.array(corners, int).reshape(-1, 3),
         node_names=structure.node_names,
         beam_force=np.array([tension for _, _, tension in frames]),

@@ -3,16 +3,22 @@
 Written for NumPy or JAX (`xp`), since loading runs it once on the host to size the lists.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 
-THICKNESS = 0.025  # m on each side of a triangle
+from .engine import Vec
+from .physics.collision import FAR, THICKNESS, Pair, project
+from .physics.geometry import dot, norm
+from .records import record
+
 SKIN = 0.015  # m that a node may stray from its predicted path before the search is run again
 LOOKAHEAD = 10  # steps of motion that one search covers
 BRANCHES = 4
-FAR = 1e9
 
 
 @dataclass(frozen=True)
@@ -27,33 +33,6 @@ class CollisionLayout:
     node_group: np.ndarray  # -1 for none
     self_collides: np.ndarray
     capacities: tuple[int, ...]  # of the pair lists, from the coarsest level to the candidates
-
-
-def _dot(a: Any, b: Any) -> Any:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-def project(xp: Any, point: Any, corners: list[Any]) -> tuple[Any, Any, list[Any], Any]:
-    """For points and three corners, each (3, n): the signed height above the plane, the unit normal, the
-    three barycentric weights, and how far the point lies outside the edges."""
-    first, second, to_point = corners[1] - corners[0], corners[2] - corners[0], point - corners[0]
-    normal = xp.stack([first[j] * second[k] - first[k] * second[j] for j, k in ((1, 2), (2, 0), (0, 1))])
-    squared = _dot(normal, normal) + 1e-18
-    a, b, both = _dot(first, first), _dot(second, second), _dot(first, second)
-    along_first, along_second = _dot(to_point, first), _dot(to_point, second)
-    u, v = (
-        (b * along_first - both * along_second) / squared,
-        (a * along_second - both * along_first) / squared,
-    )
-    shares = [1 - u - v, u, v]
-    # A weight times the height over its opposite edge is the distance inside that edge.
-    beyond = [
-        -share * xp.sqrt(squared / (xp.abs(edge) + 1e-18))
-        for share, edge in zip(shares, (a + b - 2 * both, b, a), strict=True)
-    ]
-    outside = xp.where(squared > 1e-14, xp.maximum(xp.maximum(beyond[0], beyond[1]), beyond[2]), FAR)
-    normal = normal / xp.sqrt(squared)
-    return _dot(to_point, normal), normal, shares, outside
 
 
 def _boxes(xp: Any, low: Any, high: Any, used: np.ndarray, levels: int) -> list[Any]:
@@ -72,7 +51,7 @@ def _may_touch(
     groups = np.where((groups == groups[:, :1]).all(axis=1) & (groups[:, 0] >= 0), groups[:, 0], -2)
     # Both poses go through one projection, which keeps the compiled code short.
     poses = xp.stack([placed, centre], axis=1)
-    height, _, _, outside = project(xp, poses[:, :, node], [poses[:, :, corner] for corner in corners])
+    height, _, _, outside = project(xp, Vec(*poses[:, :, node]), [Vec(*poses[:, :, one]) for one in corners])
     as_placed, now = xp.maximum(xp.abs(height), outside)
     # What was built within reach of a triangle, its own corners included, is meant to be there.
     allowed = xp.asarray(layout.self_collides)[node] & (as_placed > THICKNESS)
@@ -119,3 +98,65 @@ def find_pairs(
         chosen, valid = keep(valid, layout.capacities[level])
         i, j = i[chosen], j[chosen]
     return i, j, counts
+
+
+@record
+class Candidates:
+    pairs: Pair  # a list of fixed capacity
+    centre: Array  # the list holds while each node stays within its radius of its centre
+    radius: Array
+    demand: Array  # the fullest that any list has been, as a share of its capacity; above 1 is overflow
+
+
+def no_candidates(layout: CollisionLayout, dtype: Any) -> Candidates:
+    """Radii of zero, so that the first step searches."""
+    unused, centre = (
+        np.full((layout.capacities[-1], 1), -1, dtype),
+        np.zeros((3, len(layout.node_object), 1), dtype),
+    )
+    pairs = Pair(unused, np.stack([unused] * 3), unused, 0 * unused)  # type: ignore[arg-type]
+    return Candidates(pairs, centre, centre[0], centre[0, 0])  # type: ignore[arg-type]
+
+
+def strays(position: Vec, predicted: Vec, centre: Vec, radius: Array, step: Array) -> Array:
+    """1 if this step takes a node out of its sphere."""
+    stray = position + step * predicted - centre
+    return jnp.where(dot(stray, stray) >= radius * radius, 1.0, 0.0)
+
+
+def _search(layout: CollisionLayout, position: Array, travel: Array, placed: Array) -> Candidates:
+    """For one lane."""
+    centre, radius = position + 0.5 * LOOKAHEAD * travel, 0.5 * LOOKAHEAD * norm(travel) + SKIN
+    i, j, counts = find_pairs(jnp, layout, centre, radius, placed)
+    node, corners = jnp.asarray(layout.nodes)[i], jnp.asarray(layout.corners.T)[:, j]
+    objects = jnp.asarray(layout.node_object)
+    triangle = jnp.where(jnp.arange(len(i)) < counts[-1], jnp.asarray(layout.triangles)[j], -1)
+    pairs = Pair(
+        node, corners, triangle, jnp.asarray(layout.bias)[j] * (objects[node] != objects[corners[0]])
+    )
+    involved = np.isin(np.arange(len(radius)), np.r_[layout.nodes, layout.corners.ravel()])
+    demand = jnp.max(jnp.stack(counts) / np.array(layout.capacities))
+    found = Candidates(pairs, centre, jnp.where(involved, radius, FAR), demand)
+    return jax.tree.map(lambda x: x.astype(centre.dtype), found)
+
+
+def refreshed(
+    layout: CollisionLayout,
+    candidates: Candidates,
+    stale: Array,
+    position: Array,
+    predicted: Array,
+    placed: Array,
+    step: Array,
+) -> Candidates:
+    """Searches again in every lane, if the list of any is stale."""
+    candidates, position, predicted, placed, step = lax.stop_gradient(
+        (candidates, position, predicted, placed, step)
+    )
+
+    def search() -> Candidates:
+        poses = jnp.broadcast_arrays(position, step * predicted, placed)
+        found = jax.vmap(lambda *lane: _search(layout, *lane), in_axes=-1, out_axes=-1)(*poses)
+        return replace(found, demand=jnp.maximum(found.demand, candidates.demand))
+
+    return lax.cond(stale.any(), search, lambda: candidates)
