@@ -14,11 +14,11 @@ from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.jbeam.written import WrittenModel
 
 from .. import devices
+from ..estimation.causes.diagnosis import name_causes
 from ..estimation.held_back import held_back_warnings, with_margin
 from ..estimation.rounded_fit import with_written_errors
 from ..estimation.shooting.plan import solve_long_runs
 from ..estimation.solved import Solved, compared_run, held_run, solve_trials
-from ..estimation.trust.causes import name_causes
 from ..experiments.loading import open_study
 from ..experiments.parameters import Parameters
 from ..experiments.problem import Problem

@@ -12,7 +12,7 @@ from ...solvers.identifiability import invert, silent_columns
 from ...solvers.jacobians import Point
 from ...solvers.likelihood import Likelihood, weights_and_bends
 from ...solvers.records import LeastSquares, Solution
-from .residuals import score_covariance
+from ..trust.residuals import score_covariance
 
 Column = Mapping[int, np.ndarray]  # a change in the residuals, by block; blocks left out don't change
 

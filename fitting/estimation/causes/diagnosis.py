@@ -17,8 +17,8 @@ from ...notation import digits_for, readable
 from ...result import Estimate, Run
 from ...study.schema import Study
 from ..solved import Solved
+from ..trust.residuals import has_structure
 from .model_suspects import model_suspects
-from .residuals import has_structure
 from .score_test import Column, Score, ScoreTest
 from .step_error import is_slow_to_compile, step_bounds, step_column
 
