@@ -37,7 +37,8 @@ def inspect(
         if not as_json:
             show("\n".join([telemetry.describe(log), *log.notes]))
     else:
-        from .model_facts import model_facts, show_model
+        from ..workflows.inspect import model_facts
+        from .model_facts import show_model
 
         facts = model_facts(path, config, common)
         if not as_json:

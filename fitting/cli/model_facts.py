@@ -1,4 +1,4 @@
-"""What `jaxbeam inspect` says of a model."""
+"""A model's facts as the terminal shows them."""
 
 import textwrap
 from collections import defaultdict
@@ -6,73 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from jaxbeam.analysis.summary import summarize
-from jaxbeam.jbeam.loading import load_vehicle
-from jaxbeam.jbeam.vehicle import Vehicle
-
 from ..notation import readable
-from ..study.selectors import label, spell
+from ..study.selectors import spell
 from ..table import Table
-from ..workflows.init.dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for
+from ..workflows.init.dampers import SLOPES, SPLITS
+from ..workflows.inspect import SPEEDS
 from .terminal import show, show_table
-
-_SPEEDS = (0.05, 0.1, 0.25, 0.5, 1.0)  # m/s
-_MOST_BEAMS = 8  # of one set of dampers, listed one by one
-
-
-def model_facts(path: Path, config: str | None, common: Path | None) -> dict[str, Any]:
-    vehicle = load_vehicle(path, config, common)
-    summary = summarize(vehicle)
-    return {
-        "parts": list(vehicle.parts),
-        "nodes": len(vehicle.nodes),
-        "beams": len(vehicle.beams),
-        "triangles": len(vehicle.triangles),
-        "wheels": [wheel.name for wheel in vehicle.wheels],
-        "mass": summary.mass,
-        "centre_of_gravity": list(summary.centre_of_gravity),
-        "corner_weights": summary.corner_weights,
-        "drag_area": summary.drag_area,
-        "stability": {
-            "number": summary.stability,
-            "node": summary.critical_node,
-            "with_dampers_capped": summary.capped_stability,
-        },
-        "dampers": [_damper_facts(vehicle, dampers) for dampers in find_dampers(vehicle)],
-        "variables": {
-            name: {
-                "value": one.value,
-                "min": one.minimum,
-                "max": one.maximum,
-                "unit": one.unit,
-                "title": one.title,
-            }
-            for name, one in vehicle.variables.items()
-        },
-        "ignored": list(vehicle.ignored),
-        "warnings": list(dict.fromkeys([*vehicle.warnings, *summary.warnings])),
-    }
-
-
-def _damper_facts(vehicle: Vehicle, dampers: Dampers) -> dict[str, Any]:
-    listed = [
-        (vehicle.beams[index], selector_for(vehicle, [index])) for index in dampers.indices[:_MOST_BEAMS]
-    ]
-    return {
-        "part": dampers.part,
-        "count": len(dampers.indices),
-        "selector": dampers.selector,
-        "values": dampers.values,
-        "curve": {
-            "speed": list(_SPEEDS),
-            "bump": [dampers.force(speed) for speed in _SPEEDS],
-            "rebound": [dampers.force(-speed) for speed in _SPEEDS],
-        },
-        "beams": [
-            {"name": label("beams", row), "selector": selector, "file": row.file, "line": row.line}
-            for row, selector in listed
-        ],
-    }
 
 
 def show_model(facts: dict[str, Any]) -> None:
@@ -123,8 +62,8 @@ def _show_dampers(dampers: dict[str, Any]) -> None:
         "Slow, N·s/m",
         "Fast, N·s/m",
         "Split, m/s",
-        f"N at {_SPEEDS[0]:g} m/s",
-        *map("{:g}".format, _SPEEDS[1:]),
+        f"N at {SPEEDS[0]:g} m/s",
+        *map("{:g}".format, SPEEDS[1:]),
     ]
     rows = [
         [

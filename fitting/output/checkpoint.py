@@ -21,7 +21,8 @@ class Checkpoint:
 
     def __init__(self, folder: OutputFolder | None, names: Sequence[str], hashes: Mapping[str, str]) -> None:
         self._folder = folder
-        self._identity = {"format": FORMAT, "unknowns": list(names), "inputs": sorted(hashes.values())}
+        inputs = sorted(digest for name, digest in hashes.items() if not name.endswith(".toml"))
+        self._identity = {"format": FORMAT, "unknowns": list(names), "inputs": inputs}
         if folder is not None:
             folder.fit = self._identity
         self._unsaved: dict[str, Any] | None = None

@@ -83,8 +83,7 @@ def fit_study(
         _check_fittable(problem)
         record = provenance(study, devices.describe())
         fitted, squares = problem.fitted, with_margin(problem.least_squares)
-        sources = {name: digest for name, digest in record["inputs"].items() if not name.endswith(".toml")}
-        checkpoint = Checkpoint(folder, squares.space.names, sources)
+        checkpoint = Checkpoint(folder, squares.space.names, record["inputs"])
         options = replace(
             options,
             method=study.fit.method,

@@ -73,10 +73,8 @@ def optimize(
             messages.note("The front is that of the earlier run in this folder.")
             result = _from_front(plan, plan.checker.measured(stored), point, "converged", messages)
         else:
-            sources = {
-                name: digest for name, digest in record["inputs"].items() if not name.endswith(".toml")
-            }
-            result = _search(plan, options, Checkpoint(folder, names, sources), resume, point, messages)
+            checkpoint = Checkpoint(folder, names, record["inputs"])
+            result = _search(plan, options, checkpoint, resume, point, messages)
     result = _with_findings(replace(result, title=title_of(study), provenance=record), study_hash=identity)
     return result if folder is None else folder.write(result)
 

@@ -39,8 +39,8 @@ class _Cause:
     moves: dict[str, float]  # the new values of those that would move much, the farthest first
 
 
-class _Inquiry:
-    """The questions that are put to one converged fit."""
+class _Diagnosis:
+    """Score tests of one converged fit."""
 
     def __init__(
         self,
@@ -240,6 +240,9 @@ def name_causes(
     solution = solved.solution
     if solution.status != "converged" or solution.jacobian is None or solution.held_by_stability:
         return {}  # the search was cut short, so the model is not to blame
-    inquiry = _Inquiry(trials, solved, runs, estimates)
-    vanishing_step = inquiry.step_error(messages)
-    return {"vanishing_step": vanishing_step, "causes": inquiry.causes(study, parameters, derived, messages)}
+    diagnosis = _Diagnosis(trials, solved, runs, estimates)
+    vanishing_step = diagnosis.step_error(messages)
+    return {
+        "vanishing_step": vanishing_step,
+        "causes": diagnosis.causes(study, parameters, derived, messages),
+    }

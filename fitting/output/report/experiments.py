@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...notation import limits, printed_unit, readable, with_unit
+from ...notation import readable, with_unit
 from ...result import Result, Run, Trace
-from ...table import Table
+from ...result.tables import estimates_table
 from .blocks import Block, Curve, Figure, Mark, Note, Section
 from .spectrum import relative_spectrum
 
@@ -51,12 +51,7 @@ def _run_blocks(run: Run, kind: str) -> list[Block]:
     if spectrum:
         blocks.append(spectrum)
     if run.unknowns:
-        rows = [
-            [name, one.value, printed_unit(one.unit), limits(one.interval), one.status.replace("_", " ")]
-            for name, one in run.unknowns.items()
-        ]
-        header = ["Name", "Value", "Unit", "95% interval", "Status"]
-        blocks.append(Table(header, rows, "Fitted for this run alone", numeric={"95% interval"}))
+        blocks.append(replace(estimates_table(run.unknowns, "Name"), title="Fitted for this run alone"))
     return blocks
 
 
