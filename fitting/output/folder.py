@@ -270,7 +270,7 @@ class OutputFolder:
             path.relative_to(self.path).as_posix() in earlier.checksums for path in files
         ):
             return []
-        from jaxbeam.jbeam.write_back import write_back
+        from jaxbeam.jbeam.write_model import write_back
 
         from ..experiments.models import load_model
 

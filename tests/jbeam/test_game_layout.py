@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from jaxbeam.jbeam.loading import load_vehicle
-from jaxbeam.jbeam.write_back import write_back
+from jaxbeam.jbeam.write_model import write_back
 
 MAIN = """{"kart": {"slotType": "main", "slots": [["type", "default", "description"], ["seat", "seat", ""]],
 "nodes": [["id", "posX", "posY", "posZ"], ["a", 0, 0, 0]]}}"""

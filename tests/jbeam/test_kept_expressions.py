@@ -12,7 +12,7 @@ from fitting.messages import Messages
 from jaxbeam.jbeam.changes import Change
 from jaxbeam.jbeam.edit import spelt
 from jaxbeam.jbeam.loading import load_vehicle
-from jaxbeam.jbeam.write_back import write_back
+from jaxbeam.jbeam.write_model import write_back
 
 SLIDER = declared(damp=1500)
 

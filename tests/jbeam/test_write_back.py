@@ -12,7 +12,7 @@ from jaxbeam.formula import variable
 from jaxbeam.jbeam.changes import Change, rows_of, with_changes
 from jaxbeam.jbeam.loading import load_vehicle
 from jaxbeam.jbeam.syntax import Source
-from jaxbeam.jbeam.write_back import check_writable, write_back
+from jaxbeam.jbeam.write_model import check_writable, write_back
 from jaxbeam.jbeam.written import unified_diff
 
 BODY = b"""\xef\xbb\xbf{"car": {"slotType": "main", "scalebeamSpring": 1.5, // 30\xb0\r
