@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import jbeam
 from .errors import InputError, SimulationError
 
 if TYPE_CHECKING:
+    from . import jbeam
     from .analysis import stability
     from .analysis.statics import settle
     from .build import Settings
@@ -30,6 +30,7 @@ _HOMES = {
     **dict.fromkeys(("initial_state", "step"), "stepper"),
     "tune_cpu": "tuning",
 }
+_NAMESPACES = {"jbeam": "jbeam", "stability": "analysis.stability"}
 __all__ = [
     "HeightMap",
     "InputError",
@@ -53,8 +54,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "stability":
-        return import_module(".analysis.stability", __name__)
+    if name in _NAMESPACES:
+        return import_module(f".{_NAMESPACES[name]}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'jaxbeam' has no attribute '{name}'")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

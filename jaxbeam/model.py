@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 from jax import Array
+from jax.core import Tracer
 
 from .collision_search import Candidates, CollisionLayout
+from .display import html_table, text_table
 from .physics.aero import AeroParams
 from .physics.beams import BeamParams, BeamRows, BeamState
 from .physics.damage import Dependencies, Intact
@@ -126,6 +128,34 @@ class Params:
 class Model:
     structure: Structure = field(metadata={"static": True})
     params: Params = leaf()
+
+    def __repr__(self) -> str:
+        return "\n  ".join(["Model", *text_table(self._overview())])
+
+    def _repr_html_(self) -> str:
+        return html_table([("Model", ""), *self._overview()])
+
+    def _overview(self) -> list[tuple[str, str]]:
+        """Without the numbers that are being traced."""
+        structure, params = self.structure, self.params
+        terms = [name for name, term in vars(params).items() if term is not None and name != "world"]
+        rows = {
+            "Nodes": f"{len(structure.node_names):,}, of which {int(structure.fixed.sum()):,} fixed",
+            "Beams": f"{len(structure.beam_names):,}",
+            "Mass": _figure(params.nodes.mass, "kg", summed=True),
+            "Step": _figure(params.world.step, "s"),
+            "Params": ", ".join(terms),
+            "Controls": ", ".join(structure.channels),
+        }
+        return [(heading, text) for heading, text in rows.items() if text]
+
+
+def _figure(value: Any, unit: str, summed: bool = False) -> str:
+    """One number, or its range over the lanes."""
+    if isinstance(value, Tracer) or not isinstance(value, Array | np.ndarray | float):
+        return ""
+    lanes = np.atleast_1d(value).sum(axis=0) if summed else np.asarray(value)
+    return " to ".join(dict.fromkeys(f"{end:,.6g}" for end in (lanes.min(), lanes.max()))) + f" {unit}"
 
 
 @record

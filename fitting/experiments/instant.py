@@ -8,8 +8,7 @@ from jax import Array
 
 from jaxbeam import sensors
 from jaxbeam.model import State, in_world
-from jaxbeam.physics.fire import FireState
-from jaxbeam.physics.geometry import dot, norm
+from jaxbeam.physics import FireState, dot, norm
 from jaxbeam.stepper import Loads, Stepper
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Vehicle
 
 from ..study.schema import Experiment, Study
 from .measurements import DEFAULT_RATE, Measurements

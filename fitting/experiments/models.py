@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 
-from jaxbeam.jbeam.loading import load_vehicle
-from jaxbeam.jbeam.variables import with_dollars
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Vehicle, load_vehicle, with_dollars
 
 from ..messages import Messages
 from ..study.schema import ModelFile, Study

@@ -7,11 +7,18 @@ from dataclasses import replace
 
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variable, variables_of
-from jaxbeam.jbeam.changes import Change, remembering, rows_of, with_changes
-from jaxbeam.jbeam.variables import with_dollars
-from jaxbeam.jbeam.vehicle import Vehicle
-from jaxbeam.jbeam.write_expressions import following
-from jaxbeam.jbeam.write_model import WrittenModel, check_writable, write_back
+from jaxbeam.jbeam import (
+    Change,
+    Vehicle,
+    WrittenModel,
+    check_writable,
+    following,
+    remembering,
+    rows_of,
+    with_changes,
+    with_dollars,
+    write_back,
+)
 from jaxbeam.keys import value_of
 
 from ..messages import Messages

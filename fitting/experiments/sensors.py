@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from jax import Array
 
     from jaxbeam.build import Assembly
-    from jaxbeam.jbeam.vehicle import Vehicle
+    from jaxbeam.jbeam import Vehicle
 
     from ..telemetry import Quantity
     from .instant import Instant

@@ -6,10 +6,10 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from jaxbeam.analysis.linearized import linearize
+from jaxbeam.analysis import linearize
 from jaxbeam.analysis.stability import Stability, remedies, stability
 from jaxbeam.build import GAME_STEP, Settings, assemble
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Vehicle
 from jaxbeam.model import Model, Params
 
 from ..solvers.space import Space

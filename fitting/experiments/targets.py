@@ -10,8 +10,7 @@ import numpy as np
 
 from jaxbeam import keys
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam.changes import Change, Section, rows_of
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Change, Section, Vehicle, rows_of
 from jaxbeam.suggestions import suggest
 
 from ..messages import Messages

@@ -133,8 +133,7 @@ class OutputFolder:
                 stage.commit([(new, target)])
 
     def _contents(self, result: Result, files: Mapping[str, Content]) -> Iterator[tuple[str, Content]]:
-        from jaxbeam.export.viewer import replay_page
-        from jaxbeam.export.vtk import vtk_files
+        from jaxbeam.export import replay_page, vtk_files
 
         from .report import render_report
 
@@ -270,7 +269,7 @@ class OutputFolder:
             path.relative_to(self.path).as_posix() in earlier.checksums for path in files
         ):
             return []
-        from jaxbeam.jbeam.write_model import write_back
+        from jaxbeam.jbeam import write_back
 
         from ..experiments.models import load_model
 

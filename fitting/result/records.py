@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 if TYPE_CHECKING:
-    from jaxbeam.export.replay import Replay
+    from jaxbeam.export import Replay
 
 Interval = tuple[float, float]
 

@@ -19,7 +19,7 @@ from .records import Estimate, Profile, Run
 from .tables import VERDICTS, Traces, brief_table, errors_table, ranges_table
 
 if TYPE_CHECKING:
-    from jaxbeam.jbeam.written import WrittenModel
+    from jaxbeam.jbeam import WrittenModel
 
 Status = Literal["converged", "not_converged", "interrupted", "infeasible", "simulated"]
 

@@ -9,8 +9,7 @@ from itertools import permutations
 from typing import Any
 
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam.changes import rows_of
-from jaxbeam.jbeam.vehicle import Row, Vehicle
+from jaxbeam.jbeam import Row, Vehicle, rows_of
 from jaxbeam.suggestions import suggest
 
 from .schema import Selector

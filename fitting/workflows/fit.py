@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import jax
 
 from jaxbeam.errors import InputError, SimulationError
-from jaxbeam.jbeam.written import WrittenModel
+from jaxbeam.jbeam import WrittenModel
 
 from .. import devices
 from ..estimation.causes.diagnosis import name_causes

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from jaxbeam.analysis.summary import summarize
-from jaxbeam.jbeam.loading import load_vehicle
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.analysis import summarize
+from jaxbeam.jbeam import Vehicle, load_vehicle
 
 from ..study.selectors import label
 from .init.dampers import Dampers, find_dampers, selector_for

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam.loading import load_vehicle
+from jaxbeam.jbeam import load_vehicle
 
 from ..study.schema import Experiment, Initial, ModelFile, Sensor, Study
 

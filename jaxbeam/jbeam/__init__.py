@@ -1,5 +1,28 @@
 """Reads JBeam files and mods into a plain description, and writes new values back."""
 
+from .changes import SECTIONS, Change, Section, remembering, rows_of, with_changes
+from .loading import load_vehicle
 from .syntax import read
+from .variables import with_dollars
+from .vehicle import Row, Vehicle
+from .write_expressions import following
+from .write_model import check_writable, write_back
+from .written import WrittenModel
 
-__all__ = ["read"]
+__all__ = [
+    "SECTIONS",
+    "Change",
+    "Row",
+    "Section",
+    "Vehicle",
+    "WrittenModel",
+    "check_writable",
+    "following",
+    "load_vehicle",
+    "read",
+    "remembering",
+    "rows_of",
+    "with_changes",
+    "with_dollars",
+    "write_back",
+]

@@ -14,8 +14,7 @@ import numpy as np
 from jaxbeam import keys
 from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.formula import variables_of
-from jaxbeam.jbeam.changes import rows_of
-from jaxbeam.jbeam.vehicle import Row, Vehicle
+from jaxbeam.jbeam import Row, Vehicle, rows_of
 
 from ...devices import precise
 from ...experiments.least_squares import differences

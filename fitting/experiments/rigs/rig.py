@@ -13,7 +13,7 @@ from ...result import Review
 if TYPE_CHECKING:
     from jax import Array
 
-    from jaxbeam.jbeam.vehicle import Vehicle
+    from jaxbeam.jbeam import Vehicle
 
     from ...result import Estimate
     from ...solvers.space import Unknown

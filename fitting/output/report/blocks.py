@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbeam.export.replay import Replay
+from jaxbeam.export import Replay
 
 from ...table import Table, Tone
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from jaxbeam.export.replay import Replay
-from jaxbeam.export.viewer import viewer_assets, viewer_element
+from jaxbeam.export import Replay, viewer_assets, viewer_element
 
 from ...notation import readable
 from ...result import Result

@@ -10,8 +10,7 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variables_of
-from jaxbeam.jbeam.loading import load_vehicle
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Vehicle, load_vehicle
 
 from ... import telemetry
 from ...study.file import FORMAT, inline, relative_path

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from jaxbeam.formula import Formula, apply, variables_of
-from jaxbeam.jbeam.changes import SECTIONS, rows_of
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import SECTIONS, Vehicle, rows_of
 
 _NUDGE = 1e-6  # small enough to stay on one side of a comparison
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Vehicle
 
 from ..rig import Setup
 

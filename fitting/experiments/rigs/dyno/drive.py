@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Vehicle
 
 from ....study.selectors import select
 from ....study.signals import generate

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbeam.physics.geometry import TINY
+from jaxbeam.physics import TINY
 
 _STEADY_STEPS = 2.0  # the most that one step may exceed the last for second-order differences to be stable
 

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Vehicle
 from jaxbeam.model import Inputs, Model
 from jaxbeam.records import record
 from jaxbeam.suggestions import suggest

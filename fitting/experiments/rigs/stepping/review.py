@@ -6,13 +6,13 @@ from dataclasses import fields
 import jax
 import numpy as np
 
-from jaxbeam.analysis.divergence import Watchdog
-from jaxbeam.export.replay import Replay
+from jaxbeam.analysis import Watchdog
+from jaxbeam.export import Replay
 from jaxbeam.formula import variables_of
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Vehicle
 from jaxbeam.keys import value_of
 from jaxbeam.model import Model, State
-from jaxbeam.physics.geometry import HUGE
+from jaxbeam.physics import HUGE
 
 from ....progress import Ticker
 from ....result import Review

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbeam.analysis.statics import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps
+from jaxbeam.analysis import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps
 from jaxbeam.build import Assembly, Settings
-from jaxbeam.jbeam.vehicle import Vehicle
+from jaxbeam.jbeam import Vehicle
 from jaxbeam.model import Inputs, Model, State
-from jaxbeam.physics.geometry import cross, dot, norm, transposed, upwards
+from jaxbeam.physics import cross, dot, norm, transposed, upwards
 from jaxbeam.stepper import Loads, Stepper
 
 from ....solvers.space import Unknown

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from jaxbeam.build import Settings
-from jaxbeam.build.settings import PLATE_COEFFICIENT
+from jaxbeam.build import PLATE_COEFFICIENT, Settings
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam.vehicle import Vehicle
-from jaxbeam.physics.ground import HeightMap
+from jaxbeam.jbeam import Vehicle
+from jaxbeam.physics import HeightMap
 from jaxbeam.sensors import DEFAULT_FORWARD
 
 from .... import telemetry
