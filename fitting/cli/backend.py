@@ -57,7 +57,10 @@ def _clear_when_damaged(folder: Path) -> None:
 
 
 def _trim(folder: Path) -> None:
-    """Drops the oldest compiled programs. Each holds its run's data, so the cache would grow without end."""
+    """Drops the oldest compiled programs. Each holds its run's data, so the cache would grow without end.
+
+    JAX's own limit needs filelock, and fails on every entry that was written without that limit.
+    """
     entries = sorted(
         ((file.stat(), file) for file in folder.glob("*-cache")), key=lambda entry: -entry[0].st_mtime
     )
