@@ -1,13 +1,7 @@
 """The numeric JBeam keys that the simulator reads: unit, default, fall-back and physical range."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import inf, pi
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from .jbeam.vehicle import Row, Vehicle
 
 ATMOSPHERE = 101325.0  # Pa
 PASCAL_PER_PSI = 6894.757
@@ -140,30 +134,3 @@ KEYS: dict[str, dict[str, Key]] = {
     "thrusters": {"factor": Key("N", 1.0, lower=-inf), "thrustLimit": Key("N", inf)},
     "wheels": _WHEELS,
 }
-
-
-def beam_type(row: Row) -> str:
-    return row.values.get("beamType", "NORMAL")
-
-
-def value_of(vehicle: Vehicle, section: str, row: Row, key: str) -> float | None:
-    """The value in force for a row, after fall-backs and defaults; None if it is unset and has neither."""
-    value = row.values.get(key)
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return value
-    if key == "beamLongBound" and beam_type(row) == "ANISOTROPIC":
-        return inf
-    if section == "slide_nodes" and key == "spring":
-        return vehicle.defaults.get("beamSpring", _BEAMS["beamSpring"].default)
-    known = KEYS[section][key]
-    if known.fallback:
-        return value_of(vehicle, section, row, known.fallback)
-    if key in ("beamSpring", "beamDamp", "beamDeform", "beamStrength", "nodeWeight"):
-        return vehicle.defaults.get(key, known.default)
-    return known.default
-
-
-def applies(section: str, row: Row, key: str) -> bool:
-    """False where a beam's type ignores the key, as a NORMAL beam does beamDampFast."""
-    types = KEYS[section][key].types
-    return not types or beam_type(row) in types

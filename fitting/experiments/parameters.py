@@ -15,11 +15,11 @@ from jaxbeam.jbeam import (
     following,
     remembering,
     rows_of,
+    value_of,
     with_changes,
     with_dollars,
     write_back,
 )
-from jaxbeam.keys import value_of
 
 from ..messages import Messages
 from ..solvers.space import Unknown

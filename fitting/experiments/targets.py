@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxbeam import keys
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam import Change, Section, Vehicle, rows_of
+from jaxbeam.jbeam import Change, Section, Vehicle, beam_type, rows_of, value_of
 from jaxbeam.suggestions import suggest
 
 from ..messages import Messages
@@ -52,9 +52,9 @@ def for_rows(parameter: Parameter, vehicle: Vehicle, messages: Messages) -> list
     key, rows = _known_key(section, parameter.key or ""), rows_of(vehicle, section)
     selected = select(vehicle, section, getattr(parameter, section))
     types = keys.KEYS[section][key].types
-    indices = [index for index in selected if not types or keys.beam_type(rows[index]) in types]
+    indices = [index for index in selected if not types or beam_type(rows[index]) in types]
     if not indices:
-        kinds = " and ".join(sorted({keys.beam_type(rows[index]) for index in selected}))
+        kinds = " and ".join(sorted({beam_type(rows[index]) for index in selected}))
         raise InputError(
             f"{key} acts only on {' and '.join(types)} beams, and the selected ones are {kinds}."
         )
@@ -62,7 +62,7 @@ def for_rows(parameter: Parameter, vehicle: Vehicle, messages: Messages) -> list
         messages.note(
             f'"{parameter.name}" leaves out {skipped} of its {section}, on which {key} has no effect.'
         )
-    in_force = {index: keys.value_of(vehicle, section, rows[index], key) for index in indices}
+    in_force = {index: value_of(vehicle, section, rows[index], key) for index in indices}
     present = {index: np.inf if value is None else float(value) for index, value in in_force.items()}
     if not parameter.each:
         return [_tie(parameter, parameter.name, section, key, present, messages)]

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..jbeam.values import applies, beam_type
 from ..jbeam.vehicle import Row
-from ..keys import applies, beam_type
 from ..physics.beams import FAMILIES, BeamParams, BeamRows, ExpansionParams, PressuredParams
 from ..physics.bounded import FRICTION_SPLIT, BoundedParams
 from ..physics.damage import YieldParams

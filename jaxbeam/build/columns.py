@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..formula import variables_of
+from ..jbeam.values import value_of
 from ..jbeam.vehicle import Row, Vehicle
-from ..keys import ATMOSPHERE, PASCAL_PER_PSI, value_of
+from ..keys import ATMOSPHERE, PASCAL_PER_PSI
 
 T = TypeVar("T")
 

@@ -3,6 +3,7 @@
 from .changes import SECTIONS, Change, Section, remembering, rows_of, with_changes
 from .loading import load_vehicle
 from .syntax import read
+from .values import applies, beam_type, value_of
 from .variables import with_dollars
 from .vehicle import Row, Vehicle
 from .write_expressions import following
@@ -16,12 +17,15 @@ __all__ = [
     "Section",
     "Vehicle",
     "WrittenModel",
+    "applies",
+    "beam_type",
     "check_writable",
     "following",
     "load_vehicle",
     "read",
     "remembering",
     "rows_of",
+    "value_of",
     "with_changes",
     "with_dollars",
     "write_back",

@@ -1,7 +1,7 @@
 """From a .jbeam file, a vehicle folder or a mod's zip to a `Vehicle`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from ..formula import variable
 from ..suggestions import suggest
 from .configs import Config, config_from, find_config
 from .library import Library
+from .loaded import Loaded
 from .merging import merge_parts
 from .mod import Mod, open_mod
 from .notes import Notes
@@ -18,23 +19,10 @@ from .parts import fit_parts
 from .sections import vehicle_from_tables
 from .substitution import Scope, merged_components
 from .syntax import as_parsed, place
-from .tables import Entry
 from .variables import collect_variables, with_dollars
 from .vehicle import Vehicle
 
 PathName = str | PathLike[str]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Loaded:
-    """How a vehicle came from its files, so that it can be written back."""
-
-    mod: Mod
-    config: str | None
-    overrides: Mapping[str, float]
-    declarations: Mapping[str, Entry]
-    part_files: frozenset[str | None]
-    losses: tuple[InputError, ...]  # faults in files that cost the vehicle a part or its config
 
 
 def load_vehicle(

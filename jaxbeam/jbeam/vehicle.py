@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .loading import Loaded
+    from .loaded import Loaded
     from .tables import Entry
 
 

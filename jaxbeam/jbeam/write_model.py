@@ -11,7 +11,8 @@ from ..formula import Formula, apply, variables_of
 from ..suggestions import suggest
 from .changes import SECTIONS, Change, rows_of, with_changes
 from .files import File
-from .loading import Loaded, load_mod
+from .loaded import Loaded
+from .loading import load_mod
 from .lua_library import is_number
 from .mod import Mod
 from .notes import Notes

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import InputError
-from ..keys import KEYS, POSITION_KEYS, value_of
+from ..keys import KEYS, POSITION_KEYS
 from .changes import Change, rows_of
 from .edit import Editor, spelt, written_text
 from .lua_library import is_number
@@ -15,6 +15,7 @@ from .placement import placed, unplaced
 from .rows import as_number
 from .syntax import Array, Object, Source
 from .tables import Entry, Table
+from .values import value_of
 from .vehicle import Row, Vehicle
 from .write_expressions import keeping_expression
 

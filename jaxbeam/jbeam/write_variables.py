@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ..errors import InputError
 from .configs import is_slot_map
 from .edit import Editor, spelt
-from .loading import Loaded
+from .loaded import Loaded
 from .mod import Mod
 from .syntax import Object, Source
 

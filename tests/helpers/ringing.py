@@ -9,7 +9,7 @@ from fitting.experiments.rigs.rig import Rig
 from fitting.result import Review
 from fitting.solvers.space import Unknown
 from jaxbeam.formula import evaluator
-from jaxbeam.keys import value_of
+from jaxbeam.jbeam.values import value_of
 
 MODEL = """{
 "rig": {

@@ -11,10 +11,9 @@ from itertools import islice, zip_longest
 import jax
 import numpy as np
 
-from jaxbeam import keys
 from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.formula import variables_of
-from jaxbeam.jbeam import Row, Vehicle, rows_of
+from jaxbeam.jbeam import Row, Vehicle, applies, rows_of, value_of
 
 from ...devices import precise
 from ...experiments.least_squares import differences
@@ -135,10 +134,10 @@ def _candidates(
     def for_key(section: str, key: str) -> Iterator[Parameter]:
         rows, groups = rows_of(model, section), defaultdict(list)
         for index, row in enumerate(rows):
-            value = keys.value_of(model, section, row, key)
+            value = value_of(model, section, row, key)
             if (
                 (key in row.values or key in _ALWAYS_IN_FORCE)
-                and keys.applies(section, row, key)
+                and applies(section, row, key)
                 and (sensed is None or index in sensed)
                 and not (row.wheel or row.values.get("fixed") or (section, index, key) in taken)
                 and value is not None
@@ -187,9 +186,7 @@ def _part_masses(model: Vehicle, held: Collection[int]) -> Iterator[Parameter]:
     """A scale on each part whose nodes are all held, the heaviest first. No one node of a car is to blame."""
     masses: dict[str, float] = defaultdict(float)
     for index in held:
-        masses[model.nodes[index].part] += (
-            keys.value_of(model, "nodes", model.nodes[index], "nodeWeight") or 0.0
-        )
+        masses[model.nodes[index].part] += value_of(model, "nodes", model.nodes[index], "nodeWeight") or 0.0
     for part in sorted(filter(None, masses), key=lambda part: -masses[part]):
         selector = {"part": part, "wheel": False}
         if all(

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jaxbeam.jbeam import Row, Vehicle
-from jaxbeam.keys import beam_type, value_of
+from jaxbeam.jbeam import Row, Vehicle, beam_type, value_of
 
 from ...study.schema import Selector
 from ...study.selectors import select

@@ -19,8 +19,7 @@ from jax import Array
 from jaxbeam.build import Assembly, Settings, assemble
 from jaxbeam.errors import InputError
 from jaxbeam.formula import evaluator, variables_of
-from jaxbeam.jbeam import Vehicle
-from jaxbeam.keys import value_of
+from jaxbeam.jbeam import Vehicle, value_of
 from jaxbeam.sensors import drag_area
 
 from ....solvers.space import Unknown

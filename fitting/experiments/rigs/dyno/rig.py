@@ -17,8 +17,8 @@ from jax import Array
 from jaxbeam.build import Assembly, Settings, assemble
 from jaxbeam.errors import InputError
 from jaxbeam.formula import evaluator, variables_of
-from jaxbeam.jbeam.vehicle import Row, Vehicle
-from jaxbeam.keys import POSITION_KEYS, applies, beam_type, value_of
+from jaxbeam.jbeam import Row, Vehicle, applies, beam_type, value_of
+from jaxbeam.keys import POSITION_KEYS
 from jaxbeam.model import Model
 from jaxbeam.sensors import beam_tension
 

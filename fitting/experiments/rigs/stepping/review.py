@@ -9,8 +9,7 @@ import numpy as np
 from jaxbeam.analysis import Watchdog
 from jaxbeam.export import Replay
 from jaxbeam.formula import variables_of
-from jaxbeam.jbeam import Vehicle
-from jaxbeam.keys import value_of
+from jaxbeam.jbeam import Vehicle, value_of
 from jaxbeam.model import Model, State
 from jaxbeam.physics import HUGE
 
