@@ -12,7 +12,7 @@ from jax.extend.core import Literal
 ARITHMETIC = ("add", "sub", "mul", "div", "neg", "abs", "sqrt", "exp", "log", "sin", "cos", "atan2")
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 LOGIC = ("and", "or", "not")
-_UNCHANGED = ("copy", "broadcast_in_dim", "reshape", "squeeze")  # of a scalar to a scalar
+_UNCHANGED = ("copy", "broadcast_in_dim", "reshape", "squeeze", "reshard")  # of a scalar to a scalar
 
 
 class Unlisted(Exception):

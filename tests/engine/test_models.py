@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose
 from specimens import box, in_space, on_earth, parts
 
 import jaxbeam
+from jaxbeam.engine import engine_name
 
 BEAM_KEYS = [
     {},
@@ -162,6 +163,8 @@ def sharded_three_ways():
     split = jax.shard_map(energy, mesh=mesh, in_specs=P(None, "lanes"), out_specs=P("lanes"))
     gradients = [jax.jit(jax.grad(lambda x, f=f: f(x).sum()))(POINTS) for f in (energy, split)]
     assert_allclose(*gradients, rtol=1e-9)
+    columns = jax.shard_map(jax.jacfwd(energy), mesh=mesh, in_specs=P("lanes"), out_specs=P("lanes"))
+    assert ("gather" in jax.jit(columns).lower(np.ones(4)).as_text()) == (engine_name() == "plain")
     placed = jax.device_put(POINTS, NamedSharding(mesh, P(None, "lanes")))
     return np.ravel([jax.jit(split)(POINTS), jax.jit(energy)(placed)])
 
