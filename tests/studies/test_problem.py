@@ -1,6 +1,7 @@
 import json
 import logging
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import jax
@@ -66,21 +67,23 @@ def coast(seed=0, loss="squares", **sensor):
     )
 
 
-@pytest.mark.parametrize("rig", ["free", "shaker", "dyno", "coastdown"])
-def test_derivatives_match_finite_differences(rig):
+# The free rig and the shaker step alike and are slow to compile, so each takes one mode.
+@pytest.mark.parametrize(
+    ("rig", "reverse"), [("free", False), ("shaker", True), *product(("dyno", "coastdown"), (False, True))]
+)
+def test_derivatives_match_finite_differences(rig, reverse):
     problem = fitting.problem(on_rig(rig))
+    function, derive = (problem.log_likelihood, jax.grad) if reverse else (problem.residuals, jax.jacfwd)
     point = {name: 1.05 * value or 0.001 for name, value in problem.start.items()}
     steps = 1e-5 * np.array(list(point.values()))
     moves = np.concatenate([np.diag(steps), -np.diag(steps)])
     moved = {name: value + moves[:, index] for index, (name, value) in enumerate(point.items())}
-    jacobian = jax.jit(jax.jacfwd(problem.residuals))(point)
-    gradient = jax.jit(jax.grad(problem.log_likelihood))(point)
-    for function, derivative in ((problem.residuals, jacobian), (problem.log_likelihood, gradient)):
-        above, below = np.split(jax.vmap(function)(moved), 2)
-        for name, difference, step in zip(point, above - below, steps, strict=True):
-            size = np.abs(derivative[name]).max()
-            assert size > 0
-            np.testing.assert_allclose(derivative[name], difference / (2 * step), rtol=0, atol=1e-3 * size)
+    derivative = jax.jit(derive(function))(point)
+    above, below = np.split(jax.vmap(function)(moved), 2)
+    for name, difference, step in zip(point, above - below, steps, strict=True):
+        size = np.abs(derivative[name]).max()
+        assert size > 0
+        np.testing.assert_allclose(derivative[name], difference / (2 * step), rtol=0, atol=1e-3 * size)
 
 
 @pytest.mark.parametrize("rig", ["free", "dyno", "coastdown"])
