@@ -1,7 +1,5 @@
 """Measures designs on every run of a study. Designs and like runs are lanes, spread over the devices."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -16,6 +16,7 @@ from ..experiments.runs import review, reviewed_run
 from ..experiments.trials import Trial
 from ..messages import Messages
 from ..result import Estimate, Run, Trace
+from ..solvers.noise import rms
 from ..solvers.records import LeastSquares, Options, Solution
 from ..solvers.solve import solve
 from .trust.intervals import Trust, assess
@@ -122,8 +123,8 @@ def compared_run(trial: Trial, solved: Solved, with_before: bool) -> Run:
                 after=block.measured + after,
                 before=block.measured + before if known else None,
                 measured=block.measured,
-                rms=_rms(after),
-                rms_before=_rms(before) if known else None,
+                rms=rms(after.astype(float)),
+                rms_before=rms(before.astype(float)) if known else None,
                 noise=fit.noise,
                 chi_square=fit.chi_square,
                 left_out=trial.measurements.left_out.get(block.sensor),
@@ -156,7 +157,3 @@ def held_run(
         messages.warn(*solved.solution.warnings, *solved.trust.warnings)
         run, values = compared_run(trial, solved, with_before=False), {**values, **solved.values}
     return reviewed_run(trial, run, values, messages, finished)
-
-
-def _rms(residuals: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(np.square(residuals, dtype=float))))

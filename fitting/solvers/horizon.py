@@ -1,16 +1,10 @@
 """How much of a log to fit at first, and how much of it gives usable gradients."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from .jacobians import Point
 from .noise import spread
-
-if TYPE_CHECKING:
-    from .jacobians import Point
-    from .records import Block, LeastSquares
+from .records import Block, LeastSquares
 
 _GROWTH = 4.0
 _FEWEST_SAMPLES = 8

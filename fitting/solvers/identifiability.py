@@ -1,19 +1,13 @@
 """Which parameters a Jacobian can tell apart."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 import numpy as np
 
 from .noise import spread
-from .records import Identifiability
-
-if TYPE_CHECKING:
-    from .records import LeastSquares
+from .records import Identifiability, LeastSquares
 
 _TRADE_OFF = 0.95  # correlation
 _CLEAR_PART = 0.01  # of a direction

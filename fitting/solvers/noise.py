@@ -1,13 +1,8 @@
 """A sensor's noise, judged from sample-to-sample scatter, which a smooth misfit does not touch."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-if TYPE_CHECKING:
-    from .records import Block
+from .records import Block
 
 _MEDIAN_TO_SIGMA = 1.4826
 _MOST_SAMPLES = 50_000  # for a median or a quantile; more add nothing but time

@@ -1,7 +1,5 @@
 """Bounded parameters, scaled so that a step of 1 is a large change in any of them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,15 +1,11 @@
 """Keeps a search on the stable side of the time step's limit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from .gauss_newton import Box
-    from .space import Space
+from .gauss_newton import Box
+from .space import Space
 
 _BISECTIONS = 12
 _MOST_STRETCHED = 8  # coordinates; each costs a bisection

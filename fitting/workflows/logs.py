@@ -17,6 +17,7 @@ from ..experiments.rigs.rig import Series
 from ..frames import Frame, as_source
 from ..messages import Messages
 from ..study.schema import Experiment, FitOptions
+from ..telemetry.noise import deviation
 
 _FLAGS: dict[str, dict[telemetry.Quantity, str]] = {
     "dyno": {"time": "--time", "length": "--displacement", "speed": "--velocity", "force": "--force"},
@@ -108,8 +109,7 @@ def spikes(residuals: np.ndarray) -> np.ndarray:
 def chosen_loss(loss: str | None, misses: np.ndarray, residuals: np.ndarray, messages: Messages) -> str:
     """The user's loss, or a robust one if a few gross `misses` make up much of the residuals."""
     loss = loss and FitOptions.model_validate({"loss": loss}).loss
-    deviation = max(1.4826 * np.median(np.abs(residuals)), 1e-12)
-    gross = np.abs(misses) > _GROSS * deviation
+    gross = np.abs(misses) > _GROSS * max(deviation(residuals), 1e-12)
     if len(misses) < 20 or np.sum(misses[gross] ** 2) <= _OUTLIER_SHARE * np.sum(residuals**2):
         return loss or "squares"
     found = f"{gross.sum()} of {len(gross)} samples are gross outliers"

@@ -1,7 +1,5 @@
 """Names the held values that would explain a fit's residual, and says how far each would move the answer."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

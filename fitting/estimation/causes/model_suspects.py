@@ -1,7 +1,5 @@
 """Held values of the model, such as masses and springs. Their effect takes one more compiled run."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Rao's score test: what freeing one more value would do to a finished fit, with no further search."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

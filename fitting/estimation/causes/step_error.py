@@ -1,7 +1,5 @@
 """How far the time step moves the fitted values from those of continuous motion."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 

@@ -1,19 +1,13 @@
 """Profile likelihood: the best fit that the other parameters can reach while one is held."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ...solvers.gauss_newton import Lane, Tolerance
 from ...solvers.jacobians import Linearizer, Point
 from ...solvers.likelihood import Likelihood, Quadratic
+from ...solvers.records import LeastSquares, Solution
 from .ends import AT_95_PERCENT
-
-if TYPE_CHECKING:
-    from ...solvers.records import LeastSquares, Solution
-    from .intervals import Trust
+from .intervals import Trust
 
 _STOPS = np.array([0.35, 0.7, 1.0, 1.4, 2.0])  # in half-widths of the interval
 _UNKNOWN_REACH = 1.0  # scaled units, for a parameter with no interval

@@ -8,6 +8,7 @@ from jaxbeam.errors import InputError
 from ... import telemetry
 from ...experiments.rigs.rig import Series
 from ...telemetry import plausibility
+from ...telemetry.noise import deviation
 
 _STOPPED = 0.01  # of the top speed
 _CLEAR_CHANGE = 0.03  # of the top speed
@@ -21,7 +22,7 @@ def coast_within(log: telemetry.Log, speed: Series, may_gain: bool, keep_start: 
     width = max(len(speed.time) // 200, 1) * 2 + 1
     steady = median_filter(speed.values, min(max(width, 3), 51), mode="mirror")
     trend = uniform_filter1d(steady, width)
-    noise = 1.4826 * float(np.median(np.abs(speed.values - trend))) / np.sqrt(min(width, 9))
+    noise = deviation(speed.values - trend) / np.sqrt(min(width, 9))
     top, first = float(trend.max()), 0
     _check_size(log, top, float(trend.min()))
     clear = max(_CLEAR_CHANGE * top, 8 * noise)

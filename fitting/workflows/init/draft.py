@@ -53,15 +53,7 @@ def write_draft(
             raise InputError("There is no such file or folder.", path)
     if target.exists() and target.stat().st_size:
         raise InputError("This study exists already. Choose another --out, or remove it.", target)
-    text, gaps = _draft(model, data, sheet, target.parent, units)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_text(text, encoding="utf-8")
-    return text, gaps
-
-
-def _draft(
-    model: ModelFile, data: Path, sheet: str | None, folder: Path, units: Sequence[str]
-) -> tuple[str, list[str]]:
+    folder = target.parent
     vehicle, log = load_vehicle(model.path, model.config, model.common), telemetry.read(data, sheet)
     _state_units(log, units)
     clock = log.find("time") if log.has_time() else None
@@ -99,7 +91,10 @@ def _draft(
         ),
         "No damper was found to fit: add a [[parameter]].": not parameters,
     }
-    return "\n".join(lines) + "\n", [gap for gap, present in gaps.items() if present]
+    text = "\n".join(lines) + "\n"
+    folder.mkdir(parents=True, exist_ok=True)
+    target.write_text(text, encoding="utf-8")
+    return text, [gap for gap, present in gaps.items() if present]
 
 
 def _state_units(log: telemetry.Log, specs: Sequence[str]) -> None:

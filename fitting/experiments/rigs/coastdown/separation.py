@@ -1,17 +1,12 @@
 """Whether a set of coast-downs can tell air drag from rolling loss."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ....result import Estimate
+from ..rig import Setup
 from .wind import with_headwind
-
-if TYPE_CHECKING:
-    from ....result import Estimate
-    from ..rig import Setup
 
 # With less than this ratio of dynamic pressures, 1% of error in the total force is over 3% of the drag.
 _PRESSURE_RATIO = 1.5

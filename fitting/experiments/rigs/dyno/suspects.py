@@ -1,16 +1,11 @@
 """The terms of a real damper that the game's lacks, as causes of a misfit. They are shared by all runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ....result import Estimate
 from ...suspects import Channel, Suspect, always, parameter_lines, quantity
-
-if TYPE_CHECKING:
-    from ....result import Estimate
 
 
 def damper_suspects(
