@@ -1,9 +1,9 @@
-"""Times jaxbeam and its peers in turn, and prints each ratio beside its target.
+"""Times jaxbeam, its last release and its peers in turn, and prints each ratio beside its target.
 
-    python tests/benchmarks/speed.py [ROW ...] [--quick]
+    python tests/benchmarks/speed.py [ROW ...] [--repeats N] [--release CHECKOUT] [--quick]
 
-The peers come with the `bench` extra. Run it on an idle machine. The exit status is 1 if a row failed or the
-two sides disagreed; a missed target is only printed.
+The peers come with the `bench` extra. Run it on an idle machine. The exit status is 1 if a row failed or two
+sides disagreed; a missed target is only printed.
 """
 
 import argparse
@@ -11,26 +11,31 @@ import os
 import platform
 import subprocess
 import sys
+import tempfile
 import time
 from importlib import import_module, metadata
 from pathlib import Path
 
-from speed_timing import Bench, Skipped, cores, peak_memory
+from speed_sides import RELEASE, ROOT, install, release_from_git
+from speed_timing import Bench, Skipped, cores
 
 # Each row's module, function and title.
-ROWS = {
-    "lattice": ("speed_lattice", "one_rollout", "CPU, lattice, one rollout, against Warp"),
-    "lanes": ("speed_lattice", "many_lanes", "CPU, lattice, 16 lanes, against Warp"),
-    "charger": ("speed_car", "real_time", "CPU, the Charger with every term, float64"),
-    "charger-fit": ("speed_fits", "charger_fit", "The Charger's eight dampers, against finite differences"),
-    "two-mass": ("speed_fits", "two_mass", "Two-mass rig, four values, whole process, against MuJoCo"),
-    "compile": ("speed_car", "compile_time", "Compile time of a Jacobian"),
-    "cache": ("speed_fits", "second_run", "A second run of a command"),
-    "scaling": ("speed_lattice", "ten_times", "Ten times the beams, or the steps"),
-    "memory": ("speed_car", "long_gradient", "Memory of a gradient over a long run of the Charger"),
-    "collision": ("speed_collision", "more_nodes", "Time per step with collision, by number of nodes"),
+USUAL = {
+    "charger": ("speed_steps", "charger", "The Charger with every term, float64, against the release"),
+    "charger-fit": ("speed_fits", "charger_fit", "Its eight dampers, against the release and SciPy"),
+    "lattice": ("speed_steps", "one_lane", "The lattice, one lane, against Warp"),
+    "lanes": ("speed_steps", "many_lanes", "The lattice, 16 lanes, against Warp"),
+    "plain": ("speed_steps", "plain_lowering", "The plain lowering on a CPU, against the release"),
+    "two-mass": ("speed_fits", "two_mass", "The two-mass fit, whole process, against the release and MuJoCo"),
+    "scaling": ("speed_steps", "ten_times", "Ten times the beams, or the steps"),
     "gpu": ("speed_lattice", "on_gpu", "GPU, lattice, 1 and 1,024 lanes"),
 }
+ON_REQUEST = {
+    "compile": ("speed_car", "compile_time", "Compile time of a Jacobian"),
+    "memory": ("speed_car", "long_gradient", "Memory of a gradient over a long run of the Charger"),
+    "collision": ("speed_collision", "more_nodes", "Time per step with collision, by number of nodes"),
+}
+ROWS = USUAL | ON_REQUEST
 
 
 def describe_machine():
@@ -45,27 +50,29 @@ def describe_machine():
     print("Times are the best of the runs. Cores are CPU time over wall time.")
 
 
-def run_here(row, quick):
+def run_here(row, bench):
     import jaxbeam
 
     jaxbeam.tune_cpu()
     module, function, _ = ROWS[row]
     began = time.perf_counter()
     try:
-        getattr(import_module(module), function)(Bench(quick))
+        getattr(import_module(module), function)(bench)
     except Skipped as reason:
         print(f"  SKIPPED, not measured: {reason}")
     else:
-        print(f"  The row took {time.perf_counter() - began:.0f} s and peaked at {peak_memory():.2f} GB.")
+        print(f"  The row took {time.perf_counter() - began:.0f} s.")
 
 
-def run_apart(row, quick):
+def run_apart(row, bench):
     """In a process of its own, so that precision, compiled code and peak memory don't carry over."""
     print(f"\n[{row}] {ROWS[row][2]}", flush=True)
     environment = {name: text for name, text in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
+    environment["PYTHONPATH"] = str(bench.scratch / "current")
     if row != "gpu":
         environment["JAX_PLATFORMS"] = "cpu"
-    command = [sys.executable, "-u", __file__, "--here", row, *["--quick"] * quick]
+    options = ["--here", bench.scratch, "--repeats", str(bench.repeats), *["--quick"] * bench.quick]
+    command = [sys.executable, "-u", __file__, row, *options]
     return subprocess.run(command, env=environment).returncode == 0
 
 
@@ -74,18 +81,32 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("rows", nargs="*", metavar="ROW", help="all of them if left out")
-    parser.add_argument("--quick", action="store_true", help="small sizes, only to see that the rows run")
-    parser.add_argument("--here", help=argparse.SUPPRESS)
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"if left out, all but {', '.join(ON_REQUEST)}")
+    add("--repeats", type=int, metavar="N", help="processes for each side: 3, or 1 with --quick")
+    add("--release", type=Path, metavar="CHECKOUT", help=f"commit {RELEASE}; taken from git if left out")
+    add("--quick", action="store_true", help="small sizes, only to see that the rows run")
+    add("--here", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    quick, checkout = arguments.quick, arguments.release
+    repeats = (1 if quick else 3) if arguments.repeats is None else arguments.repeats
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no row is named {', '.join(sorted(unknown))}. Choose from {', '.join(ROWS)}.")
+    if repeats < 1:
+        parser.error("--repeats must be at least 1.")
+    if checkout and not (checkout / "jaxbeam" / "__init__.py").is_file():
+        parser.error(f"{checkout} is no checkout of jaxbeam.")
     if arguments.here:
-        return run_here(arguments.here, arguments.quick)
+        return run_here(*arguments.rows, Bench(quick, repeats, arguments.here))
     describe_machine()
-    if arguments.quick:
+    if quick:
         print("Quick sizes: the figures say nothing about the targets.")
-    failed = [row for row in arguments.rows or ROWS if not run_apart(row, arguments.quick)]
+    with tempfile.TemporaryDirectory() as name:
+        bench = Bench(quick, repeats, Path(name))
+        install(ROOT, bench.scratch / "current")
+        if checkout := checkout or release_from_git(bench.scratch / "archive"):
+            install(checkout, bench.scratch / "release")
+        failed = [row for row in arguments.rows or USUAL if not run_apart(row, bench)]
     return f"\nFAILED: {', '.join(failed)}" if failed else None
 
 

@@ -1,4 +1,4 @@
-"""The speed benchmark's rows on the Charger, dropped 5 cm onto the ground with every term on, in float64."""
+"""The speed benchmark's work on the Charger, dropped 5 cm onto the ground with every term on, in float64."""
 
 import warnings
 from dataclasses import replace
@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from speed_charger_study import CHARGER, require_charger
-from speed_lattice import STANDARD, TENFOLD, with_beams
-from speed_timing import check, check_same, compiled, peak_memory, show, timed
+from speed_lattice import with_beams
+from speed_models import STANDARD, TENFOLD
+from speed_timing import check, compiled, peak_memory, show, timed
 
 import jaxbeam
 
@@ -56,19 +57,18 @@ def _bounce(seconds, factors, model, state):
     return _heights(_with_dampers(model, factors), state, seconds).var()
 
 
-def real_time(bench):
-    seconds = bench.size(2.0, 0.2)
-    start, loss = _dropped_charger(), partial(_bounce, seconds)
-    forward = compiled(f"rollout of {seconds:g} s", loss, AS_SHIPPED, *start)
-    gradient = compiled("its gradient by eight damper values", jax.grad(loss), AS_SHIPPED, *start)
-    nudge = 1e-6
-    slope = (forward(AS_SHIPPED + nudge, *start) - forward(AS_SHIPPED - nudge, *start)) / (2 * nudge)
-    check_same("the gradient and central differences", gradient().sum(), slope, 0.01)
-    forward, gradient = bench.in_turn([forward, gradient], rounds=3)
-    show("rollout", forward.per(seconds * STEPS_PER_SECOND), "µs a step")
-    show("gradient", gradient.per(seconds * STEPS_PER_SECOND), "µs a step")
-    bench.figure("speed over real time", seconds / forward.wall, at_least=5)
-    bench.figure("a gradient's time in rollouts", gradient.wall / forward.wall, at_most=5)
+def works(steps):
+    seconds, start = steps / STEPS_PER_SECOND, _dropped_charger()
+
+    def heights(factors, model, state):
+        return _heights(_with_dampers(model, factors), state, seconds)
+
+    functions = {
+        "rollout": heights,
+        "eight Jacobian columns": jax.jacfwd(heights),
+        "gradient": jax.grad(partial(_bounce, seconds)),
+    }
+    return {work: compiled(work, function, AS_SHIPPED, *start) for work, function in functions.items()}
 
 
 def _jacobian_compile_time(label, change, model, state):

@@ -5,18 +5,22 @@ import shutil
 import tempfile
 import tomllib
 from difflib import SequenceMatcher
+from importlib.util import find_spec
 from pathlib import Path
 
 from speed_charger_study import CHARGER, DAMPERS, TRUTH, require_charger
-from speed_timing import check, cores, require, show, whole_process
+from speed_sides import current, release
+from speed_timing import best, check, cores, show
 
 HERE = Path(__file__).resolve().parent
 DATASETS = HERE.parents[1] / "datasets"
 
 
-def _jaxbeam(*arguments, out, cache):
+def _fit(side, study, out, cache):
+    """The timing of `jaxbeam fit`, and the values that it found."""
     shutil.rmtree(out, ignore_errors=True)
-    return whole_process("-m", "fitting", *arguments, "--out", out, JAX_COMPILATION_CACHE_DIR=cache)[0]
+    timing, _ = side.python("-m", "fitting", "fit", study, "--out", out, JAX_COMPILATION_CACHE_DIR=cache)
+    return timing, _fitted(out)
 
 
 def _fitted(out):
@@ -57,68 +61,63 @@ def _check_written_mod(out):
 
 def charger_fit(bench):
     require_charger()
+    side, old = current(bench), release(bench)
     with tempfile.TemporaryDirectory() as name:
         folder, seconds = Path(name), bench.size(2.0, 0.4)
         study, out = folder / "study.toml", folder / "out"
-        whole_process(HERE / "speed_charger_study.py", folder, seconds)
-        print(f"  A {seconds:g} s sweep. One run each, whole process, with nothing cached.")
-        ours = _jaxbeam("fit", study, out=out, cache=folder / "cache")
-        show("jaxbeam fit", ours)
-        values, rivals = _fitted(out), []
+        side.python(HERE / "speed_charger_study.py", folder, seconds)
+        print(f"  A {seconds:g} s sweep. Whole processes, with nothing cached.")
+        rounds, widths = [], bench.size((1, 4), (4,))
+        for number in range(bench.repeats):
+            released, old_values = _fit(old, study, out, folder / f"old cache {number}")
+            ours, values = _fit(side, study, out, folder / f"cache {number}")
+            rivals = {lanes: side.python(HERE / "speed_differences.py", study, lanes) for lanes in widths}
+            widths = (min(rivals, key=rivals.get),)  # later rounds run only SciPy's faster way
+            rival, printed = rivals[widths[0]]
+            rounds.append((ours, released, rival))
         _check_written_mod(out)
-        for lanes in bench.size((1, 4), (4,)):
-            timing, printed = whole_process(HERE / "speed_differences.py", study, lanes)
-            found = json.loads(printed)
-            _check_agreement(values, found["values"], bench.size(1, 5))
-            show(f"SciPy, {found['jacobians']} Jacobians, {lanes} column(s) a rollout", timing)
-            rivals.append(timing)
-    bench.figure("the faster SciPy run's time over ours", min(rivals).wall / ours.wall, at_least=1.5)
+    found = json.loads(printed)
+    for others in (old_values, found["values"]):
+        _check_agreement(values, others, bench.size(1, 5))
+    ours, released, rival = map(best, zip(*rounds, strict=True))
+    show("jaxbeam fit", ours)
+    show("the release", released)
+    show(f"SciPy, {found['jacobians']} Jacobians, {widths[0]} column(s) a rollout", rival)
+    bench.figure("the release's time over ours", released.wall / ours.wall, at_least=2.5)
+    bench.figure("our peak memory", ours.memory, "GB", at_most=1)
+    bench.figure("SciPy's time over ours", rival.wall / ours.wall, at_least=1.5)
     bench.figure("our worst error against the true values", _worst(values, TRUTH), "%", at_most=2)
-    bench.figure("our time", ours.wall, "s", at_most=30)
-    bench.figure("our peak memory", ours.memory, "GB", at_most=2)
 
 
 def two_mass(bench):
-    require("mujoco")
+    side, old = current(bench), release(bench)
     with tempfile.TemporaryDirectory() as name:
         folder = shutil.copytree(DATASETS / "two-mass", Path(name, "rig"))
-        log, out, truth = folder / "ring.csv", Path(name, "out"), (folder / "truth.toml").read_text()
+        study, log, out = folder / "study.toml", folder / "ring.csv", Path(name, "out")
+        truth = tomllib.loads((folder / "truth.toml").read_text())
         log.write_text("".join(log.read_text().splitlines(keepends=True)[: bench.size(None, 600)]))
-        rounds = []
-        for number in range(bench.size(3, 1)):
-            cache = Path(name, f"cache {number}")
-            cold, warm = (_jaxbeam("fit", folder / "study.toml", out=out, cache=cache) for _ in range(2))
-            theirs, printed = whole_process(HERE / "speed_mujoco.py", log, cores())
-            values = _fitted(out)
-            if not rounds:
-                _check_agreement(values, json.loads(printed), 1)
-            rounds.append((cold, warm, theirs))
-    cold, warm, theirs = (min(timings) for timings in zip(*rounds, strict=True))
+        rounds, rivals = [], []
+        for number in range(bench.repeats):
+            sides = old, old, side, side  # each side's second run finds the first's cache
+            runs = [_fit(one, study, out, Path(name, f"{one.label} {number}")) for one in sides]
+            rounds.append([timing for timing, _ in runs])
+            if find_spec("mujoco"):
+                rivals.append(side.python(HERE / "speed_mujoco.py", log, cores()))
+    values = runs[-1][1]
+    _check_agreement(values, runs[0][1], 1)
+    old_cold, old_warm, cold, warm = map(best, zip(*rounds, strict=True))
     show("jaxbeam fit, nothing cached", cold)
     show("jaxbeam fit, second run", warm)
-    show("MuJoCo, values only", theirs)
-    bench.figure("MuJoCo's time over our first run's", theirs.wall / cold.wall, at_least=3)
-    bench.figure("MuJoCo's time over our second run's", theirs.wall / warm.wall)
-    bench.figure("our worst error against the true values", _worst(values, tomllib.loads(truth)), "%")
-
-
-def second_run(bench):
-    car = DATASETS / "demo-car" / "car"
-    command = bench.size(
-        ("simulate", car, "--config", "track.pc", "--duration", 1),
-        ("simulate", DATASETS / "two-mass" / "study.toml"),
-    )
-    with tempfile.TemporaryDirectory() as name:
-        out, cache, runs = Path(name, "out"), Path(name, "cache"), []
-        for _ in range(2):
-            timing = _jaxbeam(*command, out=out, cache=cache)
-            tables = [file.read_bytes() for file in sorted(out.glob("*.csv"))]
-            runs.append((timing, tables, len(list(cache.glob("*-cache")))))
-    (cold, first, stored), (warm, second, stored_after) = runs
-    check("both runs write the same signals", first and first == second)
-    show(f"jaxbeam simulate {command[1].parent.name}, nothing cached", cold)
-    show("second run", warm)
-    bench.figure("programs that the first run stored", stored, "", at_least=1)
-    # One that compiles in about the time that is worth caching may be stored by either run.
-    bench.figure("programs that the second run added", stored_after - stored, "")
-    bench.figure("the first run's time over the second's", cold.wall / warm.wall, at_least=1)
+    show("the release, nothing cached", old_cold)
+    show("the release, second run", old_warm)
+    bench.figure("the release's time over ours", old_cold.wall / cold.wall, at_least=1.5)
+    bench.figure("the release's time over our second run's", old_cold.wall / warm.wall, at_least=2)
+    bench.figure("the release's second run over our second run", old_warm.wall / warm.wall)
+    bench.figure("our worst error against the true values", _worst(values, truth), "%")
+    if not rivals:
+        print('  MuJoCo is not installed, and was not measured. Run pip install ".[bench]".')
+        return
+    _check_agreement(values, json.loads(rivals[0][1]), 1)
+    rival = best(timing for timing, _ in rivals)
+    show("MuJoCo, values only", rival)
+    bench.figure("our time over MuJoCo's", cold.wall / rival.wall)

@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from speed_timing import check_same
 
 import jaxbeam
 
@@ -70,6 +71,25 @@ class Lattice:
         with tempfile.TemporaryDirectory() as folder:
             path = self.write(Path(folder, "lattice.jbeam"))
             return jaxbeam.load(path, settings=jaxbeam.Settings(ground=None), dtype="float32")
+
+
+STANDARD = Lattice((15, 8, 5))  # 600 nodes, 4,281 beams
+TENFOLD = Lattice((145, 8, 5))  # 42,891 beams
+
+
+def spring_factors(lanes):
+    return np.linspace(1, 1.2, lanes, dtype=np.float32)
+
+
+def check_velocities(ours, theirs):
+    """The fall that all nodes share is left out, since it would hide a difference in the beams."""
+    ours, theirs = (np.asarray(velocity) - np.mean(velocity, axis=0) for velocity in (ours, theirs))
+    check_same("final velocities", ours, theirs, 0.01)
+
+
+def check_gradients(ours, theirs):
+    for name, one, other in zip(("spring", "damping"), ours, theirs, strict=True):
+        check_same(f"gradients by each beam's {name}", np.reshape(one, np.shape(other)), other, 0.01)
 
 
 def sheet_on_floor(side):

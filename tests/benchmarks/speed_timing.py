@@ -8,6 +8,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
@@ -26,6 +27,12 @@ class Timing:
 
     def per(self, count):
         return Timing(self.wall / count, self.cpu / count, self.memory)
+
+
+def best(timings):
+    """The least wall time and the least CPU time, with the most memory."""
+    walls, cpus, peaks = zip(*((one.wall, one.cpu, one.memory or 0) for one in timings), strict=True)
+    return Timing(min(walls), min(cpus), max(peaks) or None)
 
 
 def cores():
@@ -57,12 +64,12 @@ def compiled(label, function, *arguments):
     return lambda *others: jax.block_until_ready(program(*(others or arguments)))
 
 
-def whole_process(*arguments, **environment):
+def whole_process(*arguments, folder=None, **environment):
     """The timing of Python with these arguments, from start to exit, and what it printed."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
         variables = os.environ | {name: str(value) for name, value in environment.items()}
-        child = subprocess.Popen(command, stdout=output, stderr=errors, env=variables)
+        child = subprocess.Popen(command, stdout=output, stderr=errors, env=variables, cwd=folder)
         _, status, usage = os.wait4(child.pid, 0)
         wall, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         output.seek(0), errors.seek(0)
@@ -74,7 +81,7 @@ def whole_process(*arguments, **environment):
 def show(label, timing, unit="s"):
     value = timing.wall * (1e6 if unit.startswith("µs") else 1)
     memory = f", peak {timing.memory:.2f} GB" if timing.memory else ""
-    print(f"  {label:52}{value:10.2f} {unit} on {timing.cpu / timing.wall:.2f} cores{memory}")
+    print(f"  {label:60}{value:10.2f} {unit} on {timing.cpu / timing.wall:.2f} cores{memory}")
 
 
 def check(claim, holds):
@@ -93,6 +100,8 @@ def check_same(label, ours, theirs, tolerance):
 @dataclass(frozen=True)
 class Bench:
     quick: bool
+    repeats: int  # processes for each side
+    scratch: Path  # holds each side's packages
 
     def size(self, full, quick):
         return quick if self.quick else full
@@ -100,10 +109,10 @@ class Bench:
     def in_turn(self, works, rounds):
         """Each work's best timing. They alternate, so that a slow spell of the machine hits all of them."""
         runs = [[timed(work)[0] for work in works] for _ in range(self.size(rounds, 1))]
-        return [min(timings) for timings in zip(*runs, strict=True)]
+        return [best(timings) for timings in zip(*runs, strict=True)]
 
     def figure(self, label, value, unit="x", *, at_most=None, at_least=None):
-        line = f"> {label:52}{value:10.2f} {unit:6}"
+        line = f"> {label:60}{value:10.2f} {unit:6}"
         if at_most is not None or at_least is not None:
             met = value >= at_least if at_most is None else value <= at_most
             target = f"at least {at_least:g}" if at_most is None else f"at most {at_most:g}"

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import warp as wp
-from speed_models import DAMP, MASS, SPRING
+from speed_models import DAMP, MASS, SPRING, spring_factors
 
 wp.config.log_level = wp.LOG_WARNING
 wp.set_module_options({"fast_math": True, "optimization_level": 3})
@@ -127,3 +127,8 @@ class WarpLattice:
             return self._lanes_last(self.spring.grad), self._lanes_last(self.damp.grad)
 
         return run
+
+
+def works(lattice, lanes, steps):
+    theirs = WarpLattice(lattice, spring_factors(lanes), steps)
+    return {"rollout": theirs.forward(), "gradient": theirs.gradient()}
