@@ -1,5 +1,7 @@
 """The `jaxbeam` command. Its modules import JAX and the file readers only when a command runs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -20,6 +22,7 @@ from .repeats import EachFlagOnce
 from .simulate import simulate
 
 _INTERRUPTED = 130  # the status that typer gives to Ctrl-C
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Python's 700 suits no program that imports and traces this much
 
 app = typer.Typer(
     add_completion=False,
@@ -59,8 +62,16 @@ def _options(
     """Fit JBeam models to measurements and optimize their designs. Start with: jaxbeam demo"""
 
 
+def _collect_less() -> None:
+    """Imports and traces make objects that last. Searching them for garbage takes a fifth of a small fit."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0 when done, 1 when the run failed and 2 for bad input."""
+    if arguments is None:  # the process is ours
+        _collect_less()
     from .terminal import show_error, showing_messages
 
     try:

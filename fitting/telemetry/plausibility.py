@@ -6,7 +6,7 @@ Each check is of the columns that the log last handed out, and its refusal names
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
+import scipy  # loads a subpackage on first use
 
 from .log import Log
 from .names import likeness, trailing_unit, words
@@ -178,7 +178,10 @@ def _comparisons(
         length, speed = (ours, theirs) if quantity == "length" else (theirs, ours)
         present = np.isfinite(times + length + speed)
         if present.sum() > 1:
-            pair = length[present], cumulative_trapezoid(speed[present], times[present], initial=0)
+            pair = (
+                length[present],
+                scipy.integrate.cumulative_trapezoid(speed[present], times[present], initial=0),
+            )
             if quantity == "length":
                 yield other, "the distance covered at ", pair[0], pair[1], UNIT_FACTORS["speed"]
             else:

@@ -1,7 +1,7 @@
 """Samples that come in bursts, or whose stamps do."""
 
 import numpy as np
-from scipy.interpolate import make_lsq_spline
+import scipy  # loads a subpackage on first use
 
 _DEGREE = 5
 _MOST_CHANGE = 1.0  # mean square across a pause, over the variance: a sine turns by a sixth of a cycle
@@ -29,7 +29,7 @@ def through_bursts(times: np.ndarray, values: np.ndarray, pauses: np.ndarray, gr
     best, least = None, np.inf
     for stride in 2 ** np.arange(int(np.log2(len(centres) / _DEGREE))):
         knots = np.r_[[times[0]] * (_DEGREE + 1), centres[3:-3:stride], [times[-1]] * (_DEGREE + 1)]
-        curve = make_lsq_spline(times, values, knots, _DEGREE)
+        curve = scipy.interpolate.make_lsq_spline(times, values, knots, _DEGREE)
         score = np.sum((curve(times) - values) ** 2) / (len(times) - len(curve.c)) ** 2
         if score >= least:
             break

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy  # loads a subpackage on first use
 
 from jaxbeam.errors import InputError
 
@@ -160,7 +160,7 @@ def _drop_bad_values(one: Screened, channel: Channel, damper: bool, window: tupl
     gaps = _gaps_around(series, bad)
     if channel.drives:
         values = values.copy()
-        values[spiked] = CubicSpline(times[~bad], values[~bad])(times[spiked])
+        values[spiked] = scipy.interpolate.CubicSpline(times[~bad], values[~bad])(times[spiked])
         one.unknown, bad = _gaps_around(series, stuck), stuck
     one.series = Series(series.label, times[~bad], values[~bad], gaps)
 

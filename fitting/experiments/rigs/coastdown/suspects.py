@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
+import scipy  # loads a subpackage on first use
 
 from ....study.schema import Experiment
 from ....study.selectors import spell
@@ -36,7 +36,8 @@ class _Coast:
         inertia = mass + experiment.rotating_mass
         by_wind = experiment.air_density * area * np.abs(speed + experiment.headwind)
         growth = np.exp(
-            cumulative_trapezoid(by_wind + own.get("f1", experiment.f1), time, initial=0) / inertia
+            scipy.integrate.cumulative_trapezoid(by_wind + own.get("f1", experiment.f1), time, initial=0)
+            / inertia
         )
         forces = {
             "rolling_force": np.ones(len(time)),
@@ -47,7 +48,7 @@ class _Coast:
         # The law, linearized about the fitted speed, has this solution for a further force.
         scale = -gain * (speed > 0) / (inertia * growth)
         columns = {
-            key: scale * cumulative_trapezoid(force * growth, time, initial=0)
+            key: scale * scipy.integrate.cumulative_trapezoid(force * growth, time, initial=0)
             for key, force in forces.items()
         }
         return cls(channel, experiment, columns)
