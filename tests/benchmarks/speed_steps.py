@@ -11,10 +11,9 @@ PER_LANE = "µs a step and lane"
 LANES = 16
 
 
-def _car_against_release(bench, side):
+def _car_against_release(bench, side, steps):
     """Each work's timing on that side and on the release, once their results agree."""
     require_charger()
-    steps = bench.size(600, 200)
     (ours, results), (theirs, expected) = in_processes(
         bench, (side, CAR, steps), (release(bench), CAR, steps)
     )
@@ -27,7 +26,7 @@ def _car_against_release(bench, side):
 
 def charger(bench):
     targets = {"rollout": 3, "eight Jacobian columns": 3.5, "gradient": 3}
-    for work, (ours, theirs) in _car_against_release(bench, current(bench)).items():
+    for work, (ours, theirs) in _car_against_release(bench, current(bench), bench.size(2000, 200)).items():
         bench.figure(
             f"the release's CPU time over ours, {work}", theirs.cpu / ours.cpu, at_least=targets[work]
         )
@@ -49,7 +48,7 @@ def plain_lowering(bench):
     _check_lattice(results, expected)
     for work in ours:
         compare(f"lattice, {work}", ours[work], theirs[work])
-    for work, timings in _car_against_release(bench, plain(bench)).items():
+    for work, timings in _car_against_release(bench, plain(bench), bench.size(600, 200)).items():
         compare(f"Charger, {work}", *timings)
 
 
