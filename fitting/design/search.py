@@ -7,11 +7,11 @@ import numpy as np
 from jax import Array
 
 from ..solvers.first_order import Descent, Frame
+from ..solvers.lbfgs import Lbfgs, descend_together
 from ..solvers.records import Options, Progress
 from ..solvers.stability import Guard
 from .front import space_evenly
 from .merit import MARGIN, Aim, Merit
-from .quasi_newton import QuasiNewton
 from .scenarios import Bench
 
 # From the first round to the fourth and later ones: how far below a peak its gradient looks, in standard
@@ -46,7 +46,7 @@ class Search:
         # The plain weights are divided by this, so that the merit can be moved by about one.
         self._scale = float(weights[:, 0] @ merit.scales[: merit.objective_count])
         weights = weights / (merit.scales[: merit.objective_count] @ weights)
-        chosen = options.optimizer is not None or options.method in ("adam", "lbfgs")
+        chosen = options.optimizer is not None or options.method == "adam"
         self.aim = Aim(
             weights=weights,
             front_weights=np.zeros_like(weights),
@@ -59,11 +59,11 @@ class Search:
             offsets=np.zeros((*bench.counts.shape, lanes)),
         )
         self.is_front = bool(np.ptp(weights, axis=1).any())
-        self._quasi_newton = QuasiNewton(starts, bench.space, guard)
+        box = bench.space.scaled_lower, bench.space.scaled_upper
+        self._lbfgs = [Lbfgs(start, box, guard) for start in starts.T]
         self._descent = Descent(self._traced_merit, bench.space, options) if chosen else None
-        self.method = (self._descent.name if self._descent else "lbfgs") + ", augmented Lagrangian" * bool(
-            limits
-        )
+        self.method = self._descent.name if self._descent else "lbfgs"
+        self.method += ", augmented Lagrangian" if limits else ""
         soft = any(
             one.table.measure == "peak" or (one.worst and len(one.experiments) > 1) for one in merit.criteria
         )
@@ -113,8 +113,8 @@ class Search:
             left = np.abs(self.aim.weights * self._merit.signed(exact)).sum(axis=0)
             sizes = np.where(self.aim.front_weights[0] != 0, 1.0, np.clip(np.nan_to_num(left), 1e-6, 1.0))
             tolerances = self._tolerance() * sizes
-            return self._quasi_newton.descend(
-                self._value_at, self._gradient_there, ~self.done, tolerances, steps
+            return descend_together(
+                self._lbfgs, self._value_at, self._gradient_there, ~self.done, tolerances, steps
             )
         size, lanes = _FRAME[self._level], len(self.done)
         frame = Frame.upright(self._descent.bounds.undo(self._points), size, np.full(lanes, 1 / size))

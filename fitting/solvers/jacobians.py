@@ -37,7 +37,8 @@ class Point:
     scaled: np.ndarray  # (parameters,)
     horizon: float
     residuals: np.ndarray  # (rows,)
-    columns: np.ndarray  # (parameters, rows), by scaled coordinate
+    columns: np.ndarray  # (parameters, rows), by scaled coordinate; (0, rows) from reverse mode
+    gradient: np.ndarray | None = None  # the objective's, from reverse mode
 
 
 @dataclass(frozen=True)

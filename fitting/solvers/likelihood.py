@@ -82,6 +82,7 @@ class Likelihood:
         self.spreads = np.array([spread(block) for block in self.blocks])
         self.noises = np.array([white_noise(block) for block in self.blocks])
         self.knees = KNEES[loss] * self.spreads
+        self._curvature = np.zeros((0, 0))
         self.tether = self.space.scaled_start
         self._held = {
             index: self.noises[index] ** 2 for index, one in enumerate(self.blocks) if one.noise is not None
@@ -149,8 +150,14 @@ class Likelihood:
 
     @np.errstate(all="ignore")
     def __call__(self, point: Point) -> Quadratic:
+        """A point that has only a gradient is given the curvature of the last Jacobian, if there was one."""
         misses, derivatives = self.prior(point.scaled)
-        value, gradient, curvature = misses @ misses / 2, misses * derivatives, np.diag(derivatives**2)
+        known = slice(len(point.columns))
+        value, gradient, curvature = (
+            misses @ misses / 2,
+            (misses * derivatives)[known],
+            np.diag(derivatives[known] ** 2),
+        )
         samples, chi_square, misfit, alike = 0, 0.0, 0.0, 0.0
         for index, rows in self.rows(point.horizon):
             residuals, columns = point.residuals[rows], point.columns[:, rows]
@@ -170,10 +177,12 @@ class Likelihood:
         if point.horizon < np.inf:
             stretch = (point.scaled - self.tether) * self.space.logarithmic / _TETHER
             value += stretch @ stretch / 2
-            gradient += stretch / _TETHER
-            curvature += np.diag(self.space.logarithmic / _TETHER**2)
+            gradient += stretch[known] / _TETHER
+            curvature += np.diag(self.space.logarithmic[known] / _TETHER**2)
+        gradient = gradient if point.gradient is None else point.gradient
         if not (np.isfinite(value) and np.isfinite(curvature).all() and np.isfinite(gradient).all()):
-            return Quadratic(point.scaled, np.inf, np.zeros_like(gradient), np.eye(len(gradient)))
+            return Quadratic(point.scaled, np.inf, np.zeros_like(gradient), np.eye(len(curvature)))
+        self._curvature = curvature = curvature if len(curvature) else self._curvature
         samples = max(samples, 1)
         misfit, excess = np.exp(misfit / samples / 2), max(1.0, chi_square / samples)
         redundancy = max(1.0, min((samples + alike) / max(samples - alike, 1.0), samples / 50, 100.0))
@@ -186,12 +195,13 @@ class Likelihood:
 
     def traced(
         self, values: Sequence[Array], horizon: Array, counts: Array, knees: Array, tether: Array
-    ) -> Array:
-        """The same value for compiled code, (lanes,)."""
+    ) -> tuple[Array, Array]:
+        """The same value for compiled code, (lanes,), and the residuals, (rows, lanes)."""
         pieces = []
         for part in self.problem.parts:
             edges = np.cumsum([len(block.times) for block in part.blocks])[:-1]
-            pieces += jnp.split(part.residuals(values, horizon[0]), edges)
+            rows = part.residuals(values, horizon[0])
+            pieces += jnp.split(jnp.broadcast_to(rows, (len(rows), len(horizon))), edges)
         value = jnp.zeros_like(horizon)
         for index, residuals in enumerate(pieces):
             within = jnp.where(jnp.arange(len(residuals))[:, None] < counts[index], residuals, 0.0)
@@ -201,4 +211,4 @@ class Likelihood:
         misses = (stacked - self._prior_means[:, None]) / self._prior_sigmas[:, None]
         logarithms = jnp.log(jnp.where(logarithmic, stacked + self.space.shift[:, None], 1.0))
         stretch = jnp.where(logarithmic & (horizon < np.inf), (logarithms - tether) / _TETHER, 0.0)
-        return value + (misses**2 + stretch**2).sum(0) / 2
+        return value + (misses**2 + stretch**2).sum(0) / 2, jnp.concatenate(pieces).astype(value.dtype)

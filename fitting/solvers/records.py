@@ -106,6 +106,10 @@ class Options:
     on_start: Callable[[Identifiability], None] | None = None  # once, from the Jacobian at the start
     on_progress: Callable[[Progress], None] | None = None
 
+    @property
+    def by_optax(self) -> bool:
+        return self.optimizer is not None or self.method in ("adam", "lbfgs")
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -113,7 +117,7 @@ class Solution:
     values: np.ndarray  # (parameters,)
     residuals: np.ndarray  # (rows,) unweighted, at `values`
     start_residuals: np.ndarray  # (rows,) at the space's start; NaN if that diverged
-    jacobian: np.ndarray | None  # (rows, parameters) unweighted, by scaled coordinate; None if interrupted
+    jacobian: np.ndarray | None  # (rows, parameters) unweighted, by scaled coordinate, if formed
     loss: str = "squares"
     method: str = ""
     history: list[tuple[str, float]] = field(default_factory=list)  # stage and best loss, by iteration
@@ -122,7 +126,7 @@ class Solution:
     held_by_stability: tuple[str, ...] = ()  # dimensions whose better values would be unstable
     start_effects: np.ndarray | None = None  # (parameters,) the size of each Jacobian column at the start
     linearizer: Linearizer | None = field(default=None, repr=False)  # already compiled, for profiles
-    single_run: Linearizer | None = field(default=None, repr=False)  # set if `linearizer` runs in windows
+    single_run: Linearizer | None = field(default=None, repr=False)  # for residuals, if `jacobian` can't say
 
     @property
     def in_windows(self) -> bool:

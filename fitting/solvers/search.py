@@ -17,6 +17,8 @@ from .stability import Guard
 if TYPE_CHECKING:
     from .records import LeastSquares, Options
 
+ROUGH = Tolerance(0.5, 1e-6)  # for a descent that only has to find its basin
+_ROUGH_STEPS = 16
 _SAME_PLACE = 0.02  # scaled units
 _SETTLED_KNEES = 0.02
 _NEWS_SECONDS = 2.0  # of planned work between reports within one pass over many starts
@@ -67,6 +69,11 @@ class Search:
         """The best scaled point at the horizon in hand, which may not be the best overall."""
         return self._leaders[min(self._leaders)][0].scaled
 
+    def idle(self) -> np.ndarray:
+        """The values of which a whole scaled unit changes the best fit by less than a standard error."""
+        best = self.leader()[1]
+        return (np.diag(best.curvature) < best.excess) & ~self.space.direct
+
     def evaluate(self, scaled: np.ndarray, horizon: float = np.inf) -> list[Quadratic]:
         """The objective at (parameters, lanes) points. Only the best point's Jacobian is kept."""
         if min(self._leaders, default=horizon) != horizon:
@@ -105,13 +112,11 @@ class Search:
             fraction = 0.5 + 0.5 * steps / (steps + 4) if self.explored else 0.5 * steps / (steps + 30)
             self.options.on_progress(Progress(stage, float(best.misfit), fraction, values, checkpoint))
 
-    def descend(
-        self, starts: list[Quadratic], horizon: float, iterations: int, gain: float
-    ) -> list[Quadratic]:
+    def descend(self, starts: list[Quadratic], horizon: float) -> list[Quadratic]:
         """Gauss-Newton from every start at once, giving up those that fall hopelessly behind."""
         lanes = moving = [Lane(self.space, start) for start in starts]
-        for iteration in range(iterations):
-            trials = [(lane, lane.propose(Tolerance(gain, 1e-6))) for lane in moving]
+        for iteration in range(_ROUGH_STEPS):
+            trials = [(lane, lane.propose(ROUGH)) for lane in moving]
             moving = [lane for lane, trial in trials if trial is not None]
             if not moving:
                 break

@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .effort import WAKING
 from .gauss_newton import Lane, Tolerance
 from .identifiability import invert, silent_columns
+from .search import distinct
 
 if TYPE_CHECKING:
     from .search import Search
-    from .space import Space
+    from .stages import Fit
 
-# Scaled units, the most telling first: a threshold that is never reached usually has to come down.
-_RUNGS = np.array([-1.0, 1.0, -2.0, -0.5, 2.0, -0.2, 0.5, -4.0, 4.0, 0.2])
+_NEGLIGIBLE = 1e-3  # residual over signal
+_NOISE_GAIN = 1.92  # in log-likelihood; what one free value stays below 95 times in 100
+_CLEAR_GAIN = 7.0  # in log-likelihood; more than the best of many starts gains from noise alone
+_TRIED_FOR_EACH = 30  # starts of idle values, for each that is followed downhill
 _SAME_FIT = 0.01  # in log-likelihood: a seventh of a standard error
 _STRIDE = 1.0  # scaled units along a valley before returning to its floor
 _ARRIVED = 2e-3  # scaled units
@@ -22,31 +26,47 @@ _MOST_STRIDES = 8
 _NEAR_ZERO = 1e-3  # of a value's start; it keeps the logarithm of a value at zero finite
 
 
-def without_effect(search: Search) -> np.ndarray:
-    """The values of which a whole scaled unit changes the best fit by less than a standard error."""
-    best = search.leader()[1]
-    return (np.diag(best.curvature) < best.excess) & ~search.space.direct
+def wake_idle_values(fit: Fit) -> None:
+    """While the misfit is large, tries values with no effect elsewhere.
+
+    No gradient leads such a value anywhere, as with a stall angle that starts beyond every angle logged.
+    """
+    search, count = fit.search, max(2, int(fit.effort.jacobians(WAKING)))
+    for _ in range(len(fit.space)):
+        if not fit.converged or fit.within(_NEGLIGIBLE) or not (idle := search.idle()).any():
+            return
+        point, best = search.leader()
+        tried = search.evaluate(fit.starts.for_idle(point.scaled, idle, count))
+        woken = [one for one in tried if best.excess < abs(one.value - best.value) < np.inf]
+        lanes = fit.descend(distinct(woken, max(1, count // _TRIED_FOR_EACH))) if woken else []
+        if best.value - search.leader()[1].value < _CLEAR_GAIN * best.excess * best.redundancy:
+            search.lead_with(point)
+            return
+        fit.finish([*lanes, best])
 
 
-def other_starts(space: Space, centre: np.ndarray, idle: np.ndarray, most: int) -> np.ndarray:
-    """Up to `most` points that differ from the centre in its idle values: all at once, then one at a time."""
-    groups = [idle, *(np.eye(len(space), dtype=bool)[idle] if idle.sum() > 1 else ())]
-    low, high = space.scaled_lower, space.scaled_upper
-    bounded = np.isfinite(low) & np.isfinite(high)
-    moved = [centre + rung for rung in _RUNGS]
-    for share in (0.5, 0.25, 0.75):
-        across = (1 - share) * np.where(bounded, low, centre) + share * np.where(bounded, high, centre)
-        moved.append(across)
-    points = [space.clip(np.where(group, place, centre)) for group in groups for place in moved]
-    apart = {point.tobytes(): point for point in points if not np.allclose(point, centre)}
-    return np.array(list(apart.values())[:most]).reshape(-1, len(space)).T
+def undo_lucky_moves(fit: Fit) -> None:
+    """Puts back a value that had no effect at its start and has only found a dip in the noise since."""
+    search, home, undone = fit.search, fit.home, False
+    for index in np.flatnonzero(fit.idle_at_start & ~search.idle() & fit.converged):
+        point, best = search.leader()
+        scaled = np.where(np.arange(len(home)) == index, home, point.scaled)
+        if point.scaled[index] != home[index] and search.guard.allows(scaled):
+            there = search.likelihood(trial := search.linearizer.at(scaled))
+            idle = there.curvature[index, index] < there.excess
+            if idle and there.value - best.value < _NOISE_GAIN * best.excess:
+                search.lead_with(trial)
+                undone = True
+    if undone:
+        fit.finish([])
 
 
-def return_idle_values(search: Search, home: np.ndarray) -> None:
+def return_idle_values(fit: Fit) -> None:
     """Puts values that have no effect back at their start, since the user's model will receive them."""
+    search, home = fit.search, fit.home
     point, best = search.leader()
     silent = silent_columns(search.problem, point.columns.T)
-    idle = np.flatnonzero((silent | without_effect(search)) & (point.scaled != home))
+    idle = np.flatnonzero((silent | search.idle()) & (point.scaled != home))
     for chosen in [idle, *idle[:, None]] if len(idle) > 1 else idle[:, None]:
         scaled = point.scaled.copy()
         scaled[chosen] = home[chosen]
@@ -73,11 +93,12 @@ def _way_home(search: Search, home: np.ndarray) -> np.ndarray:
     return move * min(1.0, room.min(), _STRIDE / max(np.abs(move).max(), _ARRIVED))
 
 
-def slide_home(search: Search, home: np.ndarray) -> None:
+def slide_home(fit: Fit) -> None:
     """Follows the combinations of values that have no effect, to the equal fit that is nearest the start."""
+    search = fit.search
     ceiling, share = search.leader()[1].value + _SAME_FIT * search.leader()[1].excess, 1.0
-    for _ in range(_MOST_STRIDES):
-        move = share * _way_home(search, home)
+    for _ in range(_MOST_STRIDES if fit.converged else 0):
+        move = share * _way_home(search, fit.home)
         if np.abs(move).max() <= _ARRIVED:
             return
         point = search.linearizer.at(search.space.clip(search.leader()[0].scaled + move))

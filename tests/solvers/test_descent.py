@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -23,9 +24,17 @@ def bowl(values, target):
 def descend(descent, starts, targets):
     """The values that rounds in ever smaller frames lead to."""
     scaled = SPACE.clip(SPACE.to_scaled(starts))
+
+    @jax.jit
+    def evaluate(scaled):
+        value, pull_back = jax.vjp(
+            lambda point: bowl(SPACE.traced_values(point), targets), jnp.asarray(scaled)
+        )
+        return value, pull_back(jnp.ones_like(value))[0]
+
     for size in np.repeat(0.25 ** np.arange(5), 2):
         frame = Frame.upright(descent.bounds.undo(scaled), size, np.full(len(targets), 0.25 / size))
-        scaled = descent.round(frame, (targets,), 120).scaled
+        scaled = descent.round(frame, (targets,), 120, lambda x: jax.device_get(evaluate(x))).scaled
     return SPACE.to_values(scaled)
 
 
@@ -52,9 +61,12 @@ def test_each_lane_finds_its_own_minimum_within_bounds(options):
 
 def test_new_arguments_do_not_trace_again():
     traces = []
-    descent = Descent(lambda *args: traces.append(1) or bowl(*args), SPACE, Options())
-    found = [descend(descent, STARTS[:, :1], np.array([target]))[0, 0] for target in (2.0, 3.0)]
-    assert found == pytest.approx([2.0, 3.0], rel=3e-3) and len(traces) == 1
+    descent = Descent(lambda *args: traces.append(1) or bowl(*args), SPACE, Options(optimizer=optax.lbfgs()))
+    counts = []
+    for target in (2.0, 3.0):
+        assert descend(descent, STARTS[:, :1], np.array([target]))[0, 0] == pytest.approx(target, rel=3e-3)
+        counts.append(len(traces))
+    assert counts[0] == counts[1] > 0
 
 
 def test_something_that_is_no_optimizer_is_refused():

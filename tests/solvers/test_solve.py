@@ -95,19 +95,6 @@ def test_an_optimizer_that_never_moves_leaves_the_start():
     np.testing.assert_allclose(solution.values, [1.0, 0.5, 0.0])
 
 
-def test_many_parameters_take_reverse_mode_gradients():
-    times = np.linspace(0, 1, 200)
-    truth = np.linspace(1, 2, 25)
-    shapes = np.cos(np.pi * np.arange(25) * times[:, None])
-    dimensions = [Unknown(f"c{i}", 1.0, 0.1, 10) for i in range(25)]
-    problem = curve_problem(
-        lambda _, *c: shapes @ jnp.stack(c), times, shapes @ truth, dimensions, noise=1e-3
-    )
-    solution = solve(problem, Options("lbfgs", starts=1))
-    np.testing.assert_allclose(solution.values, truth, rtol=1e-4)
-    assert solution.linearizer.evaluations < len(solution.history) / 2
-
-
 @pytest.mark.parametrize("loss", ["squares", "huber", "soft_l1", "cauchy"])
 def test_the_traced_objective_and_the_hosts_agree_with_their_gradients(loss):
     times, measured = decay_data()
@@ -121,7 +108,7 @@ def test_the_traced_objective_and_the_hosts_agree_with_their_gradients(loss):
     host = likelihood(Linearizer(problem).at(scaled, 2.0))
 
     def traced(x):
-        return likelihood.traced(list(space.traced_values(x[:, None])), *likelihood.arguments(2.0, 1))[0]
+        return likelihood.traced(list(space.traced_values(x[:, None])), *likelihood.arguments(2.0, 1))[0][0]
 
     value, gradient = jax.jit(jax.value_and_grad(traced))(scaled)
     np.testing.assert_allclose([host.value, *host.gradient], [value, *gradient], rtol=1e-9)

@@ -11,6 +11,7 @@ import numpy as np
 from jaxbeam.errors import InputError
 
 from ...experiments.trials import Trial
+from ...solvers.effort import uses_reverse_mode
 from ...solvers.records import Block, LeastSquares, Options, Part, Solution
 from ...solvers.solve import solve
 from .search import WindowedFit, slipped
@@ -27,13 +28,17 @@ def solve_long_runs(
     trials: Sequence[Trial], window: float | Literal["auto", "off"], problem: LeastSquares, options: Options
 ) -> Solution:
     """`solve`, in windows if they are asked for or if the plain fit shows that it needs them."""
-    by_gauss_newton = options.optimizer is None and options.method in ("auto", "gauss-newton")
     if not isinstance(window, str):
-        if not by_gauss_newton:
+        if options.by_optax:
             raise InputError("windows are fitted by Gauss-Newton. Remove shooting_window, or the method.")
         return _in_windows(trials, [window] * len(trials), problem, options, None)
     plain = solve(problem, options)
-    if window == "off" or not by_gauss_newton or plain.status == "interrupted":
+    if (
+        window == "off"
+        or options.by_optax
+        or uses_reverse_mode(problem, options)
+        or plain.status == "interrupted"
+    ):
         return plain
     if plain.useful_horizon is None and not slipped(problem, plain.residuals, options.loss):
         return plain

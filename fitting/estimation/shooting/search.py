@@ -18,7 +18,8 @@ from ...solvers.likelihood import Likelihood
 from ...solvers.noise import rms, robust_sigma, spread, white_noise
 from ...solvers.records import WINDOWS, LeastSquares, Options, Progress, Solution, Status
 from ...solvers.search import Search
-from ...solvers.solve import solve, without_offsets
+from ...solvers.solve import solve
+from ...solvers.stages import without_offsets
 
 if TYPE_CHECKING:
     from .problem import WindowedLinearizer

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from ...solvers.gauss_newton import Lane, Tolerance
+from ...solvers.gradients import Gradients
 from ...solvers.identifiability import correlation_of, invert
 from ...solvers.jacobians import Linearizer, Point, jacobian_seconds
 from ...solvers.likelihood import Likelihood, Quadratic
@@ -29,6 +30,7 @@ _FLAT = 0.25  # of the rise that the curvature foretells
 _BESIDE = 0.4  # of the way to an end; a bound as near as this leaves too little rise to judge
 _FURTHEST = 2 * WIDEST  # with no rise in a factor of a hundred, there is no limit on that side
 _QUICK = 0.15  # planned seconds that may go on runs which are not known to be needed
+_FOR_MANY = 5.0  # planned seconds for the ends of a fit in reverse mode, or else those of its Jacobian
 _FOR_LIMITS = 1.0  # planned seconds for the limits of values that have no interval
 _STILL_FELT = 0.1  # of a value's effect at the optimum
 _SAME_WIDTH = 1.3  # the ratio within which a corner's standard errors confirm the optimum's
@@ -60,7 +62,8 @@ class EndCheck:
         self._plain_weight = 1 / (at_optimum.excess * at_optimum.redundancy)
         self.likelihood.hold_weights(optimum)
         self.best = self.likelihood(optimum)
-        self.seconds = jacobian_seconds(problem)
+        self._jacobian_seconds = jacobian_seconds(problem)
+        self.seconds = linearizer.seconds if isinstance(linearizer, Gradients) else self._jacobian_seconds
         self.affordable = _QUICK / self.seconds  # runs
         # Where the search came from: it has run the model on that side, if each value had its effect there.
         self._came_from = np.zeros(len(self.space))
@@ -70,8 +73,20 @@ class EndCheck:
 
     def ends(self, claims: dict[int, float]) -> dict[int, tuple[End, End]]:
         """The lower and upper ends of the values whose intervals claim to reach so far, by index."""
-        if claims and 2 * len(claims) > self.affordable:
-            claims = self._in_doubt(claims)
+        if isinstance(self.linearizer, Gradients):
+            return self._widest_ends(claims)
+        return self._ends(self._in_doubt(claims) if 2 * len(claims) > self.affordable else claims)
+
+    def _widest_ends(self, claims: dict[int, float]) -> dict[int, tuple[End, End]]:
+        """Of many intervals, the widest: they are the likeliest to outreach the model's linear range."""
+        last = self.linearizer.evaluations + max(_FOR_MANY, self._jacobian_seconds) / self.seconds
+        found: dict[int, tuple[End, End]] = {}
+        for index in sorted(claims, key=lambda index: -claims[index]):
+            if self.linearizer.evaluations < last:
+                found |= self._ends({index: claims[index]})
+        return found
+
+    def _ends(self, claims: dict[int, float]) -> dict[int, tuple[End, End]]:
         sides = [(index, side) for index in claims for side in (-1, 1)]
         tried = [(index, side) for index, side in sides if self._room(index, side) > _BESIDE * claims[index]]
         places = [self._along(self.best, index, side * claims[index]) for index, side in tried]

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from ...devices import padded_batches
+from ...solvers.gradients import Gradients
 from ...solvers.identifiability import Inverse, correlation_of, invert, silent_columns, trade_offs
 from ...solvers.jacobians import Point
 from ...solvers.likelihood import Likelihood, weights_and_bends
@@ -20,10 +21,14 @@ from .ends import WIDEST, End, EndCheck
 from .residuals import BlockFit, judge, score_covariance
 
 Interval = tuple[float, float]
-ParameterStatus = Literal["ok", "at_bound", "not_determined", "unfinished"]
+ParameterStatus = Literal["ok", "at_bound", "not_determined", "unfinished", "unchecked"]
 
-_NO_GRADIENT = "its gradient is not finite"
 _LOST = "its effect is lost in the noise or can be made up by other parameters"
+_NOT_RUN = "there were too many intervals to test, and one about as wide did not hold"
+_ALIKE = 4.0  # the ratio within which intervals are about as wide
+# So many values absorb the noise at just the frequencies that they act on. The residuals' spectrum then
+# understates it there, so no interval may be narrower than for white noise.
+_DENTS_THE_SPECTRUM = 24
 _WIDEST_FACTOR = float(np.exp(WIDEST))
 
 
@@ -36,6 +41,11 @@ class Verdict(NamedTuple):
 
 
 _UNFINISHED = Verdict("unfinished", None, "the search stopped early")
+_UNCHECKED = Verdict(
+    "unchecked",
+    None,
+    'intervals need a Jacobian, which is too large here; method = "gauss-newton" forms it anyway',
+)
 
 
 @dataclass(frozen=True)
@@ -69,10 +79,11 @@ class Trust:
 
     def derived(self, function: Callable[[Sequence[Any]], Any]) -> Verdict:
         """Judges a figure that `function` computes from a list of (lanes,) values."""
-        if "unfinished" in self.status.values():
-            return _UNFINISHED
         if self.spread is None or not len(self.spread.space):
-            return Verdict("not_determined", None, _NO_GRADIENT) if self.status else Verdict("ok", None)
+            return next(
+                (Verdict(status, None, self.reasons[name]) for name, status in self.status.items()),
+                Verdict("ok", None),
+            )
         spread, space, count = self.spread, self.spread.space, len(self.spread.space)
 
         @np.errstate(all="ignore")  # a figure may have no value on a bound
@@ -122,7 +133,7 @@ def _spread(problem: LeastSquares, solution: Solution, jacobian: np.ndarray) -> 
     freedom = len(jacobian) - int((~silent).sum()) + sum(bool(one.prior) for one in problem.space.dimensions)
     absorbed = len(jacobian) / max(freedom, 1)
     curvature = np.diag(likelihood.prior(point.scaled)[1] ** 2)
-    scores = curvature.copy()
+    scores, if_white = curvature.copy(), curvature.copy()
     for index, rows in likelihood.rows(np.inf):
         columns, pulls, bend = point.columns[:, rows], point.residuals[rows], 1.0
         variance = likelihood.variance(index, pulls)
@@ -135,8 +146,15 @@ def _spread(problem: LeastSquares, solution: Solution, jacobian: np.ndarray) -> 
         stated = likelihood.noises[index] ** 2 * bend if likelihood.blocks[index].noise else 0.0
         missing = max(stated - absorbed * rms(pulls) ** 2, 0.0)
         scores += (absorbed * score_covariance(columns, pulls) + missing * gram) / variance**2
+        if_white += (absorbed * rms(pulls) ** 2 + missing) * gram / variance**2
     inverse = invert(curvature, silent)
     covariance = inverse.matrix @ scores @ inverse.matrix
+    if len(problem.space) >= _DENTS_THE_SPECTRUM:
+        least, found = np.diag(inverse.matrix @ if_white @ inverse.matrix), np.diag(covariance)
+        widening = np.sqrt(
+            np.divide(least, found, out=np.ones_like(least), where=(found > 0) & (found < least))
+        )
+        covariance *= np.outer(widening, widening)
     plain = np.diag(inverse.matrix) * absorbed
     inflation = np.divide(np.diag(covariance), plain, out=np.ones_like(plain), where=plain > 0)
     # Correlated samples count as fewer. Noise that is not stated needs at least one spare sample.
@@ -227,10 +245,16 @@ def _checked(
     }
     unknown = [i for i, claim in enumerate(claims) if not claim.interval and not spread.inverse.tangled[i]]
     found = check.ends(rising) | check.limits(unknown)
-    return [
+    verdicts = [
         _from_runs(spread, index, claim, *found[index]) if index in found else claim
         for index, claim in enumerate(claims)
     ]
+    if isinstance(solution.linearizer, Gradients):  # only the widest were run
+        failed = [reach for index, reach in rising.items() if verdicts[index].status == "not_determined"]
+        for index in rising.keys() - found.keys():
+            if claims[index].status == "ok" and rising[index] > min(failed, default=np.inf) / _ALIKE:
+                verdicts[index] = Verdict("unchecked", claims[index].interval, _NOT_RUN)
+    return verdicts
 
 
 def _model_warning(block: Block, fit: BlockFit) -> str:
@@ -255,7 +279,7 @@ def assess(problem: LeastSquares, solution: Solution, informative: np.ndarray | 
     warnings = [_model_warning(*pair) for pair in limited if finished and not solution.held_by_stability]
     spread, pairs, unlimited = None, [], frozenset[int]()
     correlation = np.full((len(names), len(names)), np.nan)
-    verdicts = [Verdict("not_determined", None, _NO_GRADIENT) if finished else _UNFINISHED] * len(names)
+    verdicts = [_UNCHECKED if finished else _UNFINISHED] * len(names)
     if finished and names and solution.jacobian is not None:
         spread = _spread(problem, solution, solution.jacobian if informative is None else informative)
         unseen = spread.inverse.reasons(names)

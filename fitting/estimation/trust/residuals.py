@@ -15,6 +15,7 @@ _FEWEST_FOR_A_LAG = 100  # samples; with fewer, the test can't tell a misfit fro
 _FEWEST_MEMORIES = 4  # times that the lag fits into the run; what is slower is a drift
 _JOLT = 4.0  # deviations; noise goes so far once in 16,000 samples
 _BAND = 24  # frequencies on each side, at least, over which the periodogram is averaged
+_MOST_AT_ONCE = 2**20  # entries of a Jacobian in one transform
 _NEGLIGIBLE_MISFIT = 1e-3  # of the signal
 
 
@@ -104,7 +105,8 @@ def score_covariance(columns: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     size = fft.next_fast_len(len(residuals) + min(len(residuals) // 4, 1000), real=True)
     power = _spectrum(residuals, size)
     covariance = np.zeros((len(columns), len(columns)))
-    for index, column in enumerate(columns):
-        if column.any():
-            covariance[index] = columns @ fft.irfft(power * fft.rfft(column, size), size)[: len(column)]
+    felt, at_once = np.flatnonzero(columns.any(1)), max(1, _MOST_AT_ONCE // size)
+    for some in np.split(felt, range(at_once, len(felt), at_once)):
+        filtered = fft.irfft(power * fft.rfft(columns[some], size), size)[:, : len(residuals)]
+        covariance[some] = filtered @ columns.T
     return (covariance + covariance.T) / 2

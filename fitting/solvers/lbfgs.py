@@ -1,49 +1,52 @@
 """Optax's L-BFGS inside a box, with a line search that asks only for values. Lanes step together."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
 
 from ..devices import precise
-from ..solvers.space import Space
-from ..solvers.stability import Guard
+from .gauss_newton import Box
+from .stability import Guard
 
-_MEMORY = 24
+_LEAST_MEMORY, _MOST_MEMORY = 24, 128  # steps; between these, one for each value
 _FIRST_STEP, _LONGEST_STEP, _SHORTEST_STEP = 0.3, 1.0, 1e-5  # scaled units, in any one coordinate
+_SUFFICIENT = 1e-4  # of the promised fall, for a step to be accepted (Armijo)
 _BACKTRACKS = 5
 _WINDOW = 8  # steps over which progress is judged
 
 
 @jax.jit
 @precise
-def _preconditioned(points: Array, gradients: Array) -> Array:
-    """The last gradient times the inverse curvature that the path of (steps, parameters) shows."""
-    lbfgs = optax.scale_by_lbfgs(_MEMORY)
+def _preconditioned(gradient: Array, steps: Array, changes: Array) -> Array:
+    """The gradient times the inverse Hessian that (memory, parameters) steps and changes of gradient show."""
+    products = (steps * changes).sum(1)
+    weights = jnp.where(products > 0, 1 / products, 0.0)
+    state = optax.ScaleByLBFGSState(
+        jnp.asarray(len(steps)), -steps[-1], gradient - changes[-1], steps, changes, weights
+    )
+    return optax.scale_by_lbfgs(len(steps)).update(gradient, state, jnp.zeros_like(gradient))[0]  # type: ignore[return-value]
 
-    def visit(state: optax.OptState, place: tuple[Array, Array]) -> tuple[optax.OptState, optax.Updates]:
-        direction, state = lbfgs.update(place[1], state, place[0])
-        return state, direction
 
-    return jax.lax.scan(visit, lbfgs.init(points[0]), (points, gradients))[1][-1]  # type: ignore[index,return-value]
+class Lbfgs:
+    """One descent: it offers a `trial`, and is told the outcome. Its memory outlives a change of function."""
 
-
-class Lane:
-    """One design's descent. What it has learnt of the curvature outlives a change of multipliers."""
-
-    def __init__(self, point: np.ndarray, space: Space, guard: Guard) -> None:
-        self.point, self._space, self._guard = point, space, guard
-        self._pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
-        self._first_step = _FIRST_STEP
+    def __init__(
+        self, point: np.ndarray, box: Box, guard: Guard | None = None, first_step: float = _FIRST_STEP
+    ) -> None:
+        self.point, self._walls, self._guard, self._first_step = point, box, guard, first_step
+        self._memory = min(max(len(point), _LEAST_MEMORY), _MOST_MEMORY)
+        self._pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=self._memory)
         self.trial, self.stalled = point, True
 
     def begin(self, value: float, gradient: np.ndarray, tolerance: float) -> None:
         """Starts on a new function. Gains below `tolerance` are not worth a step."""
         self._value, self._gradient, self._tolerance = value, gradient, tolerance
-        self._box = (self._space.scaled_lower, self._space.scaled_upper)
+        self._box = self._walls
         self._values, self._was_pointless = deque([value], maxlen=_WINDOW + 1), False
         self.stalled = not (np.isfinite(value) and np.isfinite(gradient).all())
         if not self.stalled:
@@ -51,9 +54,18 @@ class Lane:
 
     def accepts(self, value: float) -> bool:
         """Whether the trial point is clearly lower."""
-        return not self.stalled and value < self._value + 1e-4 * self._slope()
+        return not self.stalled and value < self._value + _SUFFICIENT * self._slope()
 
-    def advance(self, value: float, gradient: np.ndarray) -> None:
+    def tell(self, value: float, gradient: np.ndarray) -> None:
+        """The outcome at the trial point. The gradient is read only if the value is accepted."""
+        if not self.accepts(value):
+            self._retreat(value)
+        elif np.isfinite(gradient).all():
+            self._advance(value, gradient)
+        else:
+            self._retreat(np.inf)
+
+    def _advance(self, value: float, gradient: np.ndarray) -> None:
         step, change = self.trial - self.point, gradient - self._gradient
         # Where the function is flat or concave, assume a fifth of the curvature: the next step is longer.
         least = -0.2 * self._length * self._slope()
@@ -67,7 +79,7 @@ class Lane:
         else:
             self._choose_direction()
 
-    def retreat(self, value: float) -> None:
+    def _retreat(self, value: float) -> None:
         """Tries a shorter step, then the plain gradient, then gives up."""
         slope = self._slope()
         rise = value - self._value - slope
@@ -92,10 +104,9 @@ class Lane:
             self.stalled = True
             return
         if pairs:
-            path = np.zeros((2, _MEMORY + 1, len(free)))
-            path[:, -len(pairs) - 1 : -1] = np.swapaxes(pairs, 0, 1)
-            behind = np.cumsum(path[:, ::-1], axis=1)[:, ::-1]
-            direction = -np.asarray(_preconditioned(-behind[0], gradient - behind[1]), float)
+            memory = np.zeros((2, self._memory, len(free)))
+            memory[:, -len(pairs) :] = np.swapaxes(pairs, 0, 1)
+            direction = -np.asarray(_preconditioned(gradient, *memory), float)
         else:
             direction = -gradient * self._first_step / np.abs(gradient).max()
         longest = np.abs(direction).max()
@@ -110,48 +121,37 @@ class Lane:
         """Sets a trial point that is downhill, inside the box and stable, if there is one."""
         while self._length * np.abs(self._direction).max() > _SHORTEST_STEP:
             self.trial = np.clip(self.point + self._length * self._direction, *self._box)
-            if not self._guard.allows(self.trial):
+            if self._guard and not self._guard.allows(self.trial):
                 self._box, _ = self._guard.fence(self.point, self.trial, self._box)
                 self.trial = np.clip(self.trial, *self._box)
-            if self._slope() < 0 and self._guard.allows(self.trial):
+            if self._slope() < 0 and (not self._guard or self._guard.allows(self.trial)):
                 return True
             self._length /= 2
         return False
 
 
-class QuasiNewton:
-    def __init__(self, starts: np.ndarray, space: Space, guard: Guard) -> None:
-        self._lanes = [Lane(point, space, guard) for point in starts.T]
-
-    def descend(
-        self,
-        value_at: Callable[[np.ndarray], np.ndarray],
-        gradient_there: Callable[[np.ndarray], np.ndarray],
-        moving: np.ndarray,
-        tolerances: np.ndarray,
-        steps: int,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the points and which lanes stalled. `gradient_there` takes a mask of lanes."""
-        values = value_at(np.stack([lane.point for lane in self._lanes], axis=1))
-        gradients = gradient_there(moving)
-        for index in np.flatnonzero(moving):
-            self._lanes[index].begin(values[index], gradients[:, index], tolerances[index])
-        for _ in range(steps):
-            active = moving & ~self._stalled()
-            if not active.any():
-                break
-            trials = [lane.trial if on else lane.point for lane, on in zip(self._lanes, active, strict=True)]
-            values = value_at(np.stack(trials, axis=1))
-            lower = np.array(
-                [on and lane.accepts(v) for lane, on, v in zip(self._lanes, active, values, strict=True)]
-            )
-            gradients = gradient_there(lower)
-            for index in np.flatnonzero(active):
-                if lower[index] and np.isfinite(gradients[:, index]).all():
-                    self._lanes[index].advance(values[index], gradients[:, index])
-                else:
-                    self._lanes[index].retreat(np.inf if lower[index] else values[index])
-        return np.stack([lane.point for lane in self._lanes], axis=1), self._stalled()
-
-    def _stalled(self) -> np.ndarray:
-        return np.array([lane.stalled for lane in self._lanes])
+def descend_together(
+    lanes: Sequence[Lbfgs],
+    value_at: Callable[[np.ndarray], np.ndarray],
+    gradient_there: Callable[[np.ndarray], np.ndarray],
+    moving: np.ndarray,
+    tolerances: np.ndarray,
+    steps: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the points and which lanes stalled. `gradient_there` takes a mask of lanes."""
+    values, gradients = value_at(np.stack([lane.point for lane in lanes], axis=1)), gradient_there(moving)
+    for index in np.flatnonzero(moving):
+        lanes[index].begin(values[index], gradients[:, index], tolerances[index])
+    for _ in range(steps):
+        active = moving & [not lane.stalled for lane in lanes]
+        if not active.any():
+            break
+        values = value_at(
+            np.stack([one.trial if on else one.point for one, on in zip(lanes, active, strict=True)], axis=1)
+        )
+        gradients = gradient_there(
+            active & [one.accepts(value) for one, value in zip(lanes, values, strict=True)]
+        )
+        for index in np.flatnonzero(active):
+            lanes[index].tell(values[index], gradients[:, index])
+    return np.stack([lane.point for lane in lanes], axis=1), np.array([lane.stalled for lane in lanes])
