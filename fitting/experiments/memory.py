@@ -10,6 +10,7 @@ import psutil
 
 from jaxbeam.jbeam import Vehicle
 
+from ..solvers.effort import MANY_VALUES, MOST_COLUMNS, MOST_ENTRIES
 from ..study.schema import Experiment, Study
 from .measurements import DEFAULT_RATE, Measurements
 from .rigs import rig_kinds
@@ -101,7 +102,8 @@ def _design_pass(study: Study, experiment: Experiment, samples: float, steps: fl
 def _fit_needs(study: Study, logs: Sequence[Measurements], values: int) -> Iterator[Need]:
     fitted = [pair for pair in zip(study.experiments, logs, strict=False) if pair[0].role == "fit"]
     rows = sum(len(series.time) for _, log in fitted for series in log.measured.values())
-    if rows and values:
+    too_large = values >= MANY_VALUES and (rows * values > MOST_ENTRIES or values > MOST_COLUMNS)
+    if rows and values and (study.fit.method == "gauss-newton" or not too_large):  # a Jacobian is formed
         sensors = [sensor for experiment, _ in fitted for sensor in experiment.sensors]
         values += sum(setting == "fit" for sensor in sensors for _, setting in sensor)
         yield (

@@ -20,7 +20,7 @@ class Estimate:
     value: float
     unit: str = ""
     interval: Interval | None = None
-    status: Literal["ok", "at_bound", "not_determined", "unfinished"] = "ok"
+    status: Literal["ok", "at_bound", "not_determined", "unfinished", "unchecked"] = "ok"
     start: float | None = None  # None for a derived figure
     bounds: Interval | None = None
     reason: str = ""  # why the status is not "ok"

@@ -24,6 +24,7 @@ _STATUSES = {
     "at_bound": Badge("at bound", "warning"),
     "not_determined": Badge("not determined", "bad"),
     "unfinished": Badge("unfinished", "bad"),
+    "unchecked": Badge("unchecked", "bad"),
 }
 
 

@@ -62,16 +62,21 @@ class OptaxSteps:
     def _update_one(
         self, state: Any, y: Array, value: Array, gradient: Array, use: Array, context: Any
     ) -> tuple:
-        def objective(trial: Array, obj_fn: Any = None, grad_fn: Any = None) -> Array:
-            """A line search insists on passing on the keywords that Sophia and SAM need."""
+        def objective(trial: Array) -> Array:
             return self._value_fn(trial, context)
 
-        functions = {
-            "value_fn": objective,
-            "obj_fn": objective,
-            "grad_fn": lambda trial, _: jax.grad(objective)(trial),
-        }
-        step, after = self._optax.update(gradient, state, y, value=value, grad=gradient, **functions)
+        usual = {"value": value, "grad": gradient, "value_fn": objective}
+        # An optimizer doesn't declare its keywords. Sophia and SAM want their own, and SAM takes no others.
+        others = usual | {"obj_fn": objective}, {"grad_fn": lambda trial, _: jax.grad(objective)(trial)}, {}
+        failures = []
+        for keywords in (usual, *others):
+            try:
+                step, after = self._optax.update(gradient, state, y, **keywords)
+                break
+            except (TypeError, ValueError) as error:
+                failures.append(error)
+        else:
+            raise failures[0]
         if jnp.shape(step) != y.shape:  # type: ignore[arg-type]
             raise ValueError(
                 "it gives no step for each value, as when it expects a gradient for each example"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -216,7 +217,10 @@ def _doubts(estimates: Mapping[str, Estimate]) -> list[str]:
         for name, estimate in estimates.items()
         if estimate.status in verdicts
     ]
-    return _first_few(doubts)
+    unchecked = Counter(one.reason for one in estimates.values() if one.status == "unchecked")
+    return [
+        f"Of the values, {count:,} are unchecked: {why}." for why, count in unchecked.items()
+    ] + _first_few(doubts)
 
 
 def _trade_offs(solved: Solved) -> list[str]:

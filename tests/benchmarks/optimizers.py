@@ -19,10 +19,21 @@ from fitting.solvers.solve import solve
 from jaxbeam.errors import InputError
 
 ADAM = optax.adam(0.1)
-SETTINGS = {"learning_rate": 0.1, "optimizer": ADAM, "base_optimizer": ADAM, "fast_optimizer": ADAM, "inner": ADAM}
+SETTINGS = {
+    "learning_rate": 0.1,
+    "optimizer": ADAM,
+    "base_optimizer": ADAM,
+    "fast_optimizer": ADAM,
+    "inner": ADAM,
+}
 SETTINGS |= {"adv_optimizer": optax.sgd(0.01), "sync_period": 5, "slow_step_size": 0.5}
 SETTINGS |= {"l2_norm_clip": 1.0, "noise_multiplier": 0.1, "key": 0}
-LINKS = ("scale_by", "normalize", "reduce_on_plateau", "differentially")  # parts of a chain, with no step size
+LINKS = (
+    "scale_by",
+    "normalize",
+    "reduce_on_plateau",
+    "differentially",
+)  # parts of a chain, with no step size
 
 
 def optimizers():
