@@ -117,23 +117,16 @@ def main(count, method):
         one.interval and one.interval[0] <= true <= one.interval[1]
         for one, true in zip(estimates, truth, strict=False)
     ]
+    differences, ok = (count + 1) * run, sum(one.status == "ok" for one in estimates)
     print(f"{count} springs of {len(truth)} beams, {samples:,} samples: {result.status} by {result.method}")
-    print(
-        f"  {len(ticks)} iterations and {len(jacobians)} Jacobian(s); the whole fit takes {whole.cpu:.1f} s"
-    )
-    print(
-        f"  a run {1e3 * run:.1f} ms, a gradient {1e3 * gradient:.1f} ms, an iteration {1e3 * iteration:.1f} ms"
-    )
+    print(f"  {len(ticks)} iterations and {len(jacobians)} Jacobian(s); the whole fit {whole.cpu:.1f} s")
+    print(f"  a run {run:.4f} s, a gradient {gradient:.4f} s, an iteration {iteration:.4f} s")
     print(f"  the Jacobians, with compiling, {sum(end - began for _, began, end in jacobians):.1f} s")
     print(f"> an iteration costs {iteration / gradient:.2f} gradients (at most 1.5)")
     print(f"> peak memory {memory:.2f} GB (under 2)")
-    print(
-        f"  finite differences: {(count + 1) * run:.1f} s a gradient, {len(ticks) * (count + 1) * run:.0f} s in all"
-    )
+    print(f"  finite differences: {differences:.1f} s a gradient, {len(ticks) * differences:.0f} s in all")
     print(f"  errors: {np.sqrt(np.mean(errors**2)):.2%} RMS, from {SCATTER:.0%} at the start")
-    print(
-        f"  {sum(one.status == 'ok' for one in estimates)} are ok; {sum(map(bool, held))} intervals hold the truth"
-    )
+    print(f"  {ok} values are ok; {sum(map(bool, held))} intervals hold the truth")
 
 
 if __name__ == "__main__":

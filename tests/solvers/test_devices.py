@@ -91,9 +91,9 @@ def test_a_fit_iteration_lowers_for_accelerators(platform, tmp_path):
         built = Problem(open_study(write_study(tmp_path, duration=1)), Messages())
         parameters, trials = built.parameters, built.trials
         problem = least_squares(trials, parameters.free)
-        (crew,) = Linearizer(problem).crews
-        task = crew.task(crew.groups[0], problem.space.scaled_start[:, None], np.inf)
-        lowered = jax.export.export(crew.team.program, platforms=[platform])(*task)
+        (program,) = Linearizer(problem).programs
+        task = program.task(program.groups[0], problem.space.scaled_start[:, None], np.inf)
+        lowered = jax.export.export(program.devices.program, platforms=[platform])(*task)
     assert lowered.platforms == (platform,) and lowered.out_avals[0].shape == (1 + 4, 2 * 501, 1)
     assert "f64" not in lowered.mlir_module()
 

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from solver_problems import curve_problem
+from solver_problems import curve_part, curve_problem
 
 from fitting.estimation.trust.intervals import assess
 from fitting.solvers import effort, jacobians
 from fitting.solvers.gradients import Gradients
 from fitting.solvers.likelihood import Likelihood
-from fitting.solvers.records import Options
+from fitting.solvers.records import LeastSquares, Options
 from fitting.solvers.solve import solve
 from fitting.solvers.space import Space, Unknown
 
@@ -87,10 +87,9 @@ def test_a_bound_the_stability_limit_an_idle_value_and_a_distant_offset():
     limit, upper = 0.99 * optimum[3], 0.9 * optimum[20]
     unknowns = [*problem.space.dimensions, Unknown("idle", 2.0, 0.1), Unknown("offset", 0.0, direct=True)]
     unknowns[20], (plain,) = replace(unknowns[20], upper=upper), problem.parts
-    part = replace(plain, residuals=lambda values, at: plain.residuals(values[:30], at) + values[31] - 1e4)
-    problem = replace(
-        problem, space=Space(unknowns), parts=[part], stability=lambda values: values[3] / limit
-    )
+    level = curve_part(lambda t, *values: values[31] + 0 * t, np.arange(9.0), np.full(9, 1e4), "level", NOISE)
+    parts = [replace(plain, residuals=lambda values, horizon: plain.residuals(values[:30], horizon)), level]
+    problem = LeastSquares(Space(unknowns), parts, stability=lambda values: values[3] / limit)
     solution = solve(problem, Options("lbfgs"))
     status = assess(problem, solution).status
     assert solution.held_by_stability == ("c3",) and solution.values[3] < limit

@@ -37,6 +37,7 @@ _FILE = "damper.jbeam"
 _PLAIN_STUDY, _FULLER_MODEL = "plain.toml", f"fuller-model/{_FILE}"
 _CAVEATS = {
     "unfinished": "Unfinished, as the search stopped early",
+    "unchecked": "Unchecked",
     "not_determined": "Not determined by the data",
     "at_bound": "At a bound",
 }
