@@ -20,6 +20,7 @@ from .table import MAX_CHANNELS, Table
 from .units import is_unit
 
 _HEAD_BYTES = 2**20
+_SMALL_BYTES = 2**21  # NumPy reads this much in less time than pandas takes to import
 _STEADY_ROWS = 20  # full rows, after which a short last one counts as cut off
 _SPACES, _ONE_COLUMN = " ", "\x1f"
 _SEPARATORS = ("\t", ";", "|", ",", _SPACES)
@@ -183,10 +184,14 @@ def _parse(
     path: Path, file: TextIO, skip: int, width: int, separator: str, decimal: str | None
 ) -> list[np.ndarray]:
     """One array for each column. With no decimal mark, cells stay text."""
-    import pandas as pd
-
     for _ in range(skip):
         file.readline()
+    if decimal == "." and path.stat().st_size < _SMALL_BYTES:
+        file = io.StringIO(text := file.read())
+        if columns := _only_numbers(text, width, separator):
+            return columns
+    import pandas as pd
+
     try:
         with warnings.catch_warnings(action="ignore"):  # of columns that mix numbers and text
             frame = pd.read_csv(
@@ -206,6 +211,18 @@ def _parse(
             raise _too_many_cells(path, skip + int(place[1])) from None
         raise InputError("a quote is never closed. Remove it or add its partner", path) from None
     return [column.to_numpy(float if column.dtype.kind in "fiub" else object) for _, column in frame.items()]
+
+
+def _only_numbers(text: str, width: int, separator: str) -> list[np.ndarray]:
+    """The columns, if every line is a full row of finite numbers; else none."""
+    lines = text.removesuffix("\n").split("\n")
+    if separator == _SPACES or not all(lines):
+        return []
+    try:
+        table = np.loadtxt(lines, delimiter=separator, comments=None, ndmin=2)
+    except ValueError:
+        return []
+    return list(table.T.copy()) if table.shape == (len(lines), width) and np.isfinite(table).all() else []
 
 
 def _drop_blank_rows(path: Path, encoding: str, body: Body) -> None:
