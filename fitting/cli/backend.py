@@ -14,7 +14,7 @@ from ..messages import logger
 from ..study.schema import Study
 
 _CACHE_BYTES = 1_000_000_000
-_WORTH_CACHING = 0.1  # s of compiling
+_WORTH_CACHING = 0.02  # s of compiling
 _UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]+)'"
 
 

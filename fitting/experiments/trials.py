@@ -1,7 +1,7 @@
 """A study made ready to run: its parameters, and each experiment on its rig."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -36,6 +36,7 @@ class Trial:
         str, tuple[str, float]
     ]  # for each name that the rig is given, its parameter and a factor
     limit: StepLimit | None = None  # one for the whole study, if it has values to find
+    programs: dict[str, jax.stages.Wrapped] = field(default_factory=dict, init=False)  # kept to compile once
 
     @property
     def experiment(self) -> Experiment:

@@ -15,6 +15,7 @@ from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.jbeam import WrittenModel
 
 from .. import devices
+from ..estimation.ahead import compiling_ahead
 from ..estimation.causes.diagnosis import name_causes
 from ..estimation.held_back import held_back_warnings, with_margin
 from ..estimation.rounded_fit import with_written_errors
@@ -96,7 +97,7 @@ def fit_study(
             on_progress=partial(_advance, checkpoint, options.on_progress),
         )
         try:
-            with study.source.at("fit"):
+            with study.source.at("fit"), compiling_ahead(fitted, squares.space.by_name(squares.space.start)):
                 solver = partial(solve_long_runs, fitted, study.fit.shooting_window)
                 solved = solve_trials(fitted, squares, options, {}, solver)
         finally:

@@ -54,8 +54,7 @@ def step_column(channels: Sequence[Channel], values: Mapping[str, float]) -> Col
     column = {}
     stepped = {id(one.trial): one.trial for one in channels if one.trial.rig.integrates}
     for trial in stepped.values():
-        parts = 8 if trial.rig.cost < _QUICK_RUN else 2
-        finer = _residuals(trial, trial.setup.simulation.step / parts, values)
+        parts, finer = _parts(trial), np.asarray(_finer_run(trial)(_as_lanes(values)), float)[:, 0]
         if not np.isfinite(finer).all():
             return None
         for channel in (one for one in channels if one.trial is trial):
@@ -67,8 +66,28 @@ def step_column(channels: Sequence[Channel], values: Mapping[str, float]) -> Col
     return column
 
 
-def _residuals(trial: Trial, step: float, values: Mapping[str, float]) -> np.ndarray:
-    setup = replace(trial.setup, simulation=trial.setup.simulation.model_copy(update={"step": step}))
-    finer = replace(trial, setup=setup, rig=build_rig(setup))
-    run = jax.jit(precise(lambda lanes: differences(finer, finer.readings(lanes), np.inf, (1,))))
-    return np.asarray(run({name: np.array([value]) for name, value in values.items()}), float)[:, 0]
+def compile_finer_run(trial: Trial, values: Mapping[str, float]) -> None:
+    """Readies what `step_column` will run, if that costs little."""
+    if trial.rig.cost < _QUICK_RUN and not is_slow_to_compile(trial):
+        _finer_run(trial).lower(_as_lanes(values)).compile()
+
+
+def _parts(trial: Trial) -> int:
+    return 8 if trial.rig.cost < _QUICK_RUN else 2
+
+
+def _as_lanes(values: Mapping[str, float]) -> dict[str, np.ndarray]:
+    return {name: np.array([value]) for name, value in values.items()}
+
+
+def _finer_run(trial: Trial) -> jax.stages.Wrapped:
+    """From values to residuals, with each step cut into parts."""
+    if "finer run" not in trial.programs:
+        simulation = trial.setup.simulation
+        step = simulation.step / _parts(trial)
+        setup = replace(trial.setup, simulation=simulation.model_copy(update={"step": step}))
+        finer = replace(trial, setup=setup, rig=build_rig(setup))
+        trial.programs["finer run"] = jax.jit(
+            precise(lambda lanes: differences(finer, finer.readings(lanes), np.inf, (1,)))
+        )
+    return trial.programs["finer run"]

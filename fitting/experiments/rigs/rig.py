@@ -78,6 +78,9 @@ class Rig:
         """Looks closely at one run. Raises `SimulationError` with time, node and cause if it diverges."""
         return Review()
 
+    def compile_review(self, values: Mapping[str, float]) -> None:
+        """Readies what `review` will run. It is called from another thread."""
+
     def damper_velocities(self, values: Mapping[str, float]) -> dict[str, np.ndarray]:
         """By sensor, the prescribed velocity at `times` of which its force is a function."""
         return {}
