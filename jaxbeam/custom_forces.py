@@ -27,11 +27,8 @@ def element_forces(law: Callable[..., Sequence[Vec]], state: State, nodes: Array
         array = jnp.asarray(value, dtype)
         return at(array if array.ndim == 2 else array.reshape(-1, 1), slice(None) if array.ndim else 0)
 
-    force = Sum(*moving.position.shape[:2])
+    total = Sum(*moving.position.shape[:2])
     reads = [at(moving, column) for column in table.T], *jax.tree.map(per_element, values)
-    force = transposed(
-        each(
-            [Loop(law, reads, [at(force, column) for column in table.T])], force, len(table) + force.shape[1]
-        )
-    )
+    loop = Loop(law, reads, [at(total, column) for column in table.T])
+    force = transposed(each([loop], total, len(table) + total.shape[1]))
     return force[..., 0] if state.frame.ndim == 2 and force.shape[-1] == 1 else force

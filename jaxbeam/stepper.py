@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
@@ -42,6 +43,7 @@ class _Measured:
     volumes: Any
     rail_distances: Any
     ground_cells: Any
+    anchor_velocity: Any
 
 
 def _unchanged(value: Any) -> Any:
@@ -58,7 +60,8 @@ def _prediction(
 class Stepper:
     """A model's laws, with their constants worked out once. Its states always have a lane axis."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, moving_beams: np.ndarray | None = None) -> None:
+        """If given, `moving_beams` marks the only beams whose parameters need derivatives."""
         self.dtype = jnp.result_type(model.params.world.step)
         structure, params = model.structure, with_lane_axis(model.params, self.dtype)
         self.structure, self.params, self.world = structure, params, params.world
@@ -72,6 +75,8 @@ class Stepper:
         )
         self.placed, self.per_mass = placed, jnp.where(self.free, 1 / mass, 0)
         self.beams = Beams(structure.beams, structure.edge_nodes, params.beams, placed, world, size)
+        if moving_beams is not None:
+            self.beams.hold(moving_beams)
         self.torsion = self.slides = self.surfaces = self.ground = self.fire = None
         if (bars := params.torsion_bars) is not None:
             self.torsion = TorsionBars(
@@ -146,7 +151,7 @@ class Stepper:
         return each(loops, results, self.structure.elements)
 
     def _measure(self, now: Moment) -> _Measured:
-        loops, volumes, distances, cells = [], None, None, None
+        loops, volumes, distances, cells, anchor = [], None, None, None, None
         if self.surfaces and self.surfaces.fill is not None:
             volumes = sums_like(self.surfaces.fill)
             loops.append(self.surfaces.volume_loop(now.nodes.position, volumes))
@@ -156,7 +161,12 @@ class Stepper:
         if self.ground and self.ground.grid:
             loop, cells = self.ground.cell_loop(now.nodes.position, now.around.frame)
             loops.append(loop)
-        return self._each(loops, _Measured(volumes, distances, cells))
+        if self.structure.anchor is not None:  # apart, so that the velocities can be updated in place
+            anchor = Sum(3)
+            loops.append(
+                Loop(lax.stop_gradient, (at(now.nodes.velocity, self.structure.anchor),), shared(anchor))
+            )
+        return self._each(loops, _Measured(volumes, distances, cells, anchor))
 
     def _forces(
         self, now: Moment, state: State, measured: _Measured, inputs: Inputs
@@ -244,7 +254,7 @@ class Stepper:
         works = jax.tree.leaves([state.fire.contact_work, work]) if state.fire else []
         loops = []
         if self.structure.anchor is not None:
-            anchor, frame = at(now.nodes.velocity, self.structure.anchor), sums_like(frame)
+            anchor, frame = shared(measured.anchor_velocity), sums_like(frame)
             loops.append(Loop(moved_frame, (anchor, now.around), shared(frame)))
         reads = (
             at(now.nodes),

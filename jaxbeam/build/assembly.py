@@ -64,6 +64,17 @@ class Assembly:
         """True in place of each leaf that a free variable reaches."""
         return jax.tree.unflatten(self._tree, [number in self._slots for number in range(len(self._values))])
 
+    @cached_property
+    def moving_beams(self) -> np.ndarray:
+        """Which beams a free variable may reach, by a key of theirs or by their length."""
+        numbers, rows = jax.tree.unflatten(self._tree, range(len(self._values))), self.structure.beams
+        reach_all = {numbers.nodes.position, numbers.world.step, numbers.world.smoothing}
+        moving = np.full(len(rows.order), not reach_all.isdisjoint(self._slots))
+        for name, leaves in vars(numbers.beams).items():
+            for number in self._slots.keys() & set(jax.tree.leaves(leaves)):
+                moving[rows.holding(name).start + self._slots[number]] = True
+        return moving
+
     def bind(self, values: Mapping[str, Array]) -> Model:
         """The model with the free variables set to (lanes,) arrays. Only the leaves they reach get lanes."""
         leaves = [jnp.asarray(value) for value in self._values]

@@ -1,6 +1,6 @@
 """A law as a function of flat scalars, and the tangent and adjoint laws that JAX derives from it.
 
-A derived law is traced only when it is lowered. JAX differentiates a loop's body many times over while it
+A tangent law is traced only when it is lowered. JAX differentiates a loop's body many times over while it
 finds which of the loop's values have derivatives, and until then it needs only what depends on what.
 """
 
@@ -34,6 +34,7 @@ class Law:
 
     sources: Sequence[int]
     smooth: Sequence[int]
+    tangent_of: tuple[Law, tuple[int, ...]] | None = None  # and the inputs that move
 
     def __init__(
         self, name: str, function: Callable[..., Sequence[Any]], inputs: int, dtype: np.dtype
@@ -98,6 +99,7 @@ def tangent_law(law: Law, moving: tuple[int, ...]) -> Law:
         return [*values, *changes]
 
     derived = Law(f"{law.name}_tangent", with_tangents, law.inputs + len(moving), law.dtype)
+    derived.tangent_of = law, moving
     driving = [_mask(law.inputs + n for n, i in enumerate(moving) if mask >> i & 1) for mask in law.smooth]
     derived.sources, derived.smooth = (
         [*masks, *(mask | more if more else 0 for mask, more in zip(masks, driving, strict=True))]
@@ -110,21 +112,32 @@ def tangent_law(law: Law, moving: tuple[int, ...]) -> Law:
 def adjoint_law(law: Law, linear: tuple[int, ...], live: tuple[int, ...]) -> Law:
     """From the inputs and then the cotangents of the `live` outputs, to those of the `linear` inputs."""
 
+    inner, places, outputs = law, linear, live
+    if law.tangent_of and min(linear) >= law.tangent_of[0].inputs and min(live) >= len(law.sources) // 2:
+        # The transpose of a tangent is reverse mode on the law itself, which is quicker to trace.
+        inner, moving = law.tangent_of
+        places = tuple(moving[place - inner.inputs] for place in linear)
+        outputs = tuple(output - len(inner.sources) for output in live)
+
     def backwards(*scalars: Any) -> Sequence[Any]:
-        partly = _of_some(law, scalars[: law.inputs], linear)
+        partly, zero = _of_some(inner, scalars[: inner.inputs], places), law.dtype.type(0)
 
         def chosen(*free: Any) -> list[Any]:
             results = partly(*free)
-            return [results[output] for output in live]
+            return [results[output] for output in outputs]
 
-        return jax.vjp(chosen, *[law.dtype.type(0)] * len(linear))[1](list(scalars[law.inputs :]))
+        about = [zero if inner is law else scalars[place] for place in places]
+        return jax.vjp(chosen, *about)[1](list(scalars[law.inputs :]))
 
     def reached(masks: Sequence[int], place: int) -> int:
         fed = (n for n, output in enumerate(live) if law.smooth[output] >> place & 1)
         return reduce(or_, (masks[live[n]] | 1 << law.inputs + n for n in fed), 0) & ~_mask(linear)
 
     derived = Law(f"{law.name}_adjoint", backwards, law.inputs + len(live), law.dtype)
+    graph, masks = derived.graph, (law.sources, law.smooth)
+    # The exact sources often spare the backward pass from repeating a call whose results act linearly.
     derived.sources, derived.smooth = (
-        [reached(masks, place) for place in linear] for masks in (law.sources, law.smooth)
+        graph.sources(smooth) if graph else [reached(masks[smooth], place) for place in linear]
+        for smooth in (False, True)
     )
     return derived

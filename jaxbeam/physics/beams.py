@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from ..engine import Loop, Sum, Vec, at, each
 from ..keys import ATMOSPHERE
@@ -20,6 +20,16 @@ from .world import Moment, Node, Surroundings, World
 
 # The order of the rows, so that each feature is one slice. The filter serves "filtered" to "lbeam".
 FAMILIES = ("plain", "filtered", "bounded", "lbeam", "one_sided", "hydro", "pressured")
+# The families from the first to the last that have each feature. All have those that are not listed.
+_HOLDERS = {
+    **dict.fromkeys(("cutoff", "filter_weight", "filtered_rate"), ("filtered", "lbeam")),
+    **dict.fromkeys(("hydro", "hydro_ratio"), ("hydro", "hydro")),
+    "expansion": ("lbeam", "one_sided"),
+    **dict.fromkeys(("snap_ratio", "snap_range", "longest"), ("one_sided", "one_sided")),
+    "bounded": ("bounded", "bounded"),
+    "pressured": ("pressured", "pressured"),
+    "cosine": ("lbeam", "lbeam"),
+}
 SLACK_WIDTH = 1e-5  # m on each side of the rest length, for beams that have no transition zone
 
 
@@ -79,6 +89,10 @@ class BeamRows:
     def rows(self, first: str, last: str | None = None) -> slice:
         ends = [0, *accumulate(self.counts)]
         return slice(ends[FAMILIES.index(first)], ends[FAMILIES.index(last or first) + 1])
+
+    def holding(self, feature: str) -> slice:
+        """The rows that a feature's arrays span."""
+        return self.rows(*_HOLDERS.get(feature, (FAMILIES[0], FAMILIES[-1])))
 
     @property
     def edge_count(self) -> int:
@@ -213,18 +227,6 @@ def _cosine(first: Vec, second: Vec, corner: Vec) -> Array:
     return dot(first - corner, second - corner) / (norm(first - corner) * norm(second - corner))
 
 
-# The families that have each feature. All have those that are not listed.
-_HOLDERS = {
-    **dict.fromkeys(("filter_weight", "filtered_rate"), ("filtered", "lbeam")),
-    **dict.fromkeys(("hydro", "hydro_ratio"), ("hydro", "hydro")),
-    "expansion": ("lbeam", "one_sided"),
-    "longest": ("one_sided", "one_sided"),
-    "bounded": ("bounded", "bounded"),
-    "pressured": ("pressured", "pressured"),
-    "cosine": ("lbeam", "lbeam"),
-}
-
-
 class Beams:
     """All of a model's beams. `edges` has the ends of each, then from its corner each L-beam's first end."""
 
@@ -269,6 +271,14 @@ class Beams:
             cosine=cosine,
         )
         self.families = [family for family in FAMILIES if len(self.nodes[family])]
+        self.constants = dict.fromkeys(self.families, self.all)
+
+    def hold(self, moving: np.ndarray) -> None:
+        """Spares the derivatives of the families that have none of the `moving` beams."""
+        held = lax.stop_gradient(self.all)
+        self.constants |= {
+            family: held for family in self.families if not moving[self.rows.rows(family)].any()
+        }
 
     def initial_state(self) -> BeamState:
         def like(feature: Array | None, value: float) -> Array | None:
@@ -286,12 +296,9 @@ class Beams:
         """A family's rows of a `Beam` or `BeamState`, whose arrays span only the families with a use."""
         own, picked = self.rows.rows(family), {}
         for name, arrays in vars(features).items():
-            first, last = _HOLDERS.get(name, (FAMILIES[0], FAMILIES[-1]))
-            start, has = (
-                self.rows.rows(first).start,
-                FAMILIES.index(first) <= FAMILIES.index(family) <= FAMILIES.index(last),
-            )
-            picked[name] = pick(arrays, slice(own.start - start, own.stop - start)) if has else None
+            span = self.rows.holding(name)
+            has = span.start <= own.start < span.stop
+            picked[name] = pick(arrays, slice(own.start - span.start, own.stop - span.start)) if has else None
         return type(features)(**picked)
 
     def loops(self, now: Moment, state: BeamState, force: Sum, tension: Sum, later: BeamState) -> list[Loop]:
@@ -300,7 +307,7 @@ class Beams:
                 beam_law,
                 (
                     now.nodes_at(self.nodes[family]),
-                    self.of_family(family, self.all),
+                    self.of_family(family, self.constants[family]),
                     self.of_family(family, state),
                     now.controls_at(self.rows.hydro_channels) if family == "hydro" else None,
                     now.around,

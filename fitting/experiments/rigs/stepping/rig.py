@@ -117,7 +117,8 @@ class SteppingRig(Rig):
 
         The state that is returned is the one after whole blocks of samples.
         """
-        stepper, drives, lanes = Stepper(model), self.drives_of(model), state.frame.shape[-1]
+        moving = np.any([one.moving_beams for one in self._others], axis=0)
+        stepper, drives, lanes = Stepper(model, moving), self.drives_of(model), state.frame.shape[-1]
         wanted = {load for sensor in self.setup.experiment.sensors if (load := SENSORS[sensor.kind].load)}
         blank = jnp.zeros((self.block, len(self.instruments), lanes), state.frame.dtype)
         shapes = {
