@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import permutations
+from operator import contains
 from typing import Any
 
 from jaxbeam.errors import InputError
@@ -83,7 +84,7 @@ def _filter(rows: Sequence[Row], section: str, table: Mapping[str, Any]) -> list
         if key == "between":
             if not isinstance(wanted, list | tuple) or len(wanted) not in (2, 3):
                 raise InputError(f'between takes a pair of nodes, such as ["a", "b"], not {spell(wanted)}.')
-            narrowed = [index for index in kept if _joins(rows[index], wanted)]
+            narrowed = _joining({index: _ends(rows[index]) for index in kept}, wanted)
         else:
             if key == _TYPE_KEYS.get(section):
                 wanted = [str(name).strip("| ").upper() for name in _listed(wanted)]
@@ -119,8 +120,14 @@ def _ends(row: Row) -> list[str]:
     return [str(row.values[link]) for link in _LINKS if link in row.values]
 
 
-def _joins(row: Row, wanted: Sequence[Any]) -> bool:
-    return any(all(map(_matches, ends, wanted)) for ends in permutations(_ends(row), len(wanted)))
+def _joining(ends: Mapping[int, list[str]], wanted: Sequence[Any]) -> list[int]:
+    names = set().union(*ends.values())
+    allowed = [{name for name in names if _matches(name, want)} for want in wanted]
+    return [
+        index
+        for index, own in ends.items()
+        if any(all(map(contains, allowed, order)) for order in permutations(own, len(wanted)))
+    ]
 
 
 def _listed(value: Any) -> Sequence[Any]:

@@ -62,9 +62,11 @@ class Watchdog:
         self._calm_until = time + JOLT_STEPS * self.step
         return False
 
-    def run(self, stretch: Stretch, state: State, time: float, count: int) -> tuple[State, Loads]:
-        """Runs `count` steps from `time`. If they go wrong, bisects for the first step that does."""
-        end = stretch(state, 0, count)
+    def run(
+        self, stretch: Stretch, state: State, time: float, count: int, end: tuple[State, Loads] | None = None
+    ) -> tuple[State, Loads]:
+        """Runs `count` steps from `time`, unless given their `end`, and bisects for any that goes wrong."""
+        end = end or stretch(state, 0, count)
         if (node := self._culprit(*end)) is None:
             return end
         only_kicked = self._culprit(*end, kicks_count=False) is None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 
 import jax
 import numpy as np
@@ -12,6 +13,7 @@ from jaxbeam.formula import variables_of
 from jaxbeam.jbeam import Vehicle, value_of
 from jaxbeam.model import Model, State
 from jaxbeam.physics import HUGE
+from jaxbeam.stepper import Loads
 
 from ....progress import Ticker
 from ....result import Review
@@ -94,13 +96,17 @@ def review_run(
     firsts = range(0, steps, count)
     frame_every = -(-len(firsts) // MOST_FRAMES)
     motions, frames = [], []
+
+    def stretch(first: int, now: State, done: int, more: int) -> tuple[State, Loads]:
+        return run_driven(model, now, drives, first + done, more, 0.0)
+
+    lengths = [min(count, steps - first) for first in firsts]
+    end = stretch(0, state, 0, lengths[0])
     for look, first in enumerate(firsts):
-        state, loads = watchdog.run(
-            lambda now, done, more, first=first: run_driven(model, now, drives, first + done, more, 0.0),  # type: ignore[misc]
-            state,
-            first * step,
-            min(count, steps - first),
-        )
+        # The next stretch computes while this one is looked at.
+        coming = stretch(first + count, end[0], 0, lengths[look + 1]) if first != firsts[-1] else end
+        state, loads = watchdog.run(partial(stretch, first), state, first * step, lengths[look], end)
+        end = coming
         tick((first + count) * step)
         motions.append(
             np.concatenate([state.relative_position, state.relative_velocity])[..., 0].T

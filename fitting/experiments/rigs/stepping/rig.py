@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from math import ceil, isqrt
 from typing import Any
 
@@ -174,16 +174,8 @@ class SteppingRig(Rig):
     def _lanes(self, values: Mapping[str, float]) -> dict[str, Array]:
         return {name: np.array([value], self.assembly.dtype) for name, value in values.items()}  # type: ignore[misc]
 
-    @cached_property
-    def _model_at(self) -> jax.stages.Wrapped:
-        def model_at(values: Mapping[str, Array]) -> Model:
-            bound = self.assembly.bind(values)
-            params = jax.tree.map(
-                lambda varies, x: x[..., 0] if varies else x, self.assembly.varying, bound.params
-            )
-            return replace(bound, params=params)
-
-        return jax.jit(model_at)
+    def _model_at(self, values: Mapping[str, float]) -> Model:
+        return jax.device_put(self.assembly.on_host(values))
 
     def stability(self, values: Mapping[str, float]) -> float:
         if self.drives.step <= GAME_STEP:
@@ -201,9 +193,12 @@ class SteppingRig(Rig):
             flow = np.array([0, 0, -1.0]) if falls else heading(self.vehicle, experiment)
         return {"drag_area": (jax.jit(drag_area)(self.assembly.bind(values), flow), "m^2")}
 
+    def compile_review(self, values: Mapping[str, float]) -> None:
+        model = self._model_at(values)
+        self.start.compile_for_host(model, self._lanes(values), self.drives_of(model))
+
     def review(self, values: Mapping[str, float]) -> Review:
-        lanes = self._lanes(values)
-        model = self._model_at(lanes)
+        model, lanes = self._model_at(values), self._lanes(values)
         drives = self.drives_of(model)
         state = self.start.state_on_host(model, lanes, drives)
         steps = round(self.times[-1] / self.drives.step)

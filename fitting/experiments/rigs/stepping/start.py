@@ -94,6 +94,7 @@ class Start:
         experiment, structure, model = setup.experiment, assembly.structure, assembly.model
         self.experiment, self._step = experiment, settings.step
         self.warnings: list[str] = []
+        self._launch = jax.jit(self.launched)
         self.held: np.ndarray = (
             np.zeros((len(vehicle.nodes), 3), bool)
             if drives.motion is None
@@ -181,7 +182,12 @@ class Start:
         if self.rest is not None:
             settled = self._come_to_rest(model, drives) if self._moves_the_rest else self.rest
             state = replace(settled.state, fire=state.fire)
-        return jax.jit(self.launched)(state, values, drives, None)
+        return self._launch(state, values, drives, None)
+
+    def compile_for_host(self, model: Model, values: Mapping[str, Array], drives: Drives) -> None:
+        """Compiles `state_on_host` and a run from it, without settling or stepping."""
+        state = _placed_state(model, drives, None, on_ground=False)
+        run_driven(model, self._launch(state, values, drives, None), drives, 0, 0, 0.0)
 
     def _while_settling(self, drives: Drives) -> Drives:
         """A force that leaves the model no rest, as one that overcomes friction, begins with the run."""
