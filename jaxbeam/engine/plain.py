@@ -1,10 +1,11 @@
 """The plain lowering: ordinary array operations, with padded gathers and every batch axis last.
 
-Values are (elements, batch axes..., lanes), with a size of 1 wherever they don't vary.
+Values are (x, y and z or 1, elements, batch axes..., lanes), with a size of 1 wherever they don't vary.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -13,23 +14,28 @@ import numpy as np
 from jax import Array, lax
 
 from .call import Call, Column, Operand, Sweep, Table
-from .graph import Graph
-from .sparse import sum_by_row
+from .schedule import Schedule, Step
+from .sparse import rows_of, sum_by_row
 
 Keep = Callable[[Array], Array]  # has a value worked out once and kept in memory
+
+
+def _spread(value: Any, shape: Sequence[int]) -> Array:
+    return lax.broadcast_in_dim(value, shape, range(np.ndim(value)))
+
+
+def _alike(values: Sequence[Any], rank: int = 0) -> list[Array]:
+    shape = np.broadcast_shapes((1,) * rank, *map(np.shape, values))
+    return [_spread(value, shape) for value in values]
+
 
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "add": lax.add, "sub": lax.sub, "mul": lax.mul, "div": lax.div, "neg": lax.neg, "abs": lax.abs,
     "sqrt": lax.sqrt, "exp": lax.exp, "log": lax.log, "sin": lax.sin, "cos": lax.cos, "atan2": lax.atan2,
     "lt": lax.lt, "le": lax.le, "gt": lax.gt, "ge": lax.ge, "eq": lax.eq, "ne": lax.ne, "floor": lax.floor,
     "and": lax.bitwise_and, "or": lax.bitwise_or, "not": lax.bitwise_not, "held": lambda x: x,
-    "select": lambda *x: lax.select(*jnp.broadcast_arrays(*x)),
+    "select": lambda *x: lax.select(*_alike(x)),
 }  # fmt: skip
-_COSTS = {"input": 0, "constant": 0, "held": 0, "div": 5, "sqrt": 5} | dict.fromkeys(
-    ("exp", "log", "sin", "cos", "atan2"), 30
-)
-_GATHER_COST = 4  # in additions
-_WORTH_KEEPING = 12  # repeated work that costs as much as a further pass over memory
 
 
 class _Part(NamedTuple):
@@ -49,136 +55,188 @@ def _rows_first(call: Call, operand: Operand, array: Array) -> Array:
     return jnp.moveaxis(array.reshape(*outer, operand.size, lanes), -2, 0)
 
 
+def _vectors(
+    columns: Iterable[tuple[Column | None, Any]], operands: Sequence[Operand]
+) -> list[tuple[Column, list[Any]]]:
+    """What goes with each column, in threes under the column of x wherever an array holds vectors."""
+    found, seen = dict[tuple[Column, int], list[Any]](), Counter[Column]()
+    for column, item in columns:
+        if column:
+            width = 1 if operands[column.array].size // column.extent % 3 else 3
+            component = column.offset // column.extent % width
+            first = column._replace(offset=column.offset - component * column.extent)
+            found.setdefault((first, seen[column]), [None] * width)[component] = item
+            seen[column] += 1
+    return [(first, items) for (first, _), items in found.items()]
+
+
 def _held_rows(arrays: Sequence[Array], column: Column) -> Array:
     assert isinstance(column.rows, Column)
-    return jnp.clip(_read(arrays, column.rows).astype(jnp.int32), 0, column.extent - 1)
+    return jnp.clip(_read(arrays, column.rows)[0].astype(jnp.int32), 0, column.extent - 1)
 
 
-def _read(arrays: Sequence[Array], column: Column) -> Array:
+def _read(arrays: Sequence[Array], column: Column, width: int = 1) -> Array:
     array, rows = arrays[column.array], column.rows
+    array = lax.slice_in_dim(array, column.offset, column.offset + width * column.extent)
+    array = lax.reshape(array, (width, column.extent, *array.shape[1:]))
     if isinstance(rows, Column):
-        return jnp.take_along_axis(
-            array, column.offset + _held_rows(arrays, column), 0, mode="promise_in_bounds"
-        )
+        return jnp.take_along_axis(array, _held_rows(arrays, column)[None], 1, mode="promise_in_bounds")
     if isinstance(rows, Table):
-        return array.at[column.offset + rows.rows].get(mode="promise_in_bounds")
+        return rows_of(array, rows.rows)
     first, last = (rows, rows + 1) if isinstance(rows, int) else (rows.start, rows.stop)
-    return lax.slice_in_dim(array, column.offset + first, column.offset + last)
-
-
-def _worth_keeping(graph: Graph, sweep: Sweep, ends: set[int]) -> set[int]:
-    """The values that several results share and that cost too much to repeat for each."""
-    order, users, shared = graph.needed(ends), defaultdict[int, set[int]](set), dict[int, int]()
-    for number in reversed(order):
-        if number in ends or len(users[number]) > 1:
-            shared[number], users[number] = len(users[number]) - (number not in ends), {number}
-        for other in graph.nodes[number].args:
-            users[other] |= users[number]
-    kept, repeated = set[int](), dict[int, dict[int, int]]()
-    for number in order:
-        node = graph.nodes[number]
-        column = sweep.reads[node.value] if node.op == "input" else None
-        gathers = column and isinstance(column.rows, Table | Column)
-        repeated[number] = work = {number: _GATHER_COST if gathers else _COSTS.get(node.op, 1)}
-        for other in node.args:
-            work |= {} if other in kept else repeated[other]
-        if shared.get(number, 0) * sum(work.values()) >= _WORTH_KEEPING:
-            kept.add(number)
-    return kept
+    return lax.slice_in_dim(array, first, last, axis=1)
 
 
 def _by_vmap(call: Call, sweep: Sweep, arrays: Sequence[Array]) -> list[_Part]:
     """For a law with an operation that is not listed."""
-    shape, zero = (sweep.count, *call.batch), np.zeros((), call.dtype)
-    given = [jnp.broadcast_to(_read(arrays, one) if one else zero, shape).ravel() for one in sweep.reads]
+    shape, zero = (1, sweep.count, *call.batch), np.zeros((), call.dtype)
+    given = [_spread(_read(arrays, one) if one else zero, shape).ravel() for one in sweep.reads]
     with jax.enable_x64(call.dtype == np.float64):
         found = jax.vmap(sweep.law.function)(*given)
-    return [
-        _Part(
-            column, x.reshape(shape)[(slice(None), *map(slice, _sizes(call, call.outputs[column.array])))], 1
+    parts = []
+    for column, values in _vectors(zip(sweep.writes, found, strict=True), call.outputs):
+        whole = jnp.concatenate([_spread(zero, shape) if x is None else x.reshape(shape) for x in values])
+        sizes = (*whole.shape[:2], *_sizes(call, call.outputs[column.array]))
+        parts.append(_Part(column, whole[tuple(map(slice, sizes))], 1))
+    return parts
+
+
+def _inputs(call: Call, sweep: Sweep, nodes: dict[int, int]) -> Iterable[tuple[Step, list[int]]]:
+    """`nodes` has the graph's node for each place among the reads that is needed."""
+    for column, members in _vectors(((sweep.reads[place], n) for place, n in nodes.items()), call.inputs):
+        op = "gather" if isinstance(column.rows, Table | Column) else "read"
+        axes = frozenset(
+            axis for one in column.arrays() for axis, has in enumerate(call.inputs[one].batched) if has
         )
-        for column, x in zip(sweep.writes, found, strict=True)
-        if column
-    ]
+        if len(members) == 3 and None not in members:
+            yield Step(op, (), (column, 3), axes | {"xyz"}), members
+            continue
+        for component, member in enumerate(members):
+            if member is not None:
+                own = column._replace(offset=column.offset + component * column.extent)
+                yield Step(op, (), (own, 1), axes), [member]
+
+
+def _value(step: Step, args: list[Any], arrays: Sequence[Array]) -> Any:
+    match step.op:
+        case "constant":
+            return step.value
+        case "read" | "gather":
+            return _read(arrays, *step.value)
+        case "pick":
+            return lax.slice_in_dim(args[0], step.value, step.value + 1)
+        case "stack":
+            return lax.concatenate(_alike(args, arrays[0].ndim + 1 if arrays else 0), 0)
+    return _FUNCTIONS[step.op](*args)
 
 
 def _results(call: Call, sweep: Sweep, arrays: Sequence[Array], keep: Keep) -> list[_Part]:
     if (graph := sweep.law.graph) is None:
         return _by_vmap(call, sweep, arrays)
-    ends = [
-        (column, graph.nodes[end].args[0], -1) if graph.nodes[end].op == "neg" else (column, end, 1)
-        for column, end in zip(sweep.writes, graph.outputs, strict=True)
-        if column
-    ]
-    kept, values = _worth_keeping(graph, sweep, {end for _, end, _ in ends}), dict[int, Any]()
-    for number in graph.needed(end for _, end, _ in ends):
-        node = graph.nodes[number]
-        if node.op == "input":
-            value = _read(arrays, sweep.reads[node.value])  # type: ignore[arg-type]
-        elif node.op == "constant":
-            value = jnp.asarray(node.value, bool if node.is_flag else graph.dtype)
-        else:
-            value = _FUNCTIONS[node.op](*(values[other] for other in node.args))
-        values[number] = keep(value) if number in kept else value
-    shapes = [(end, (sweep.count, *_sizes(call, call.outputs[column.array]))) for column, end, _ in ends]
-    filled = {(end, shape): jnp.broadcast_to(values[end], shape) for end, shape in set(shapes)}
-    return [_Part(column, filled[key], sign) for (column, _, sign), key in zip(ends, shapes, strict=True)]
+    writes = _vectors(zip(sweep.writes, graph.outputs, strict=True), call.outputs)
+    needed = graph.needed(node for _, nodes in writes for node in nodes if node is not None)
+    places = {graph.nodes[number].value: number for number in needed if graph.nodes[number].op == "input"}
+    schedule = Schedule(graph, needed, _inputs(call, sweep, places))
+    ends = [schedule.result(nodes, call.dtype.type(0)) for _, nodes in writes]
+    (order, kept), values = schedule.passes({end for end, _ in ends}), dict[int, Any]()
+    for number in order:
+        step = schedule.steps[number]
+        value = _value(step, [values[other] for other in step.args], arrays)
+        values[number] = keep(value) if number in kept and np.ndim(value) else value
+    parts, filled = [], dict[tuple, Array]()
+    for (column, nodes), (end, sign) in zip(writes, ends, strict=True):
+        shape = (len(nodes), sweep.count, *_sizes(call, call.outputs[column.array]))
+        parts.append(_Part(column, filled.setdefault((end, shape), _spread(values[end], shape)), sign))
+    return parts
 
 
-def _placed(part: _Part, arrays: Sequence[Array]) -> Array:
-    """A write whose rows are not a fixed list, over its whole stretch of the output."""
-    rows, extent, value = part.column.rows, part.column.extent, part.value if part.sign > 0 else -part.value
-    if isinstance(rows, Column):
-        places = (_held_rows(arrays, part.column), *np.indices(value.shape, sparse=True)[1:])
-        return jnp.zeros((extent, *value.shape[1:]), value.dtype).at[places].add(value)
-    assert not isinstance(rows, Table)
-    first, value = (rows.start, value) if isinstance(rows, range) else (rows, value.sum(0, keepdims=True))
-    return jnp.pad(value, [(first, extent - first - len(value)), *[(0, 0)] * (value.ndim - 1)])
+def _signed(part: _Part) -> Array:
+    return part.value if part.sign > 0 else lax.neg(part.value)
 
 
-def _gathered(stretches: dict[int, list[_Part]], keep: Keep) -> dict[int, Array]:
-    """The sums of the writes to listed rows. Stretches written alike, as x, y and z are, share gathers."""
-    alike: dict[tuple, dict[int, list[Array]]] = defaultdict(dict)
-    for offset, parts in stretches.items():
-        parts = [part for part in parts if isinstance(part.column.rows, Table)]
-        values, starts = {id(part.value): part.value for part in parts}, dict[int, int]()
-        for key in values:
-            starts[key] = sum(len(values[earlier]) for earlier in starts)
-        if parts:
-            pattern = tuple((part.column.rows, starts[id(part.value)], part.sign) for part in parts)
-            alike[pattern, parts[0].column.extent][offset] = list(values.values())
-    sums: dict[int, Array] = {}
-    for (pattern, extent), members in alike.items():
-        flat = keep(jnp.concatenate([keep(value) for values in members.values() for value in values]))
-        entries = [
-            (t.rows, start + np.arange(len(t.rows)), np.full(len(t.rows), sign)) for t, start, sign in pattern
-        ]
-        rows, columns, signs = map(np.concatenate, zip(*entries, strict=True))
-        found = sum_by_row(
-            flat.reshape(len(members), -1, *flat.shape[1:]), rows, columns, signs, extent, keep
+def _end_to_end(pieces: list[Array], axis: int, keep: Keep) -> Array:
+    """Alone, joining is a quick copy. Fused with anything else, it branches for every number."""
+    return keep(lax.concatenate(pieces, axis)) if len(pieces) > 1 else pieces[0]
+
+
+def _joined(pieces: Iterable[tuple[int, Array]], size: int, axis: int, keep: Keep) -> list[Array]:
+    """Arrays of this size along the axis, whose sum has each piece at its start."""
+    layers, ends = list[list[Array]](), list[int]()
+
+    def gap(like: Array, length: int) -> list[Array]:
+        return (
+            [lax.full((*like.shape[:axis], length, *like.shape[axis + 1 :]), 0, like.dtype)] if length else []
         )
-        sums |= dict(zip(members, found, strict=True))
-    return sums
+
+    for start, piece in sorted(pieces, key=lambda pair: pair[0]):
+        if (free := next((n for n, end in enumerate(ends) if end <= start), None)) is None:
+            free, layers, ends = len(ends), [*layers, []], [*ends, 0]
+        layers[free] += [*gap(piece, start - ends[free]), piece]
+        ends[free] = start + piece.shape[axis]
+    return [_end_to_end(x + gap(x[0], size - end), axis, keep) for x, end in zip(layers, ends, strict=True)]
 
 
-def _output(
-    call: Call, operand: Operand, stretches: dict[int, list[_Part]], arrays: Sequence[Array], keep: Keep
-) -> Array:
-    sizes, gathered, pieces, end = _sizes(call, operand), _gathered(stretches, keep), list[Array](), 0
-    for offset, parts in sorted(stretches.items()):
-        terms = [_placed(part, arrays) for part in parts if not isinstance(part.column.rows, Table)]
-        terms += [gathered[offset]] if offset in gathered else []
-        pieces += [jnp.zeros((offset - end, *sizes), call.dtype), sum(terms[1:], terms[0])]
-        end = offset + len(pieces[-1])
-    pieces.append(jnp.zeros((operand.size - end, *sizes), call.dtype))
-    whole = keep(jnp.concatenate([piece for piece in pieces if len(piece)] or pieces))
+def _gathered(parts: list[_Part], keep: Keep) -> Array:
+    """The sum of writes to listed rows."""
+    values, starts, entries = {id(part.value): part.value for part in parts}, dict[int, int](), []
+    for key in values:
+        starts[key] = sum(values[earlier].shape[1] for earlier in starts)
+    for column, value, sign in parts:
+        assert isinstance(column.rows, Table)
+        count = value.shape[1]
+        entries.append((column.rows.rows, starts[id(value)] + np.arange(count), np.full(count, sign)))
+    rows, columns, signs = map(np.concatenate, zip(*entries, strict=True))
+    flat = _end_to_end(list(values.values()), 1, keep)
+    return sum_by_row(flat, rows, columns, signs, parts[0].column.extent, keep)
+
+
+def _scattered(parts: list[_Part], arrays: Sequence[Array], keep: Keep) -> Array:
+    """The sum of writes to rows that are known only at run time."""
+    value = _end_to_end([_signed(part) for part in parts], 1, keep)
+    rows = [_held_rows(arrays, part.column) for part in parts]
+    sizes = np.broadcast_shapes(*(x.shape[1:] for x in rows))
+    rows = [_spread(x, (part.value.shape[1], *sizes)) for x, part in zip(rows, parts, strict=True)]
+    # Only an axis along which the rows differ is indexed, so that the others are added as whole slices.
+    own = [axis + 2 for axis, size in enumerate(sizes) if size > 1]
+    moved, front = [1, *own], range(1 + len(own))
+    value = jnp.moveaxis(value, moved, front)
+    index = lax.concatenate(rows, 0).reshape(value.shape[: len(moved)])
+    places = (index, *np.indices(index.shape, sparse=True)[1:])
+    total = jnp.zeros((parts[0].column.extent, *value.shape[1:]), value.dtype)
+    return jnp.moveaxis(total.at[places].add(value, mode="promise_in_bounds"), front, moved)
+
+
+def _stretch(parts: list[_Part], arrays: Sequence[Array], keep: Keep) -> Array:
+    """The sum of all writes to one stretch of an output, with rows first."""
+    pieces, listed, held = [], [], []
+    for part in parts:
+        if isinstance(rows := part.column.rows, int):
+            pieces.append((rows, _signed(part).sum(1, keepdims=True)))
+        elif isinstance(rows, range):
+            pieces.append((rows.start, _signed(part)))
+        else:
+            (listed if isinstance(rows, Table) else held).append(part)
+    terms = _joined(pieces, parts[0].column.extent, 1, keep)
+    terms += [_gathered(listed, keep)] if listed else []
+    terms += [_scattered(held, arrays, keep)] if held else []
+    return lax.collapse(keep(reduce(lax.add, terms)) if len(terms) > 1 else terms[0], 0, 2)
+
+
+def _output(call: Call, operand: Operand, parts: list[_Part], arrays: Sequence[Array], keep: Keep) -> Array:
+    if not parts:
+        return lax.full(call.shape(operand), 0, call.dtype)
+    stretches = defaultdict[tuple[int, int], list[_Part]](list)
+    for part in parts:
+        stretches[part.column.offset, part.column.extent].append(part)
+    pieces = [(offset, _stretch(own, arrays, keep)) for (offset, _), own in stretches.items()]
+    whole = reduce(lax.add, _joined(pieces, operand.size, 0, keep))
     return jnp.moveaxis(whole, 0, -2).reshape(call.shape(operand))
 
 
 def evaluate(call: Call, keep: Keep, *operands: Array) -> list[Array]:
     arrays = [_rows_first(call, operand, x) for operand, x in zip(call.inputs, operands, strict=True)]
-    written: list[dict[int, list[_Part]]] = [defaultdict(list) for _ in call.outputs]
+    written: list[list[_Part]] = [[] for _ in call.outputs]
     for sweep in call.sweeps:
         for part in _results(call, sweep, arrays, keep):
-            written[part.column.array][part.column.offset].append(part)
+            written[part.column.array].append(part)
     return [_output(call, *pair, arrays, keep) for pair in zip(call.outputs, written, strict=True)]

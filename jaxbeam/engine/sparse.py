@@ -1,9 +1,10 @@
 """Sums over fixed lists of rows, by padded gathers. Nothing scatters, so results repeat on every back end."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 WIDEST = 20  # entries of a row that one stage adds up; compile time grows with it
 STAGE_COST = 500  # what a further stage costs, in gathered entries
@@ -25,14 +26,19 @@ def _best_width(degrees: np.ndarray) -> int:
     return min(range(min(2, longest), min(longest, WIDEST) + 1), key=cost)
 
 
+def rows_of(x: Array, rows: np.ndarray) -> Array:
+    """x[:, rows], for rows that are known to be in range."""
+    numbers = lax.GatherDimensionNumbers((0, *range(2, x.ndim)), (1,), (1,))
+    return lax.gather(x, rows[:, None], numbers, (len(x), 1, *x.shape[2:]), mode="promise_in_bounds")
+
+
 def _padded_sum(index: np.ndarray, weight: np.ndarray, x: Array) -> Array:
-    after = (1,) * (x.ndim - 2)
-    terms = [
-        x.at[:, columns].get(mode="promise_in_bounds")
-        * (w[0] if np.all(w == w[0]) else w.reshape(-1, *after))
+    shape = (1, -1) + (1,) * (x.ndim - 2)
+    terms = (
+        lax.mul(rows_of(x, columns), w[0] if np.all(w == w[0]) else w.reshape(shape))
         for columns, w in zip(index, weight, strict=True)
-    ]
-    return sum(terms[1:], terms[0])
+    )
+    return reduce(lax.add, terms)
 
 
 def sum_by_row(
