@@ -270,7 +270,8 @@ class Stepper:
         moved = replace(
             state, frame=frame, relative_position=nodes.position, relative_velocity=nodes.velocity, fire=fire
         )
-        acceleration, load, moved = self._each(loops, (acceleration, load, moved))
+        # The state comes first, so that each of its arrays is the one to reuse its predecessor's memory.
+        moved, acceleration, load = self._each(loops, (moved, acceleration, load))
         load = jnp.zeros_like(acceleration[0]) if load is None else load
         return acceleration, load, replace(moved, steps_taken=state.steps_taken + 1)
 

@@ -3,7 +3,7 @@
 Only the operations listed here get in, and the tests compare each with XLA's own on edge values.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,16 @@ class Node(NamedTuple):
     guard: tuple[int, ...] = ()  # flags that all hold wherever this value is used
 
 
+def needed(nodes: Sequence[Node] | Mapping[int, Node], roots: Iterable[int]) -> list[int]:
+    """The nodes that these depend on, guards included, by rising number."""
+    seen, pending = set[int](), list(roots)
+    while pending:
+        if (number := pending.pop()) not in seen:
+            seen.add(number)
+            pending += nodes[number].args + nodes[number].guard
+    return sorted(seen)
+
+
 class Graph:
     """Nodes in the order of evaluation. A branch becomes guarded nodes and a `select`."""
 
@@ -37,13 +47,7 @@ class Graph:
         self.outputs = self._inline(traced, inputs)
 
     def needed(self, roots: Iterable[int]) -> list[int]:
-        """The nodes that these depend on, guards included, in order."""
-        seen, pending = set[int](), list(roots)
-        while pending:
-            if (number := pending.pop()) not in seen:
-                seen.add(number)
-                pending += self.nodes[number].args + self.nodes[number].guard
-        return sorted(seen)
+        return needed(self.nodes, roots)
 
     def sources(self, smooth: bool) -> list[int]:
         """For each output, a bit for each input that it follows; if `smooth`, that it has a derivative by."""

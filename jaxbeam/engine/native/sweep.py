@@ -1,17 +1,13 @@
-"""One law's loop.
-
-Each operation runs as seldom as it can: once for the whole loop, once for a block of elements in one vector,
-or for each element along the batch axis. So a Jacobian's values are worked out once for all its columns.
-"""
+"""Writes one law's loop: over blocks of elements, and within each block along the batch axis."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from enum import IntEnum
 
-from ..call import Column, Sweep
+from ..call import Sweep
 from ..graph import Node
 from .access import Access, BatchAccess, BlockAccess, Write
 from .assembler import Assembler, Value, constant
+from .schedule import End, Schedule, Varies
 from .storage import Block, Storage, blocks
 
 _BINARY = {
@@ -20,12 +16,6 @@ _BINARY = {
     "ne": "fcmp une", "and": "and", "or": "or",
 }  # fmt: skip
 _WORTH_A_BRANCH = 6  # operations
-
-
-class Varies(IntEnum):
-    NEVER = 0
-    BY_ELEMENT = 1
-    BY_BATCH = 2
 
 
 def _operation(code: Assembler, name: str, args: Sequence[Value]) -> Value:
@@ -47,56 +37,15 @@ class SweepWriter:
     def __init__(
         self, code: Assembler, storage: Storage, buffers: Callable[[int], Value], sweep: Sweep
     ) -> None:
-        graph = sweep.law.graph
-        assert graph is not None
-        self.code, self.storage, self.buffers, self.sweep, self.graph = code, storage, buffers, sweep, graph
-        ends = {n: graph.outputs[n] for n, column in enumerate(sweep.writes) if column}
-        self.nodes: dict[int, Node] = {}  # in the order of evaluation
-        self.varies: dict[int, Varies] = {}
-        for number in graph.needed(ends.values()):
-            self._add(number, graph.nodes[number])
-        self.ends: dict[Varies, list[tuple[Column, int, bool]]] = defaultdict(list)
-        for place, end in ends.items():
-            column, negated = sweep.writes[place], self.nodes[end].op == "neg"
-            assert column is not None
-            level = (
-                Varies.BY_BATCH if storage.is_wide(storage.first_output + column.array) else Varies.BY_ELEMENT
-            )
-            self.ends[level].append((column, self.nodes[end].args[0] if negated else end, negated))
+        self.code, self.storage, self.buffers, self.sweep = code, storage, buffers, sweep
+        self.schedule = schedule = Schedule(sweep, storage)
+        self.nodes, self.varies, self.ends = schedule.nodes, schedule.varies, schedule.ends
         self.uniform: dict[int, Value] = {}
         batch_needs = {end for _, end, _ in self.ends[Varies.BY_BATCH]}
-        for number in self._computed(Varies.BY_BATCH):
+        for number in self.schedule.computed(Varies.BY_BATCH):
             batch_needs.update(self.nodes[number].args, self.nodes[number].guard)
-        passed = [number for number in self._computed(Varies.BY_ELEMENT) if number in batch_needs]
+        passed = [number for number in self.schedule.computed(Varies.BY_ELEMENT) if number in batch_needs]
         self.passed = {number: storage.reserve(storage.width) for number in passed}
-
-    def _column(self, node: Node) -> Column:
-        column = self.sweep.reads[node.value]
-        assert column is not None, "the law needs an input that was thought dead"
-        return column
-
-    def _add(self, number: int, node: Node) -> None:
-        level = max((self.varies[other] for other in node.args), default=Varies.NEVER)
-        if node.op == "input":
-            column = self._column(node)
-            level = (
-                Varies.BY_BATCH
-                if self.storage.is_wide(column.array)
-                else Varies(not isinstance(column.rows, int))
-            )
-        if node.op == "div" and self.varies[divisor := node.args[1]] < level:
-            # One division then serves all the elements, or all of the batch.
-            one, reciprocal = -1, -2 - divisor
-            if reciprocal not in self.nodes:
-                self._add(one, Node("constant", (), value=1.0))
-                self._add(reciprocal, Node("div", (one, divisor), guard=self.nodes[divisor].guard))
-            node = node._replace(op="mul", args=(node.args[0], reciprocal))
-        # A flag that differs along the batch can't skip what the batch shares.
-        guard = tuple(flag for flag in node.guard if self.varies[flag] <= level) if level else ()
-        self.nodes[number], self.varies[number] = node._replace(guard=guard), level
-
-    def _computed(self, level: Varies) -> list[int]:
-        return [number for number, node in self.nodes.items() if node.args and self.varies[number] == level]
 
     def write(self) -> None:
         code, storage = self.code, self.storage
@@ -109,7 +58,7 @@ class SweepWriter:
                 found = (
                     _operation(code, node.op, args)
                     if args
-                    else scalars.scalar(self._column(node), constant(0))
+                    else scalars.scalar(self.schedule.column(node), constant(0))
                 )
                 self.uniform[number] = found
         with blocks(code, self.sweep.count, storage.width) as block:
@@ -137,7 +86,7 @@ class SweepWriter:
         if number in self.uniform:
             return code.splat(self.uniform[number], access.width)
         if node.op == "input":
-            return access.read(self._column(node))
+            return access.read(self.schedule.column(node))
         place = access.address(storage.scratch_buffer, self._slot, self.passed[number])
         value = code.splat(code.load(place, storage.integer if node.is_flag else storage.real), access.width)
         return code.binary("icmp slt", value, 0) if node.is_flag else value
@@ -154,7 +103,7 @@ class SweepWriter:
         return guards
 
     def _run(self, access: Access, level: Varies) -> None:
-        code, numbers, values = self.code, self._computed(level), dict[int, Value]()
+        code, numbers, values = self.code, self.schedule.computed(level), dict[int, Value]()
         last_use = {
             other: at for at, n in enumerate(numbers) for other in self.nodes[n].args + self.nodes[n].guard
         }
@@ -196,7 +145,7 @@ class SweepWriter:
             access.write([Write(column, value(end), negated) for column, end, negated in ends])
         guard_by((), len(numbers))
 
-    def _by_guard(self, ends: list[tuple[Column, int, bool]]) -> dict[tuple[int, ...], list]:
+    def _by_guard(self, ends: list[End]) -> dict[tuple[int, ...], list]:
         """What is zero outside a branch need not be added there."""
         groups = defaultdict(list)
         for column, end, negated in ends:
@@ -205,6 +154,6 @@ class SweepWriter:
                 self.storage.first_output + column.array not in self.storage.overwritten,
             )
             rare = node.op == "select" and node.args[0] in self.nodes[node.args[1]].guard
-            skips = adds and rare and self.graph.is_constant(node.args[2], 0)
+            skips = adds and rare and self.nodes[node.args[2]] == Node("constant", (), value=0.0)
             groups[node.args[:1] if skips else ()].append((column, end, negated))
         return groups
