@@ -127,8 +127,12 @@ def restricted(call: Call, kept: tuple[int, ...]) -> tuple[Call, tuple[int, ...]
             column.moved(inputs[column.array], inputs) if column and needed >> place & 1 else None
             for place, column in enumerate(sweep.reads)
         ]
+        law = sweep.law
+        while law.tangent_of and not any(writes[len(writes) // 2 :]):  # no tangent is left to trace
+            law = law.tangent_of[0]
+            reads, writes = reads[: law.inputs], writes[: len(law.sources)]
         if any(writes):
-            sweeps.append(sweep._replace(reads=tuple(reads), writes=tuple(writes)))
+            sweeps.append(Sweep(law, sweep.count, tuple(reads), tuple(writes)))
     taken, given = tuple(call.inputs[n] for n in used), tuple(call.outputs[n] for n in kept)
     return replace(call, sweeps=tuple(sweeps), inputs=taken, outputs=given), used
 

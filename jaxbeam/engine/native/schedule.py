@@ -1,7 +1,7 @@
 """Has each operation of a law run as seldom as it can.
 
 That is once for the whole loop, once for a block of elements in one vector, or for each element along the
-batch axis. So a Jacobian's values are worked out once for all its columns, and so are the factors on its tangents.
+batch axis. So a Jacobian's values are worked out once for all its columns, as are its tangents' factors.
 """
 
 from collections import Counter, defaultdict
@@ -14,7 +14,6 @@ import numpy as np
 from ..call import Column, Sweep
 from ..graph import Node, needed
 from .storage import Storage
-
 
 _LONGEST_CHAIN = 3  # of additions that wait for each other; longer sums are added in parts
 
