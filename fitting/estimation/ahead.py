@@ -20,9 +20,8 @@ _LOWERED = "/jax/core/compile/jaxpr_to_mlir_module_duration"
 @contextmanager
 def compiling_ahead(trials: Sequence[Trial], start: Mapping[str, float]) -> Iterator[None]:
     """It only saves time: what fails or is not reached here is done again where it is needed."""
-    stepped = [trial for trial in trials if trial.rig.integrates]
-    tasks = [partial(trial.rig.compile_review, trial.rig_values(start)) for trial in stepped]
-    tasks += [partial(compile_finer_run, trial, start) for trial in stepped[:1]]  # it may go unused
+    tasks = [partial(trial.rig.compile_review, trial.rig_values(start)) for trial in trials]
+    tasks.append(partial(compile_finer_run, trials[0], start))  # only one, since it may go unused
     begin, finished, x64 = Event(), Event(), jax.config.jax_enable_x64  # type: ignore[attr-defined]
 
     def listen(event: str, *_: Any, **__: Any) -> None:

@@ -9,6 +9,7 @@ from jaxbeam.errors import SimulationError
 
 from ..messages import Messages
 from ..result import Estimate, Review, Run, Trace
+from .rigs.rig import one_lane
 from .trials import Trial
 
 
@@ -48,7 +49,7 @@ def derived_estimates(
     """The rigs' derived figures. One that differs between experiments is named after each further one."""
     estimates: dict[str, Estimate] = {}
     for trial in trials:
-        for name, (lanes, unit) in trial.rig.derived(trial.rig_lanes(values)).items():
+        for name, (lanes, unit) in trial.rig.derived(one_lane(trial.rig_values(values))).items():
             estimate = Estimate(float(np.asarray(lanes).ravel()[0]), unit)
             if name in estimates and np.isclose(estimate.value, estimates[name].value, rtol=1e-9, atol=0):
                 continue

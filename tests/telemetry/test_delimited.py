@@ -217,3 +217,10 @@ def test_written_names_stay_text_and_read_back(tmp_path, name):
     assert_allclose(log.series(f"{name} [m/s^2]", "acceleration").values, [1.125, -2, 3e-9])
     assert summarize(log)["channels"][1]["name"] in (name, "time #2")
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("text", SAME_DATA.values(), ids=SAME_DATA)
+def test_a_large_file_is_read_as_a_small_one(log_of, monkeypatch, text):
+    small = summarize(log_of(text))
+    monkeypatch.setattr("fitting.telemetry.delimited._SMALL_BYTES", 0)
+    assert summarize(log_of(text)) == small

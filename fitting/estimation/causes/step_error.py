@@ -9,6 +9,7 @@ import numpy as np
 from ...devices import precise
 from ...experiments.least_squares import differences
 from ...experiments.rigs import build_rig
+from ...experiments.rigs.rig import one_lane
 from ...experiments.suspects import Channel
 from ...experiments.trials import Trial
 from ...result import Estimate
@@ -54,7 +55,7 @@ def step_column(channels: Sequence[Channel], values: Mapping[str, float]) -> Col
     column = {}
     stepped = {id(one.trial): one.trial for one in channels if one.trial.rig.integrates}
     for trial in stepped.values():
-        parts, finer = _parts(trial), np.asarray(_finer_run(trial)(_as_lanes(values)), float)[:, 0]
+        parts, finer = _parts(trial), np.asarray(_finer_run(trial)(one_lane(values)), float)[:, 0]
         if not np.isfinite(finer).all():
             return None
         for channel in (one for one in channels if one.trial is trial):
@@ -68,16 +69,12 @@ def step_column(channels: Sequence[Channel], values: Mapping[str, float]) -> Col
 
 def compile_finer_run(trial: Trial, values: Mapping[str, float]) -> None:
     """Readies what `step_column` will run, if that costs little."""
-    if trial.rig.cost < _QUICK_RUN and not is_slow_to_compile(trial):
-        _finer_run(trial).lower(_as_lanes(values)).compile()
+    if trial.rig.integrates and trial.rig.cost < _QUICK_RUN and not is_slow_to_compile(trial):
+        _finer_run(trial).lower(one_lane(values)).compile()
 
 
 def _parts(trial: Trial) -> int:
     return 8 if trial.rig.cost < _QUICK_RUN else 2
-
-
-def _as_lanes(values: Mapping[str, float]) -> dict[str, np.ndarray]:
-    return {name: np.array([value]) for name, value in values.items()}
 
 
 def _finer_run(trial: Trial) -> jax.stages.Wrapped:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -45,6 +45,11 @@ class Setup:
     rate: float  # Hz, the finest that the output is needed at
     inputs: Mapping[int, Series]  # by position in `experiment.inputs`, for those with a column
     measured: Mapping[str, Series]  # by sensor name, for those with a column
+
+
+def one_lane(values: Mapping[str, float]) -> dict[str, Any]:
+    """The values as a rig takes them, in NumPy arrays so that nothing is compiled."""
+    return {name: np.array([value], float) for name, value in values.items()}
 
 
 class Rig:

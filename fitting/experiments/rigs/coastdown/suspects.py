@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import scipy  # loads a subpackage on first use
 
 from ....study.schema import Experiment
 from ....study.selectors import spell
@@ -16,6 +15,11 @@ from ...suspects import Channel, Suspect, always, parameter_lines, quantity
 if TYPE_CHECKING:
     from ....result import Estimate
     from .rig import CoastdownRig
+
+
+def _integral(rate: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """By trapezoids from the first sample. Importing SciPy's would take a twentieth of the command."""
+    return np.r_[0.0, np.cumsum(np.diff(time) * (rate[1:] + rate[:-1]) / 2)]
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,7 @@ class _Coast:
         mass = np.asarray(rig.mass(trial.rig_lanes(values))).item()
         inertia = mass + experiment.rotating_mass
         by_wind = experiment.air_density * area * np.abs(speed + experiment.headwind)
-        growth = np.exp(
-            scipy.integrate.cumulative_trapezoid(by_wind + own.get("f1", experiment.f1), time, initial=0)
-            / inertia
-        )
+        growth = np.exp(_integral(by_wind + own.get("f1", experiment.f1), time) / inertia)
         forces = {
             "rolling_force": np.ones(len(time)),
             "f1": speed,
@@ -47,10 +48,7 @@ class _Coast:
         }
         # The law, linearized about the fitted speed, has this solution for a further force.
         scale = -gain * (speed > 0) / (inertia * growth)
-        columns = {
-            key: scale * scipy.integrate.cumulative_trapezoid(force * growth, time, initial=0)
-            for key, force in forces.items()
-        }
+        columns = {key: scale * _integral(force * growth, time) for key, force in forces.items()}
         return cls(channel, experiment, columns)
 
 

@@ -26,7 +26,7 @@ from ....result import Review
 from ....solvers.space import Unknown
 from ....study.schema import Sensor
 from ....study.selectors import label, select
-from ..rig import Rig, Setup
+from ..rig import Rig, Setup, one_lane
 from ..stepping import build_stepping
 from ..strokes import DAMPER_KEYS, Stroke, loop_size, unexcited_parameters
 from .drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
@@ -134,9 +134,11 @@ class DynoRig(Rig):
             signals[sensor.name] = jnp.broadcast_to(signal, (len(self.times), *lanes))
         return signals
 
+    def compile_review(self, values: Mapping[str, float]) -> None:
+        self._inspect.lower(one_lane(values)).compile()
+
     def review(self, values: Mapping[str, float]) -> Review:
-        lanes = {name: np.array([value], float) for name, value in values.items()}
-        (placed, length, rate, damped), numbers, signals = jax.device_get(self._inspect(lanes))
+        (placed, length, rate, damped), numbers, signals = jax.device_get(self._inspect(one_lane(values)))
         placed, travel, rate = placed[:, 0], (length - placed)[..., 0], rate[..., 0]
         opens, closes = self._setup.experiment.window or (0.0, np.inf)
         within = (self.times >= opens - 1e-9) & (self.times <= min(closes, self._setup.duration) + 1e-9)
