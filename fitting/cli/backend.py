@@ -14,6 +14,8 @@ from ..messages import logger
 from ..study.schema import Study
 
 _CACHE_BYTES = 1_000_000_000
+# JAX's programs, the engine's object code (whole, or cut off while being written) and its passed checks.
+_CACHED = ("*-cache", "jaxbeam_*", "native-*")
 _WORTH_CACHING = 0.02  # s of compiling
 _UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]+)'"
 
@@ -61,9 +63,8 @@ def _trim(folder: Path) -> None:
 
     JAX's own limit needs filelock, and fails on every entry that was written without that limit.
     """
-    entries = sorted(
-        ((file.stat(), file) for file in folder.glob("*-cache")), key=lambda entry: -entry[0].st_mtime
-    )
+    files = {file for pattern in _CACHED for file in folder.glob(pattern)}
+    entries = sorted(((file.stat(), file) for file in files), key=lambda entry: -entry[0].st_mtime)
     total = 0
     for status, file in entries:
         total += status.st_size

@@ -41,6 +41,8 @@ class Graph:
     """Nodes in the order of evaluation. A branch becomes guarded nodes and a `select`."""
 
     def __init__(self, traced: Any, dtype: np.dtype) -> None:
+        if dtype not in (np.float32, np.float64):
+            raise Unlisted(str(dtype))
         self.dtype, self.nodes, self._guard = dtype, list[Node](), tuple[int, ...]()
         self._known: dict[tuple, list[int]] = {}
         inputs = [self._node("input", value=number) for number in range(len(traced.in_avals))]

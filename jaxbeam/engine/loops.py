@@ -50,6 +50,8 @@ class Loop:
 def _checked(rows: Any, extent: int) -> Any:
     """Native code trusts these rows. Those held in an array are clipped when it runs."""
     if isinstance(rows, Entry):
+        if isinstance(rows.rows, Entry):
+            raise IndexError("rows that an array holds can't themselves be picked by held rows.")
         return rows
     if isinstance(rows, slice):
         return range(extent)[rows] if rows.step in (None, 1) else _checked(np.arange(extent)[rows], extent)

@@ -102,7 +102,8 @@ def _partial_eval_in_checkpoint(
     )
 
 
-def _without_dead_outputs(live: list[bool], equation: Any) -> tuple[list[bool], Any]:
+def _without_dead_outputs(live: list[bool], *others: Any) -> tuple[list[bool], Any]:
+    equation = others[-1]  # newer JAX releases pass the live inputs before it
     kept, used = _equation_for(equation, tuple(number for number, is_live in enumerate(live) if is_live))
     return [number in used for number in range(len(equation.invars))], kept
 
@@ -158,7 +159,8 @@ def _lower_for_cpu(context: Any, *operands: Any, call: Call) -> Any:
     if module.lowering_parameters.for_export:  # another process would not find the native code
         return _lower_plainly(context, *operands, call=call)
     # XLA can't divide a native call among devices; inside `shard_map` it is divided already.
-    if getattr(module.axis_context, "num_devices", 1) > 1 or not runs_natively(call):
+    divided = getattr(module.axis_context, "num_devices", 1) > 1
+    if divided or 0 in call.batch or not runs_natively(call):  # a native loop runs at least once
         return _lower_plainly(context, *operands, call=call, keep=_kept)
     from .native.lowering import evaluate
 

@@ -1,4 +1,4 @@
-"""Force laws. Scalars are (rows, lanes) and vectors (3, rows, lanes); a lane axis of 1 broadcasts."""
+"""Force laws, each a function of one beam, triangle or node."""
 
 from .fire import FireState
 from .geometry import HUGE, TINY, cross, dot, norm, transposed, upwards

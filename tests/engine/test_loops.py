@@ -136,3 +136,37 @@ def test_a_law_may_not_close_over_a_traced_value():
 
     with pytest.raises(TypeError, match="closes over a traced value"):
         jax.jit(scaled)(2.0)
+
+
+def rarely(x):
+    return lax.cond(x > 0.5, lambda: jnp.sin(x), lambda: jnp.zeros_like(x))
+
+
+def test_a_branch_without_lanes_adds_to_a_sum_with_lanes(engine):
+    narrow, wide, total = np.linspace(0, 1, 11)[:, None], np.arange(33.0).reshape(11, 3), Sum(11)
+    loops = [Loop(rarely, (at(narrow),), at(total)), Loop(double, (at(wide),), at(total))]
+    found = jax.jit(lambda: each(loops, total))()
+    assert_allclose(found, np.where(narrow > 0.5, np.sin(narrow), 0) + 2 * wide)
+
+
+def doubled_by_engine(x):
+    result = Sum(len(x))
+    return each([Loop(double, (at(x),), at(result))], result)
+
+
+@pytest.mark.parametrize("dtype", [jnp.float16, jnp.bfloat16])
+def test_half_precision_is_not_read_as_single(engine, dtype):
+    x = jnp.arange(70, dtype=dtype)[:, None]
+    assert (jax.jit(lambda x: doubled_by_engine(x))(x) == 2 * x).all()
+
+
+def test_an_empty_batch_gives_an_empty_result(engine):
+    run, x = jax.jit(jax.vmap(doubled_by_engine)), jnp.ones((0, 70, 1))
+    assert "jaxbeam_" not in run.lower(x).as_text()  # a native loop runs at least once
+    assert run(x).shape == x.shape
+
+
+def test_held_rows_may_not_be_held_in_turn():
+    rows = np.zeros((3, 1))
+    with pytest.raises(IndexError, match="themselves"):
+        at(np.ones((3, 1)), at(rows, at(rows)))

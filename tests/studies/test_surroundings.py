@@ -10,7 +10,7 @@ import pytest
 from ringing import write_study
 
 from fitting import devices
-from fitting.cli import main
+from fitting.cli import backend, main
 from fitting.cli.running import open_with
 from fitting.experiments.trials import with_precision
 from jaxbeam.errors import InputError
@@ -104,3 +104,15 @@ def test_a_damaged_cache_entry_is_written_afresh(tmp_path):
     entry.write_bytes(entry.read_bytes()[:20])
     assert b"Error reading" not in compile_once().stderr
     assert entry.stat().st_size > 20
+
+
+def test_trimming_the_cache_drops_the_oldest_of_each_kind(tmp_path, monkeypatch):
+    monkeypatch.setattr(backend, "_CACHE_BYTES", 25)
+    kept = ["notes.txt", "jaxbeam_new.o", "jit_new-cache"]
+    for age, name in enumerate(
+        [*kept, "jaxbeam_old.o", "jaxbeam_old.7.partial", "jit_old-cache", "native-0"]
+    ):
+        (tmp_path / name).write_bytes(bytes(10))
+        os.utime(tmp_path / name, (100 - age, 100 - age))
+    backend._trim(tmp_path)
+    assert {file.name for file in tmp_path.iterdir()} == set(kept)

@@ -7,7 +7,7 @@ from ..call import Sweep
 from ..graph import Node
 from .access import Access, BatchAccess, BlockAccess, Write
 from .assembler import Assembler, Value, constant
-from .schedule import End, Schedule, Varies
+from .schedule import Schedule, Varies
 from .storage import Block, Storage, blocks
 
 _BINARY = {
@@ -140,20 +140,25 @@ class SweepWriter:
                     kept, access.address(self.storage.scratch_buffer, constant(0), self.passed[number])
                 )
         guard_by((), len(numbers))
-        for flags, ends in self._by_guard(self.ends[level]).items():
+        for flags, ends in self._by_guard(level).items():
             guard_by(flags, len(numbers))
             access.write([Write(column, value(end), negated) for column, end, negated in ends])
         guard_by((), len(numbers))
 
-    def _by_guard(self, ends: list[End]) -> dict[tuple[int, ...], list]:
+    def _by_guard(self, level: Varies) -> dict[tuple[int, ...], list]:
         """What is zero outside a branch need not be added there."""
         groups = defaultdict(list)
-        for column, end, negated in ends:
+        for column, end, negated in self.ends[level]:
             node, adds = (
                 self.nodes[end],
                 self.storage.first_output + column.array not in self.storage.overwritten,
             )
             rare = node.op == "select" and node.args[0] in self.nodes[node.args[1]].guard
-            skips = adds and rare and self.nodes[node.args[2]] == Node("constant", (), value=0.0)
+            skips = (
+                adds
+                and rare
+                and self.varies[end] == level
+                and self.nodes[node.args[2]] == Node("constant", (), value=0.0)
+            )
             groups[node.args[:1] if skips else ()].append((column, end, negated))
         return groups
