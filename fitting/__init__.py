@@ -8,21 +8,7 @@ if TYPE_CHECKING:
     from .experiments.problem import Problem as Problem
     from .experiments.problem import problem as problem
     from .result import Result as Result
-    from .study.schema import Constraint as Constraint
-    from .study.schema import DesignOptions as DesignOptions
-    from .study.schema import Experiment as Experiment
-    from .study.schema import FitOptions as FitOptions
-    from .study.schema import Initial as Initial
-    from .study.schema import Input as Input
-    from .study.schema import ModelFile as ModelFile
-    from .study.schema import Objective as Objective
-    from .study.schema import Parameter as Parameter
-    from .study.schema import SceneObject as SceneObject
-    from .study.schema import Sensor as Sensor
-    from .study.schema import Signal as Signal
-    from .study.schema import Simulation as Simulation
-    from .study.schema import Study as Study
-    from .study.schema import Terrain as Terrain
+    from .study.schema import *  # noqa: F403
     from .telemetry.channels import read_log as read_log
     from .workflows.coastdown.study import coastdown as coastdown
     from .workflows.dyno.study import dyno as dyno

@@ -43,10 +43,6 @@ def as_source(data: Any, name: str) -> Path | Frame:
     return Frame(path, digest.hexdigest(), table)
 
 
-def path_of(source: Path | Frame) -> Path:
-    return source.path if isinstance(source, Frame) else source
-
-
 def _column(values: Any) -> Any:
     if hasattr(values, "to") and (hasattr(values, "units") or hasattr(values, "unit")):  # Pint, Astropy
         raise ValueError('a quantity would lose its unit. Give plain numbers under a name like "Force [kN]"')

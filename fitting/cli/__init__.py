@@ -10,16 +10,12 @@ import typer
 
 from jaxbeam.errors import InputError, SimulationError
 
-from .coastdown import coastdown
 from .demo import demo
-from .dyno import dyno
-from .fit import fit
-from .init import init
-from .inspect import inspect
+from .files import init, inspect
 from .interrupts import persistent_ctrl_c
-from .optimize import optimize
-from .repeats import EachFlagOnce
-from .simulate import simulate
+from .logs import coastdown, dyno
+from .options import EachFlagOnce
+from .studies import fit, optimize, simulate
 
 _INTERRUPTED = 130  # the status that typer gives to Ctrl-C
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Python's 700 suits no program that imports and traces this much
@@ -31,17 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-COMMANDS = (
-    demo,
-    dyno,
-    coastdown,
-    fit,
-    optimize,
-    simulate,
-    inspect,
-    init,
-)
-for command in COMMANDS:
+for command in (demo, dyno, coastdown, fit, optimize, simulate, inspect, init):
     app.command(cls=EachFlagOnce)(command)
 
 

@@ -1,9 +1,13 @@
 """The options that several commands share."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
+
+from jaxbeam.errors import InputError
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.", show_default=False)]
 Out = Annotated[
@@ -25,10 +29,23 @@ Method = Annotated[
     Literal["auto", "adam", "lbfgs", "gauss-newton"] | None,
     typer.Option("--method", case_sensitive=False, help="The optimizer.  [default: the study's, or auto]"),
 ]
-Resume = Annotated[bool, typer.Option("--resume", help="Continue the stopped fit in the output folder.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue the stopped run in the output folder.")]
 Profile = Annotated[bool, typer.Option("--profile", help="Add each parameter's profile likelihood.")]
 Config = Annotated[str | None, typer.Option("--config", metavar="PC", help="The model's .pc configuration.")]
 Common = Annotated[
     Path | None, typer.Option("--common", metavar="DIR", help="A folder of stock parts that the model uses.")
 ]
 Sheet = Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The sheet of a spreadsheet.")]
+
+
+class EachFlagOnce(TyperCommand):
+    """Refuses a flag that is given twice where only its last value would count."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or option.is_flag):
+                raise InputError(
+                    f"{option.opts[0]} is given {times} times, but it holds for the whole run. Give it once."
+                )
+        return super().parse_args(ctx, args)

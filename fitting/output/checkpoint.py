@@ -1,16 +1,21 @@
-"""Saves a fit's progress as it goes, so that a stopped or killed one can be resumed."""
+"""What a later run takes up from the folder: a stopped search's progress, or a finished front."""
 
+import hashlib
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from jaxbeam.errors import InputError
 
 from ..devices import is_writer
 from ..messages import Messages, logger
+from ..solvers.records import Progress
+from ..study.schema import Study
 from .folder import OutputFolder
-from .ownership import CHECKPOINT
+from .ownership import CHECKPOINT, RESULT
 
 FORMAT = 1
 _INTERVAL = 2.0  # s between saves
@@ -53,6 +58,11 @@ class Checkpoint:
         if time.monotonic() >= self._due:
             self.flush()
 
+    def advance(self, listener: Callable[[Progress], None] | None, progress: Progress) -> None:
+        self.update(progress.checkpoint)
+        if listener is not None:
+            listener(progress)
+
     def flush(self) -> None:
         if self._folder is not None and self._unsaved is not None and is_writer():
             try:
@@ -62,3 +72,24 @@ class Checkpoint:
                     logger.warning("The fit goes on, but its checkpoint can't be saved. %s", error)
                 self._warned = True
         self._unsaved, self._due = None, time.monotonic() + _INTERVAL
+
+
+def study_hash(study: Study, inputs: Mapping[str, str]) -> str:
+    """Of all that shapes the front. Empty if that includes Python functions, which can't be compared."""
+    if any(table.function for table in (*study.objectives, *study.constraints)):
+        return ""
+    text = study.model_dump_json(exclude={"optimize"}) + "".join(sorted(inputs.values()))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def stored_front(folder: OutputFolder | None, identity: str, names: Sequence[str]) -> np.ndarray | None:
+    """The points' values, (parameters, points), if the folder holds a finished front of this very study."""
+    if folder is None or not identity:
+        return None
+    try:
+        earlier = json.loads((folder.path / RESULT).read_bytes())
+        if earlier["study_hash"] != identity or earlier["status"] != "converged" or not earlier["front"]:
+            return None
+        return np.array([[point["parameters"][name] for point in earlier["front"]] for name in names], float)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

@@ -32,18 +32,25 @@ def version(package: str) -> str:
         return "unknown"
 
 
-def provenance(study: Study, device: str) -> dict[str, Any]:
-    from jaxbeam.engine import engine_name  # imports JAX, which checking an output folder does not need
-
+def input_hashes(study: Study) -> dict[str, str]:
     folder = study.source.file.parent if study.source.file else Path()
     files = {relative_path(path, folder).as_posix(): sha256(path) for path in input_paths(study)}
     frames = [run.data for run in study.experiments if isinstance(run.data, Frame)]
+    return files | {frame.path.name: frame.sha256 for frame in frames}
+
+
+def provenance(study: Study, inputs: Mapping[str, str]) -> dict[str, Any]:
+    """Hash the `inputs` before the run, and call this after it: the engine may fall back on the way."""
+    from jaxbeam.engine import engine_name  # these import JAX, which --version does not need
+
+    from ..devices import describe
+
     packages = {name: version(name) for name in ("jaxbeam", "jax", "jaxlib", "optax", "numpy", "scipy")}
     return {
         "versions": {**packages, "python": platform.python_version()},
         "seed": study.fit.seed,
-        "inputs": files | {frame.path.name: frame.sha256 for frame in frames},
-        "device": device,
+        "inputs": dict(inputs),
+        "device": describe(),
         "engine": engine_name(),
         "precision": study.simulation.precision,
     }

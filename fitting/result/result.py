@@ -13,10 +13,9 @@ import numpy as np
 from jaxbeam.display import html_text, printable
 
 from ..table import Table
-from .design_tables import design_tables, front_table
 from .findings import Findings
 from .records import Estimate, Profile, Run
-from .tables import VERDICTS, Traces, brief_table, errors_table, ranges_table
+from .tables import VERDICTS, Traces, brief_table, design_tables, errors_table, front_table, ranges_table
 
 if TYPE_CHECKING:
     from jaxbeam.jbeam import WrittenModel

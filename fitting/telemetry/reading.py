@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
-from ..frames import Frame, as_source, path_of
+from ..frames import Frame, as_source
 from .delimited import read_delimited
 from .frame import read_frame
 from .log import Log
@@ -45,7 +45,7 @@ def is_telemetry(path: str | Path) -> bool:
 def read(data: Any, sheet: str | int | None = None, where: Mapping[str, float | str] | None = None) -> Log:
     """Read a file, a DataFrame or a dict of arrays. `where` keeps the rows with those values."""
     source = data if isinstance(data, Frame) else as_source(data, "data")
-    path = path_of(source)
+    path = source.path if isinstance(source, Frame) else source
     try:
         table = read_frame(source, sheet) if isinstance(source, Frame) else _read_table(path, sheet)
     except OSError as error:

@@ -14,13 +14,13 @@ import jax
 from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.jbeam import WrittenModel
 
-from .. import devices
 from ..estimation.ahead import compiling_ahead
 from ..estimation.causes.diagnosis import name_causes
 from ..estimation.held_back import held_back_warnings, with_margin
 from ..estimation.rounded_fit import with_written_errors
 from ..estimation.shooting.plan import solve_long_runs
 from ..estimation.solved import Solved, compared_run, held_run, solve_trials
+from ..estimation.trust.profile import profile as profile_likelihood
 from ..experiments.loading import open_study
 from ..experiments.parameters import Parameters
 from ..experiments.problem import Problem
@@ -31,7 +31,7 @@ from ..experiments.unit_checks import check_against_model
 from ..messages import Messages, logger
 from ..output.checkpoint import Checkpoint
 from ..output.folder import OutputFolder
-from ..output.provenance import provenance, title_of
+from ..output.provenance import input_hashes, provenance, title_of
 from ..result import Estimate, Profile, Result, Review, Run
 from ..solvers.records import Identifiability, Options, Progress
 from ..study.schema import Study
@@ -83,9 +83,9 @@ def fit_study(
     with jax.enable_x64(study.simulation.precision == "float64"):
         problem = Problem(study, Messages())
         _check_fittable(problem)
-        record = provenance(study, devices.describe())
+        inputs = input_hashes(study)
         fitted, squares = problem.fitted, with_margin(problem.least_squares)
-        checkpoint = Checkpoint(folder, squares.space.names, record["inputs"])
+        checkpoint = Checkpoint(folder, squares.space.names, inputs)
         options = replace(
             options,
             method=study.fit.method,
@@ -94,7 +94,7 @@ def fit_study(
             seed=study.fit.seed,
             resume=checkpoint.load(problem.messages) if resume else None,
             on_start=partial(_announce, fitted, problem.start),
-            on_progress=partial(_advance, checkpoint, options.on_progress),
+            on_progress=partial(checkpoint.advance, options.on_progress),
         )
         try:
             with study.source.at("fit"), compiling_ahead(fitted, squares.space.by_name(squares.space.start)):
@@ -103,7 +103,7 @@ def fit_study(
         finally:
             checkpoint.flush()
         result = _conclude(problem, solved, profile)
-    return replace(result, title=title_of(study), provenance=record)
+    return replace(result, title=title_of(study), provenance=provenance(study, inputs))
 
 
 def _check_fittable(problem: Problem) -> None:
@@ -114,12 +114,6 @@ def _check_fittable(problem: Problem) -> None:
         raise study.source.error(message + hint, "experiment")
     if not len(problem.least_squares.space):
         raise study.source.error("There is nothing to fit. Add a [[parameter]], or use jaxbeam simulate.")
-
-
-def _advance(checkpoint: Checkpoint, listener: Callable[[Progress], None] | None, progress: Progress) -> None:
-    checkpoint.update(progress.checkpoint)
-    if listener is not None:
-        listener(progress)
 
 
 def _announce(trials: Sequence[Trial], start: Mapping[str, float], found: Identifiability) -> None:
@@ -154,7 +148,9 @@ def _conclude(problem: Problem, solved: Solved, profile: bool) -> Result:
             messages.warn(*held_back_warnings(solved, problem.limit))
             _finish_runs(study, problem.trials, solved, names, runs, messages)
             check_against_model(study, runs, status == "converged", messages)
-            _add_profiles(solved, names if profile and status == "converged" else (), profiles)
+            for name in names if profile and status == "converged" else ():
+                logger.info('Profiling "%s"', name)
+                profiles[name] = Profile(*profile_likelihood(solved.problem, solution, solved.trust, name))
     except KeyboardInterrupt:
         status = "interrupted"
     reasons = _reasons(fitted, [runs[trial.experiment.name].review for trial in fitted])
@@ -261,11 +257,3 @@ def _finish_runs(
                 runs[name] = held_run(trial, held, options, messages, finished)
             except SimulationError as error:
                 messages.warn(f"{error} It is left out of the results.")
-
-
-def _add_profiles(solved: Solved, names: Collection[str], profiles: dict[str, Profile]) -> None:
-    from ..estimation.trust.profile import profile
-
-    for name in names:
-        logger.info('Profiling "%s"', name)
-        profiles[name] = Profile(*profile(solved.problem, solved.solution, solved.trust, name))

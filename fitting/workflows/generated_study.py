@@ -18,7 +18,7 @@ from ..frames import Frame
 from ..messages import Messages
 from ..output.folder import OutputFolder, file_stems
 from ..output.ownership import STUDY, STUDY_HEADING
-from ..output.provenance import input_paths, provenance
+from ..output.provenance import input_hashes, input_paths
 from ..result import Result
 from ..solvers.records import Options, Progress
 from ..study.file import relative_path, study_to_toml
@@ -85,7 +85,7 @@ class GeneratedStudy:
         files[STUDY] = self.text(with_fitted_constants(study, result), STUDY_HEADING)
         result, concluding = conclude(result)
         final = {_listed(path): _listed(self._final(path)) for path in input_paths(study)}
-        inputs = provenance(self._given, "")["inputs"] | {
+        inputs = input_hashes(self._given) | {
             final.get(name, name): digest for name, digest in result.inputs.items()
         }
         result = replace(

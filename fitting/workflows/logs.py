@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import count
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,7 @@ class Logs:
         names: set[str] = set()
         for index, data in enumerate(self.sources):
             stem = (data.stem.strip() if isinstance(data, Path) else "") or "run"
-            name = next(name for name in _numbered(stem) if name not in names)
+            name = next(one for n in count(1) if (one := f"{stem}-{n}" if n > 1 else stem) not in names)
             names.add(name)
             role = "fit" if index < len(self.files) else "validate"
             keys = {"time": self.time, "rate": self.rate, "window": self.window, "sheet": self.sheet}
@@ -118,8 +119,3 @@ def chosen_loss(loss: str | None, misses: np.ndarray, residuals: np.ndarray, mes
     elif loss == "squares":
         messages.warn(f"{found}, and they pull the fit. Try --loss {ROBUST_LOSS}.")
     return loss or ROBUST_LOSS
-
-
-def _numbered(stem: str) -> Iterator[str]:
-    yield stem
-    yield from (f"{stem}-{number}" for number in range(2, 10**6))

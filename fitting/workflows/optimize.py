@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,6 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
-from .. import devices
 from ..design.conclusion import conclude
 from ..design.front import undominated
 from ..design.plan import Plan, make_plan
@@ -21,10 +21,9 @@ from ..design.search import Search
 from ..experiments.loading import open_study
 from ..experiments.trials import with_precision
 from ..messages import Messages
-from ..output.checkpoint import Checkpoint
+from ..output.checkpoint import Checkpoint, stored_front, study_hash
 from ..output.folder import OutputFolder
-from ..output.provenance import provenance, title_of
-from ..output.stored_front import stored_front, study_hash
+from ..output.provenance import input_hashes, provenance, title_of
 from ..result import Result, Status
 from ..result.findings import Point
 from ..solvers.records import Options, Progress
@@ -66,16 +65,17 @@ def optimize(
     messages = Messages()
     with jax.enable_x64(study.simulation.precision == "float64"):
         plan = make_plan(study, messages, needs_front=point is not None)
-        record = provenance(study, devices.describe())
-        identity = study_hash(study, record["inputs"])
+        inputs = input_hashes(study)
+        identity = study_hash(study, inputs)
         names = plan.checker.bench.space.names
         if point is not None and (stored := stored_front(folder, identity, names)) is not None:
             messages.note("The front is that of the earlier run in this folder.")
             result = _from_front(plan, plan.checker.measured(stored), point, "converged", messages)
         else:
-            checkpoint = Checkpoint(folder, names, record["inputs"])
+            checkpoint = Checkpoint(folder, names, inputs)
             result = _search(plan, options, checkpoint, resume, point, messages)
-    result = _with_findings(replace(result, title=title_of(study), provenance=record), study_hash=identity)
+    result = replace(result, title=title_of(study), provenance=provenance(study, inputs))
+    result = _with_findings(result, study_hash=identity)
     return result if folder is None else folder.write(result)
 
 
@@ -87,19 +87,11 @@ def _search(
     plan: Plan, options: Options, checkpoint: Checkpoint, resume: bool, point: int | None, messages: Messages
 ) -> Result:
     checker, space = plan.checker, plan.checker.bench.space
-
-    def advance(progress: Progress) -> None:
-        checkpoint.update(progress.checkpoint)
-        if options.on_progress:
-            options.on_progress(progress)
-
+    options = replace(options, on_progress=partial(checkpoint.advance, options.on_progress))
     first = space.scaled_start
     if resume and (saved := checkpoint.load(messages)):
         first = space.clip(space.to_scaled(np.array([saved["values"][name] for name in space.names])))
-    starts, weights = plan.starts(first), plan.weights()
-    search = Search(
-        checker.bench, checker.merit, checker.guard, starts, weights, replace(options, on_progress=advance)
-    )
+    search = Search(checker.bench, checker.merit, checker.guard, plan.starts(first), plan.weights(), options)
     interrupted = False
     try:
         search.run()

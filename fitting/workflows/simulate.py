@@ -4,16 +4,14 @@ from pathlib import Path
 
 import jax
 
-from .. import devices
 from ..estimation.solved import held_run
 from ..experiments.loading import open_study
 from ..experiments.problem import Problem
 from ..experiments.runs import derived_estimates
 from ..experiments.trials import with_precision
-from ..messages import Messages
+from ..messages import Messages, reporting_single_runs
 from ..output.folder import OutputFolder
-from ..output.provenance import provenance, title_of
-from ..progress import reporting_single_runs
+from ..output.provenance import input_hashes, provenance, title_of
 from ..result import Result
 from ..solvers.records import Options
 from ..study.schema import Study
@@ -39,6 +37,6 @@ def simulate(study: Study | str | Path, *, out: str | Path | None = None, vtk: b
             derived=derived_estimates(trials, {}),
             warnings=messages.warnings,
             notes=messages.notes,
-            provenance=provenance(study, devices.describe()),
+            provenance=provenance(study, input_hashes(study)),
         )
     return result if folder is None else folder.write(result)

@@ -6,7 +6,7 @@ import pytest
 from small_cars import quarter_cars, sensor, study
 
 import fitting
-from fitting import progress
+from fitting import messages
 from fitting.experiments import memory, trials
 from fitting.experiments.rigs.stepping import rig
 from jaxbeam.errors import InputError
@@ -50,7 +50,7 @@ def test_a_container_limit_counts(tmp_path, monkeypatch):
 
 
 def test_a_long_simulation_reports_both_of_its_passes(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(progress, "INTERVAL", 0.0)
+    monkeypatch.setattr(messages, "INTERVAL", 0.0)
     monkeypatch.setattr(rig, "_LONG_RUN", 0.0)
     with caplog.at_level(logging.INFO, "fitting"):
         fitting.simulate(study(quarter_cars(tmp_path), duration=1, settle=False, sensor=HEIGHT))

@@ -12,7 +12,6 @@ from ...telemetry.clipping import clipped
 from ...telemetry.timing import Series, burst_pauses, find_gaps, span_without_strays
 from . import clock
 from .braking import braking
-from .holds import repeats
 from .spikes import spikes
 
 _MOTIONS = ("length", "speed")
@@ -127,7 +126,7 @@ def _restamp(chosen: list[Screened]) -> None:
 
 def _count_once(one: Screened) -> None:
     series = one.series
-    if (held := repeats(series.times, series.values)).any():
+    if (held := clock.repeats(series.times, series.values)).any():
         one.series = _only(series, ~held)
         one.unknown = one.series.gaps
         one.notes.append(

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...notation import with_unit
 from ...result import Estimate, Result
-from ...result.design_tables import design_tables, front_table
 from ...result.findings import Findings, Outcome
+from ...result.tables import design_tables, front_table
 from .blocks import Block, Curve, Figure, Note, Ranking, Section
 
 _MOST_BARS = 15

@@ -154,7 +154,8 @@ def _histogram(title: str, speeds: np.ndarray, splits: tuple[float, float] | Non
     ]
     marks, sentences = [], []
     for side, sign, split in zip(("bump", "rebound"), (-1, 1), splits or (np.inf, np.inf), strict=True):
-        slow, fast = (100 * np.mean(zone) for zone in _zones(sign * speeds, split))
+        fast = 100 * np.mean(sign * speeds > split)
+        slow = 100 * np.mean((sign * speeds > 0) & (sign * speeds <= split))
         if split < 2 * top:
             marks.append(Mark("x", sign * split, f"{side} split"))
         if np.isfinite(split):
@@ -162,10 +163,6 @@ def _histogram(title: str, speeds: np.ndarray, splits: tuple[float, float] | Non
             sentences.append(f"{side.capitalize()}: {shares_text}.")
     x_label = "speed, extension positive [m/s]"
     return Figure(title, x_label, "share of samples [%]", curves, marks, caption=" ".join(sentences))
-
-
-def _zones(speeds: np.ndarray, split: float) -> tuple[np.ndarray, np.ndarray]:
-    return (speeds > 0) & (speeds <= split), speeds > split
 
 
 def replay_sections(result: Result) -> list[Section]:

@@ -1,8 +1,9 @@
-"""Puts a report's sections into one page, with every script it needs."""
+"""Puts a report's sections into one page: the answer first, and last how it was made."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -11,12 +12,12 @@ from jaxbeam.export import Replay, viewer_assets, viewer_element
 
 from ...notation import readable
 from ...result import Result
-from ...result.tables import VERDICTS
-from .answer import answer_section, provenance_section
-from .blocks import Correlation, Figure, Ranking, Section
+from ...result.tables import VERDICTS, errors_table, estimates_table, ranges_table
+from ...table import Table
+from .blocks import Block, Code, Correlation, Figure, Note, Ranking, Section
 from .charts import chart
 from .design import design_sections
-from .experiments import damper_section, experiment_sections, replay_sections
+from .experiments import damper_section, display_unit, experiment_sections, replay_sections
 from .trust import trust_section
 
 POINTS_IN_PAGE = 800_000  # shared between all curves
@@ -32,6 +33,7 @@ _templates = Environment(
 )
 _templates.filters.update(readable=readable, kind=lambda block: type(block).__name__)
 _templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
+MAX_DIFF_LINES = 4000
 
 
 def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
@@ -76,3 +78,38 @@ def _plotly_script() -> Path:
     if package is None or package.origin is None:
         raise ModuleNotFoundError("the report needs plotly: pip install plotly")
     return Path(package.origin).with_name("package_data") / "plotly.min.js"
+
+
+def answer_section(result: Result) -> Section:
+    blocks: list[Block] = [
+        *(Note(warning, "warning") for warning in result.warnings),
+        estimates_table(result.parameters),
+        estimates_table(result.further_figures, "Derived"),
+        *([Code("JBeam to paste", result.paste)] if result.paste else []),
+        errors_table(result.traces, display_unit),
+        *(_diff(result.diff) if result.diff else []),
+        ranges_table(result.traces if result.kind == "simulate" else {}, display_unit),
+    ]
+    return Section("Result", [block for block in blocks if not isinstance(block, Table) or block.rows])
+
+
+def _diff(diff: str) -> list[Block]:
+    lines = diff.splitlines()
+    blocks: list[Block] = [Code("Changes to the model", "\n".join(lines[:MAX_DIFF_LINES]), diff=True)]
+    if len(lines) > MAX_DIFF_LINES:
+        blocks.append(Note(f"{len(lines) - MAX_DIFF_LINES:,} more lines. See changes.diff."))
+    return blocks
+
+
+def provenance_section(result: Result) -> Section:
+    rows = list(_flattened({"method": result.method or None, **result.provenance}))
+    blocks: list[Block] = [Note(note) for note in result.notes]
+    return Section("Provenance", [*blocks, Table(["Item", "Value"], rows)] if rows else blocks)
+
+
+def _flattened(entries: Mapping[str, Any], prefix: str = "") -> Iterator[list[str]]:
+    for key, value in entries.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}: ")
+        elif value is not None:
+            yield [f"{prefix}{key}", ", ".join(map(str, value)) if isinstance(value, list) else str(value)]

@@ -1,13 +1,14 @@
-"""Finds a model's dampers, and the shortest selector that picks out each set of them."""
+"""Finds a model's dampers, and the variables that a modder has given them."""
 
 import math
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jaxbeam.jbeam import Row, Vehicle, beam_type, value_of
+from jaxbeam.formula import Formula, apply, variables_of
+from jaxbeam.jbeam import SECTIONS, Row, Vehicle, beam_type, rows_of, value_of
 
 from ...study.schema import Selector
 from ...study.selectors import select
@@ -15,6 +16,7 @@ from ...study.selectors import select
 SLOPES = ("beamDamp", "beamDampFast", "beamDampRebound", "beamDampReboundFast")
 SPLITS = ("beamDampVelocitySplit", "beamDampVelocitySplitRebound")
 _MOST_SETS = 50  # each costs a search of all beams
+_NUDGE = 1e-6  # small enough to stay on one side of a comparison
 
 
 @dataclass(frozen=True)
@@ -94,3 +96,35 @@ def _candidates(rows: Sequence[Row]) -> Iterator[Selector]:
         for key in ("beamSpring", *SLOPES)
         if all(row.values.get(key) == first.get(key, "") for row in rows)
     }
+
+
+def sliders_for(vehicle: Vehicle, values: Iterable[tuple[Sequence[int], str]]) -> list[str]:
+    """Variables that between them move these keys of these beams, and nothing but damping."""
+    uses, unfit = (
+        Counter[str](),
+        {one.name for one in vehicle.variables.values() if one.minimum == one.maximum},
+    )
+    for row in (row for section in SECTIONS for row in rows_of(vehicle, section)):
+        for key, value in row.values.items():
+            uses.update(variables_of(value))
+            unfit.update(() if "damp" in key.lower() else variables_of(value))
+    chosen: list[str] = []
+    for value in (vehicle.beams[index].values.get(key) for indices, key in values for index in indices):
+        if isinstance(value, Formula) and value.variables.isdisjoint(chosen):
+            moving = [name for name in sorted(value.variables - unfit) if _is_moved(value, name)]
+            # Of two variables in a product the data sees only one, so take the more specific.
+            chosen += sorted(moving, key=uses.__getitem__)[:1]
+    return chosen
+
+
+def _is_moved(value: Formula, name: str) -> bool:
+    """A switch between two numbers has no slope to follow. Only the first nudge can flip it."""
+    return _nudged(value, name, _NUDGE) != _nudged(value, name, 2 * _NUDGE)
+
+
+def _nudged(value: float, name: str, step: float) -> float:
+    if not isinstance(value, Formula) or name not in value.variables:
+        return float(value)
+    if value.operation is None:
+        return float(value) + step * (abs(float(value)) or 1.0)
+    return apply(value.operation, *(_nudged(argument, name, step) for argument in value.arguments))

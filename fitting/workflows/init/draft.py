@@ -19,8 +19,7 @@ from ...telemetry import plausibility
 from ...telemetry.lookup import named
 from ...telemetry.names import likeness, split_unit, trailing_unit, words
 from ...telemetry.units import quantities_of
-from .dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for
-from .sliders import sliders_for
+from .dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for, sliders_for
 
 _MOST_UNUSED = 40
 _USUAL_SPEED = 0.1  # m/s, of a suspension damper

@@ -15,7 +15,7 @@ from jaxbeam.model import Model, State
 from jaxbeam.physics import HUGE
 from jaxbeam.stepper import Loads
 
-from ....progress import Ticker
+from ....messages import Ticker
 from ....result import Review
 from ..strokes import DAMPER_KEYS, Stroke, unexcited_parameters
 from .drives import Drives

@@ -20,7 +20,7 @@ from jaxbeam.rollouts import repeat, unrolling
 from jaxbeam.sensors import drag_area
 from jaxbeam.stepper import Loads, Stepper
 
-from ....progress import Ticker, single_runs_report
+from ....messages import Ticker, single_runs_report
 from ....result import Review
 from ...instant import Instant
 from ...sensors import SENSORS, build_instrument

@@ -1,3 +1,5 @@
+"""The commands that run a study file."""
+
 from __future__ import annotations
 
 from pathlib import Path
@@ -7,13 +9,50 @@ import typer
 
 from jaxbeam.errors import InputError
 
-from .options import Common, Config, Device, Out, Precision
+from .options import Common, Config, Device, Method, Out, Precision, Profile, Resume, StudyFile
 from .running import open_with, run_study
 
 if TYPE_CHECKING:
     from ..study.schema import Study
 
 _DURATION = 2.0  # s
+
+
+def fit(
+    study: StudyFile,
+    out: Out = None,
+    method: Method = None,
+    resume: Resume = False,
+    profile: Profile = False,
+    device: Device = None,
+    precision: Precision = None,
+) -> None:
+    """Fit any parameters of a model to measurements."""
+    run_study("fit", open_with(study, precision, method), out, device, resume=resume, profile=profile)
+
+
+def optimize(
+    study: StudyFile,
+    out: Out = None,
+    front: Annotated[
+        int | None,
+        typer.Option(
+            "--front", metavar="POINTS", min=0, max=256, help="Trace the trade-off of two objectives."
+        ),
+    ] = None,
+    point: Annotated[
+        int | None, typer.Option("--point", metavar="NUMBER", help="Write this point of the front.")
+    ] = None,
+    method: Method = None,
+    resume: Resume = False,
+    device: Device = None,
+    precision: Precision = None,
+) -> None:
+    """Find the best design for objectives and constraints."""
+    opened = open_with(study, precision, method)
+    if front is not None:
+        opened = opened.model_copy(update={"optimize": opened.optimize.model_copy(update={"front": front})})
+    run_study("optimize", opened, out, device, point=point, resume=resume)
 
 
 def simulate(
