@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from importlib import import_module
+from inspect import unwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,6 @@ import typer
 
 if TYPE_CHECKING:
     from ..study.schema import Study
-
-
-def output_path(out: Path | None, name: str) -> Path:
-    from ..output.folder import file_stems
-
-    return out or Path("jaxbeam-out", file_stems([name])[name])
 
 
 def open_with(study: Study | Path, precision: str | None = None, method: str | None = None) -> Study:
@@ -34,7 +29,7 @@ def run_study(
 ) -> None:
     from ..output.provenance import title_of
 
-    _run(command, study, study, device, out=output_path(out, name or title_of(study)), **options)
+    _run(command, study, study, device, out, name or title_of(study), **options)
 
 
 def run_on_logs(
@@ -45,7 +40,7 @@ def run_on_logs(
 
     study = Study(simulation=Simulation(precision=options["precision"])) if options["precision"] else Study()
     given = {name: value for name, value in options.items() if value is not None}
-    _run(command, files, study, device, out=output_path(out, files[0].stem.strip() or "run"), **given)
+    _run(command, files, study, device, out, files[0].stem.strip() or "run", **given)
 
 
 def _run(
@@ -53,16 +48,20 @@ def _run(
     subject: Study | list[Path],
     study: Study,
     device: str | None,
+    out: Path | None,
+    name: str,
     truth: Mapping[str, float] | None = None,
     **options: Any,
 ) -> None:
     """Calls the public function of that name and prints its result. One that fell short exits with 1."""
+    from ..output.folder import file_stems
     from .backend import start_backend
     from .summary import show_result
     from .terminal import progress_bar, show_error
 
+    options["out"] = out or Path("jaxbeam-out", file_stems([name])[name])
     start_backend(device, study)
-    workflow = getattr(import_module("..", __package__), command)
+    workflow = unwrap(getattr(import_module("..", __package__), command))  # its errors name flags
     label = "Simulating" if command == "simulate" else "Preparing"
     with progress_bar(label, "objective" if command == "optimize" else "error") as advance:
         result = workflow(subject, **options, **({} if command == "simulate" else {"on_progress": advance}))

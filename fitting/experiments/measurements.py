@@ -12,6 +12,7 @@ from ..messages import Messages
 from ..study.checks import MAX_SAMPLES, MAX_STEPS
 from ..study.schema import Experiment, Input, Sensor, Study
 from ..study.source import missing_file
+from ..telemetry.timing import within
 from .resampling import lowpass
 from .rigs import rig_kinds
 from .rigs.rig import Series
@@ -20,7 +21,6 @@ from .sensors import SENSORS, kind_of
 from .unit_checks import check_column, is_tyre_pressure
 
 DEFAULT_RATE = 200.0  # Hz
-_SLACK = 1e-9  # s, so that a sample on the window's edge is inside it
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def read_measurements(study: Study, index: int, messages: Messages) -> Measureme
             times, values = _compared(name, one.series, list(inputs.values()), (opens, closes))
             restarts = tuple(time - origin for time in one.restarts)
             measured[name] = Series(np.maximum(times - origin, 0.0), values, restarts)
-            lost = _within(one.logged.times, *_asked(experiment)) & ~np.isin(one.logged.times, times)
+            lost = within(one.logged.times, *_asked(experiment)) & ~np.isin(one.logged.times, times)
             if lost.any():
                 left_out[name] = one.logged.times[lost], one.logged.values[lost]
     _warn_of_gaps(experiment, driving, closes, messages)
@@ -68,7 +68,7 @@ def read_measurements(study: Study, index: int, messages: Messages) -> Measureme
     lead = max((reach if s.delay == "fit" else -s.delay for s in experiment.sensors), default=0.0)
     end = min(last, closes + max(lead, 0.0))
     clocks = [series.time for series in measured.values()] or [
-        series.times[_within(series.times, opens, closes)] for series in inputs.values()
+        series.times[within(series.times, opens, closes)] for series in inputs.values()
     ]
     finest = max((clock for clock in clocks if len(clock) > 1), key=_rate, default=None)
     rate = (experiment.rate or DEFAULT_RATE) if finest is None else _rate(finest)
@@ -162,14 +162,10 @@ def _window(experiment: Experiment, last: float, logged: bool) -> tuple[float, f
     return opens, min(closes, last)
 
 
-def _within(times: np.ndarray, opens: float, closes: float) -> np.ndarray:
-    return (times >= opens - _SLACK) & (times <= closes + _SLACK)
-
-
 def _compared(
     name: str, series: telemetry.Series, inputs: list[telemetry.Series], window: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
-    kept = _within(series.times, *window)
+    kept = within(series.times, *window)
     for drive in inputs:
         kept &= drive.covers(series.times)
     if kept.sum() < 2:

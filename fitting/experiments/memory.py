@@ -83,9 +83,8 @@ def _span(experiment: Experiment, log: Measurements | None) -> tuple[float, floa
     if log is not None:
         return log.duration, log.rate
     seconds = 0.0 if experiment.data else experiment.duration or 0.0
-    return min(
-        seconds, experiment.window[1]
-    ) if experiment.window else seconds, experiment.rate or DEFAULT_RATE
+    closes = experiment.window[1] if experiment.window else seconds
+    return min(seconds, closes), experiment.rate or DEFAULT_RATE
 
 
 def _design_pass(study: Study, experiment: Experiment, samples: float, steps: float, rows: int) -> float:

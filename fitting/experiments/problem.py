@@ -19,6 +19,7 @@ from jaxbeam.suggestions import suggest
 
 from ..devices import precise
 from ..messages import Messages, logger
+from ..notation import printed_unit
 from ..solvers.likelihood import KNEES, Likelihood, softened_squares
 from ..solvers.noise import passed_share
 from ..solvers.records import LeastSquares
@@ -177,7 +178,7 @@ class Problem:
 
     def _table(self) -> Table:
         rows: list[list[Cell]] = [
-            [name, one.start, f"{one.lower:g} to {one.upper:g}", one.unit]
+            [name, one.start, f"{one.lower:g} to {one.upper:g}", printed_unit(one.unit)]
             for name, one in self.unknowns.items()
         ]
         return Table(["Value", "Start", "Bounds", "Unit"], rows).head(_MOST_SHOWN)

@@ -32,9 +32,7 @@ class Trial:
     setup: Setup
     rig: Rig
     measurements: Measurements
-    sources: Mapping[
-        str, tuple[str, float]
-    ]  # for each name that the rig is given, its parameter and a factor
+    sources: Mapping[str, tuple[str, float]]  # by the rig's name for a value: its parameter, and a factor
     limit: StepLimit | None = None  # one for the whole study, if it has values to find
     programs: dict[str, jax.stages.Wrapped] = field(default_factory=dict, init=False)  # kept to compile once
 

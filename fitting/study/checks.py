@@ -30,16 +30,13 @@ def within(about: str, place: Place, faults: Iterable[Fault]) -> Iterator[Fault]
 
 
 def _faults(study: Study) -> Iterator[Fault]:
-    for table, count, limit in (
-        ("experiment", len(study.experiments), MAX_EXPERIMENTS),
-        ("parameter", len(study.parameters), MAX_PARAMETERS),
-        ("fit", study.fit.starts or 0, MAX_STARTS),
+    for table, things, count, limit in (
+        ("experiment", "experiments", len(study.experiments), MAX_EXPERIMENTS),
+        ("parameter", "parameters", len(study.parameters), MAX_PARAMETERS),
+        ("fit", "starts", study.fit.starts or 0, MAX_STARTS),
     ):
         if count > limit:
-            yield (
-                f"{count:,} {'starts' if table == 'fit' else table + 's'} is past the limit of {limit:,}.",
-                (table,),
-            )
+            yield f"{count:,} {things} is past the limit of {limit:,}.", (table,)
     yield from _repeats("experiment", [experiment.name for experiment in study.experiments])
     yield from _repeats("parameter", [parameter.name for parameter in study.parameters])
     yield from _repeats("object", [body.name for body in study.objects])

@@ -198,11 +198,8 @@ def inline(value: Any) -> str:
     """A value as TOML on one line."""
     if isinstance(value, dict):
         keys = (tomli_w.dumps({key: 0}).removesuffix(" = 0\n") for key in value)
-        return (
-            "{ "
-            + ", ".join(f"{key} = {inline(item)}" for key, item in zip(keys, value.values(), strict=True))
-            + " }"
-        )
+        pairs = (f"{key} = {inline(item)}" for key, item in zip(keys, value.values(), strict=True))
+        return "{ " + ", ".join(pairs) + " }"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(inline, value)) + "]"
     return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()

@@ -88,3 +88,8 @@ def spread_repeats(times: np.ndarray) -> np.ndarray:
             line = np.interp(rows, starts, piece[starts]) + step * outside
         pieces.append(line)
     return np.maximum.accumulate(np.concatenate(pieces))
+
+
+def within(times: np.ndarray, opens: float, closes: float) -> np.ndarray:
+    slack = 1e-9  # s, so that a sample on the window's edge is inside it
+    return (times >= opens - slack) & (times <= closes + slack)

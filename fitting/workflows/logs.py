@@ -1,11 +1,14 @@
 """The files of `dyno` and `coastdown`, each as the beginning of an experiment."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import wraps
+from inspect import signature
 from itertools import count
 from math import isfinite
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -17,8 +20,10 @@ from .. import telemetry
 from ..experiments.rigs.rig import Series
 from ..frames import Frame, as_source
 from ..messages import Messages
+from ..result import Result
 from ..study.schema import Experiment, FitOptions
 from ..telemetry.noise import deviation
+from ..telemetry.timing import within
 
 _FLAGS: dict[str, dict[telemetry.Quantity, str]] = {
     "dyno": {"time": "--time", "length": "--displacement", "speed": "--velocity", "force": "--force"},
@@ -28,8 +33,24 @@ ROBUST_LOSS = "cauchy"
 _GROSS = 6.0  # robust deviations
 _OUTLIER_SHARE = 0.3  # of the summed squares, from which outliers would steer a fit
 
-
+_Arguments = ParamSpec("_Arguments")
 Files = Any  # a path, a DataFrame or a dict of arrays, or several of them
+
+
+def naming_keywords(function: Callable[_Arguments, Result]) -> Callable[_Arguments, Result]:
+    """Makes its errors say `air_density` where the command's say --air-density."""
+    flags = "|".join(name.replace("_", "-") for name in signature(function).parameters)
+    flag = re.compile(rf"(?<!\S)--({flags})(?![\w-])")
+
+    @wraps(function)
+    def reworded(*args: _Arguments.args, **keywords: _Arguments.kwargs) -> Result:
+        try:
+            return function(*args, **keywords)
+        except InputError as error:
+            message = flag.sub(lambda found: f"`{found[1].replace('-', '_')}`", error.message)
+            raise InputError(message, error.file, error.line, error.column) from None
+
+    return reworded
 
 
 def sources_in(*given: Files) -> list[Path | Frame]:
@@ -88,12 +109,10 @@ class Logs:
     def within(self, series: telemetry.Series, path: Path) -> Series:
         """The samples in the window."""
         opens, closes = self.window or (0.0, np.inf)
-        kept = (series.times >= opens - 1e-9) & (series.times <= closes + 1e-9)
+        kept = within(series.times, opens, closes)
         if kept.sum() < 4:
-            where = f" from {opens:g} to {closes:g} s; the log lasts {series.times[-1]:g} s" * bool(
-                self.window
-            )
-            raise InputError(f"'{series.label}' has under four samples{where}", path)
+            where = f" from {opens:g} to {closes:g} s; the log lasts {series.times[-1]:g} s"
+            raise InputError(f"'{series.label}' has under four samples{where if self.window else ''}", path)
         return Series(series.times[kept], series.values[kept])
 
 

@@ -16,7 +16,7 @@ from fitting.output import report
 from fitting.output.checkpoint import Checkpoint
 from fitting.output.folder import OutputFolder
 from fitting.output.ownership import STUDY_HEADING
-from fitting.output.provenance import provenance
+from fitting.output.provenance import input_hashes, provenance
 from fitting.result import Estimate, Result, Run, Trace
 from jaxbeam import staging
 from jaxbeam.errors import InputError
@@ -47,7 +47,7 @@ def run(out, study, value=1.0, status="converged", command="fit", name="ring"):
         parameters={"p": Estimate(value)},
         experiments={name: Run("fit", "free", {"height": TRACE})},
         model=None if command == "simulate" else model,
-        provenance=provenance(study, "cpu"),
+        provenance=provenance(study, input_hashes(study)),
     )
     return OutputFolder(out, study, command).write(result)
 

@@ -10,7 +10,7 @@ from ringing import MODEL, write_study
 
 from fitting import load_study
 from fitting.output.folder import OutputFolder, file_stems
-from fitting.output.provenance import provenance
+from fitting.output.provenance import input_hashes, provenance
 from fitting.result import Estimate, Result, Run, Trace
 from jaxbeam.errors import InputError
 
@@ -61,7 +61,9 @@ def test_the_json_is_strict_and_names_stay_text(tmp_path):
     study = study_with(tmp_path, '"ring"', '"../up"')
     estimate = Estimate(np.float32(2), "m", None, "not_determined", bounds=(0, np.inf))
     result = replace(
-        result_of("../up", sensor="=1+1"), parameters={"p": estimate}, provenance=provenance(study, "cpu")
+        result_of("../up", sensor="=1+1"),
+        parameters={"p": estimate},
+        provenance=provenance(study, input_hashes(study)),
     )
     OutputFolder(tmp_path / "out", study).write(replace(result, correlation=np.full((1, 1), np.nan)))
     saved = json.loads((tmp_path / "out/result.json").read_text(), parse_constant=pytest.fail)

@@ -53,3 +53,9 @@ def test_a_wrong_choice_or_no_file_is_refused():
         fitting.dyno("run.csv", positive="up")
     with pytest.raises(InputError, match="at least one file"):
         fitting.coastdown(mass=1200)
+
+
+def test_an_error_names_the_keyword_and_not_the_flag():
+    coast = {"time [s]": [0, 1, 2, 3], "speed [m/s]": [30, 29, 28, 27]}
+    with pytest.raises(InputError, match="`air_density` must be"):
+        fitting.coastdown(coast, mass=1200, air_density=-1)

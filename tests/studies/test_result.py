@@ -9,7 +9,7 @@ from ringing import write_study
 
 from fitting import load_study
 from fitting.output.folder import OutputFolder
-from fitting.output.provenance import provenance
+from fitting.output.provenance import input_hashes, provenance
 from fitting.result import Estimate
 from fitting.result.findings import Findings, ObjectiveOutcome, Point
 
@@ -24,7 +24,7 @@ def design_result():
 @pytest.mark.parametrize("make", [dyno_result, design_result])
 def test_a_result_has_every_name_of_its_json(tmp_path, make):
     study = load_study(write_study(tmp_path))
-    result = replace(make(), provenance=provenance(study, "cpu"), extra={"causes": []})
+    result = replace(make(), provenance=provenance(study, input_hashes(study)), extra={"causes": []})
     result = OutputFolder(tmp_path / "out", study).write(result)
     saved = json.loads((tmp_path / "out/result.json").read_text())
     assert result.as_json() == saved

@@ -9,7 +9,7 @@ import scipy  # loads a subpackage on first use
 from jaxbeam.errors import InputError
 
 from ...telemetry.clipping import clipped
-from ...telemetry.timing import Series, burst_pauses, find_gaps, span_without_strays
+from ...telemetry.timing import Series, burst_pauses, find_gaps, span_without_strays, within
 from . import clock
 from .braking import braking
 from .spikes import spikes
@@ -22,7 +22,6 @@ _STEADY = (*_MOTIONS, "temperature", "volume")
 _SPIKE_IN_MOTION, _SPIKE_IN_STEADY, _SPIKE_IN_FORCE = 0.002, 0.04, 0.2
 _PEDAL = 0.3, 0.25  # s, and a share of the braking: left out on both sides, since a brake comes on gradually
 _SHORTEST_COAST = 8  # samples
-_SLACK = 1e-9  # s
 
 
 @dataclass(frozen=True)
@@ -84,10 +83,6 @@ def _only(series: Series, kept: np.ndarray) -> Series:
     return Series(series.label, times, series.values[kept], find_gaps(times))
 
 
-def _within(series: Series, window: tuple[float, float]) -> np.ndarray:
-    return (series.times >= window[0] - _SLACK) & (series.times <= window[1] + _SLACK)
-
-
 def _drop_strays(found: list[Screened], chosen: list[Screened]) -> None:
     clocks = [one.series.times for one in found]
     shared = all(np.array_equal(times, clocks[0]) for times in clocks[1:])
@@ -98,7 +93,7 @@ def _drop_strays(found: list[Screened], chosen: list[Screened]) -> None:
         return
     shift = first if first > times[0] else 0.0
     for one in found:  # they share the clock, so one that isn't screened goes along
-        if (kept := _within(one.series, (first, last))).any():
+        if (kept := within(one.series.times, first, last)).any():
             series = replace(one.series, times=np.round(one.series.times - shift, 9))
             one.series = one.logged = _only(series, kept)
             one.unknown = one.series.gaps
@@ -137,7 +132,7 @@ def _count_once(one: Screened) -> None:
 
 def _drop_bad_values(one: Screened, channel: Channel, damper: bool, window: tuple[float, float]) -> None:
     series = one.series
-    times, values, matters = series.times, series.values, _within(series, window)
+    times, values, matters = series.times, series.values, within(series.times, *window)
     smallest = _smallest_spike(channel, damper)
     spiked = spikes(times, values, smallest, channel.drives) if smallest else np.zeros(len(times), bool)
     stuck = np.zeros(len(times), bool)
@@ -196,14 +191,14 @@ def _bridge_bursts(one: Screened) -> None:
 
 def _cut_braking(one: Screened, window: tuple[float, float]) -> None:
     series = one.series
-    times, inside = series.times, _within(series, window)
+    times, inside = series.times, within(series.times, *window)
     spans = braking(times[inside], series.values[inside])
     if not spans:
         return
     coasts = inside.copy()
     for start, end in spans:
         margin = _PEDAL[0] + _PEDAL[1] * min(end - start, 4.0)
-        coasts &= ~_within(series, (start - margin, end + margin))
+        coasts &= ~within(series.times, start - margin, end + margin)
     stretch = np.searchsorted([start for start, _ in spans], times)
     coasts &= np.bincount(stretch, coasts)[stretch] >= _SHORTEST_COAST
     one.series = _only(series, coasts | ~inside)

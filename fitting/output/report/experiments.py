@@ -23,13 +23,11 @@ def display_unit(unit: str, values: np.ndarray) -> tuple[str, float]:
 
 
 def experiment_sections(result: Result) -> list[Section]:
-    sections = []
-    for name, run in result.experiments.items():
-        subtitle = (
-            "validation, not used to fit the parameters" if run.role == "validate" else f"{run.rig} rig"
-        )
-        sections.append(Section(name, _run_blocks(run, result.kind), subtitle))
-    return sections
+    unused = "validation, not used to fit the parameters"
+    return [
+        Section(name, _run_blocks(run, result.kind), unused if run.role == "validate" else f"{run.rig} rig")
+        for name, run in result.experiments.items()
+    ]
 
 
 def _run_blocks(run: Run, kind: str) -> list[Block]:

@@ -19,7 +19,7 @@ from ...solvers.noise import robust_sigma
 from ...solvers.records import Progress
 from ...study.schema import Experiment, ModelFile, Parameter, Selector, Sensor, Study
 from ..generated_study import FitArguments, GeneratedStudy, given_files
-from ..logs import Files, Logs, check_above_zero, chosen_loss, sources_in, spikes
+from ..logs import Files, Logs, check_above_zero, chosen_loss, naming_keywords, sources_in, spikes
 from .logs import coast_within
 
 _STEEPEST = 0.15  # beyond it a bare number is more likely a percentage
@@ -64,6 +64,7 @@ class Conditions:
         ]
 
 
+@naming_keywords
 def coastdown(
     *files: Files,
     mass: float | None = None,

@@ -21,7 +21,7 @@ from ...solvers.records import Progress
 from ...study.schema import ModelFile, Parameter, Study
 from ..fit import fit
 from ..generated_study import FitArguments, GeneratedStudy, given_files, with_fitted_constants
-from ..logs import Files, Logs, chosen_loss, sources_in, spikes
+from ..logs import Files, Logs, chosen_loss, naming_keywords, sources_in, spikes
 from .hysteresis_start import fuller_curve
 from .logs import BEAM, MOVING_NODE, Channels, DynoRun, read_runs, table_text
 from .start import Curve, plain_curve
@@ -64,6 +64,7 @@ _PLAIN_BEAM = (
 )
 
 
+@naming_keywords
 def dyno(
     *files: Files,
     displacement: str | None = None,

@@ -100,10 +100,8 @@ def _candidates(rows: Sequence[Row]) -> Iterator[Selector]:
 
 def sliders_for(vehicle: Vehicle, values: Iterable[tuple[Sequence[int], str]]) -> list[str]:
     """Variables that between them move these keys of these beams, and nothing but damping."""
-    uses, unfit = (
-        Counter[str](),
-        {one.name for one in vehicle.variables.values() if one.minimum == one.maximum},
-    )
+    uses = Counter[str]()
+    unfit = {one.name for one in vehicle.variables.values() if one.minimum == one.maximum}
     for row in (row for section in SECTIONS for row in rows_of(vehicle, section)):
         for key, value in row.values.items():
             uses.update(variables_of(value))
