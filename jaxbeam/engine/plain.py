@@ -117,7 +117,7 @@ def _inputs(call: Call, sweep: Sweep, nodes: dict[int, int]) -> Iterable[tuple[S
                 yield Step(op, (), (own, 1), axes), [member]
 
 
-def _value(step: Step, args: list[Any], arrays: Sequence[Array]) -> Any:
+def _value(call: Call, step: Step, args: list[Any], arrays: Sequence[Array]) -> Any:
     match step.op:
         case "constant":
             return step.value
@@ -126,23 +126,33 @@ def _value(step: Step, args: list[Any], arrays: Sequence[Array]) -> Any:
         case "pick":
             return lax.slice_in_dim(args[0], step.value, step.value + 1)
         case "stack":
-            return lax.concatenate(_alike(args, arrays[0].ndim + 1 if arrays else 0), 0)
+            return lax.concatenate(_alike(args, 2 + len(call.batch)), 0)
     return _FUNCTIONS[step.op](*args)
+
+
+def _worked_out(
+    call: Call, sweep: Sweep, wanted: list[list[Any]], arrays: Sequence[Array], keep: Keep
+) -> tuple[list[tuple[int, int]], dict[int, Any]]:
+    """The step and the sign for each of the `wanted` nodes or threes of nodes, and each step's value."""
+    graph = sweep.law.graph
+    assert graph is not None
+    needed = graph.needed(node for nodes in wanted for node in nodes if node is not None)
+    places = {graph.nodes[number].value: number for number in needed if graph.nodes[number].op == "input"}
+    schedule = Schedule(graph, needed, _inputs(call, sweep, places))
+    ends = [schedule.result(nodes, call.dtype.type(0)) for nodes in wanted]
+    (order, kept), values = schedule.passes({end for end, _ in ends}), dict[int, Any]()
+    for number in order:
+        step = schedule.steps[number]
+        value = _value(call, step, [values[other] for other in step.args], arrays)
+        values[number] = keep(value) if number in kept and np.ndim(value) else value
+    return ends, values
 
 
 def _results(call: Call, sweep: Sweep, arrays: Sequence[Array], keep: Keep) -> list[_Part]:
     if (graph := sweep.law.graph) is None:
         return _by_vmap(call, sweep, arrays)
     writes = _vectors(zip(sweep.writes, graph.outputs, strict=True), call.outputs)
-    needed = graph.needed(node for _, nodes in writes for node in nodes if node is not None)
-    places = {graph.nodes[number].value: number for number in needed if graph.nodes[number].op == "input"}
-    schedule = Schedule(graph, needed, _inputs(call, sweep, places))
-    ends = [schedule.result(nodes, call.dtype.type(0)) for _, nodes in writes]
-    (order, kept), values = schedule.passes({end for end, _ in ends}), dict[int, Any]()
-    for number in order:
-        step = schedule.steps[number]
-        value = _value(step, [values[other] for other in step.args], arrays)
-        values[number] = keep(value) if number in kept and np.ndim(value) else value
+    ends, values = _worked_out(call, sweep, [nodes for _, nodes in writes], arrays, keep)
     parts, filled = [], dict[tuple, Array]()
     for (column, nodes), (end, sign) in zip(writes, ends, strict=True):
         shape = (len(nodes), sweep.count, *_sizes(call, call.outputs[column.array]))
@@ -197,7 +207,7 @@ def _scattered(parts: list[_Part], arrays: Sequence[Array], keep: Keep) -> Array
     sizes = np.broadcast_shapes(*(x.shape[1:] for x in rows))
     rows = [_spread(x, (part.value.shape[1], *sizes)) for x, part in zip(rows, parts, strict=True)]
     # Only an axis along which the rows differ is indexed, so that the others are added as whole slices.
-    own = [axis + 2 for axis, size in enumerate(sizes) if size > 1]
+    own = [axis + 2 for axis, size in enumerate(sizes) if size != 1]
     moved, front = [1, *own], range(1 + len(own))
     value = jnp.moveaxis(value, moved, front)
     index = lax.concatenate(rows, 0).reshape(value.shape[: len(moved)])
@@ -207,7 +217,7 @@ def _scattered(parts: list[_Part], arrays: Sequence[Array], keep: Keep) -> Array
 
 
 def _stretch(parts: list[_Part], arrays: Sequence[Array], keep: Keep) -> Array:
-    """The sum of all writes to one stretch of an output, with rows first."""
+    """The sum of all writes to one stretch of an output, as (entries, batch axes..., lanes)."""
     pieces, listed, held = [], [], []
     for part in parts:
         if isinstance(rows := part.column.rows, int):
@@ -240,3 +250,18 @@ def evaluate(call: Call, keep: Keep, *operands: Array) -> list[Array]:
         for part in _results(call, sweep, arrays, keep):
             written[part.column.array].append(part)
     return [_output(call, *pair, arrays, keep) for pair in zip(call.outputs, written, strict=True)]
+
+
+def has_work(call: Call, *operands: Array) -> Array | None:
+    """For one law that gives only zeros unless a flag holds: whether it holds anywhere. Else None."""
+    if len(call.sweeps) != 1 or (graph := (sweep := call.sweeps[0]).law.graph) is None:
+        return None
+    ends = [graph.nodes[end] for column, end in zip(sweep.writes, graph.outputs, strict=True) if column]
+    flags = {
+        end.args[0] if end.op == "select" and graph.is_constant(end.args[2], 0) else None for end in ends
+    }
+    if len(flags) != 1 or None in flags or not any(flags & {*node.guard} for node in graph.nodes):
+        return None
+    arrays = [_rows_first(call, operand, x) for operand, x in zip(call.inputs, operands, strict=True)]
+    ((end, _),), values = _worked_out(call, sweep, [[*flags]], arrays, lambda value: value)
+    return jnp.any(values[end])

@@ -149,8 +149,19 @@ def _kept(value: Array) -> Array:
     return set_xla_metadata(_barrier(value), inlineable="false")
 
 
-def _lower_plainly(context: Any, *operands: Any, call: Call, keep: plain.Keep = lambda value: value) -> Any:
-    rule = mlir.lower_fun(partial(plain.evaluate, call, keep), multiple_results=True)
+def _plainly_on_cpu(call: Call, *operands: Array) -> list[Array]:
+    """A branch is cheap here, so a law that no element needs, such as a contact's, is skipped."""
+    if (busy := plain.has_work(call, *operands)) is None:
+        return plain.evaluate(call, _kept, *operands)
+    return lax.cond(
+        busy,
+        lambda: varying_alike(plain.evaluate(call, _kept, *operands), operands),
+        lambda: varying_alike([jnp.zeros(call.shape(one), call.dtype) for one in call.outputs], operands),
+    )
+
+
+def _lower_plainly(context: Any, *operands: Any, call: Call) -> Any:
+    rule = mlir.lower_fun(partial(plain.evaluate, call, lambda value: value), multiple_results=True)
     return rule(context, *operands)
 
 
@@ -161,7 +172,7 @@ def _lower_for_cpu(context: Any, *operands: Any, call: Call) -> Any:
     # XLA can't divide a native call among devices; inside `shard_map` it is divided already.
     divided = getattr(module.axis_context, "num_devices", 1) > 1
     if divided or 0 in call.batch or not runs_natively(call):  # a native loop runs at least once
-        return _lower_plainly(context, *operands, call=call, keep=_kept)
+        return mlir.lower_fun(partial(_plainly_on_cpu, call), multiple_results=True)(context, *operands)
     from .native.lowering import evaluate
 
     return mlir.lower_fun(partial(evaluate, call), multiple_results=True)(context, *operands)
