@@ -178,14 +178,11 @@ def _comparisons(
         length, speed = (ours, theirs) if quantity == "length" else (theirs, ours)
         present = np.isfinite(times + length + speed)
         if present.sum() > 1:
-            pair = (
-                length[present],
-                scipy.integrate.cumulative_trapezoid(speed[present], times[present], initial=0),
-            )
+            covered = scipy.integrate.cumulative_trapezoid(speed[present], times[present], initial=0)
             if quantity == "length":
-                yield other, "the distance covered at ", pair[0], pair[1], UNIT_FACTORS["speed"]
+                yield other, "the distance covered at ", length[present], covered, UNIT_FACTORS["speed"]
             else:
-                yield other, "the derivative of ", pair[1], pair[0], factors
+                yield other, "the derivative of ", covered, length[present], factors
 
 
 def _stated(

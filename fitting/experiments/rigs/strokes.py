@@ -8,13 +8,13 @@ import numpy as np
 
 from .steady_speeds import as_driven
 
-_BUMP = ("beamDamp", "beamDampFast", "beamDampVelocitySplit")
-_REBOUND = ("beamDampRebound", "beamDampReboundFast", "beamDampVelocitySplitRebound")
+BUMP_KEYS = ("beamDamp", "beamDampFast", "beamDampVelocitySplit")
+REBOUND_KEYS = ("beamDampRebound", "beamDampReboundFast", "beamDampVelocitySplitRebound")
 _PAST_BOUND = (
     "beamLimitSpring", "beamLimitDamp", "beamLimitDampRebound", "boundZone",
     "beamLongBound", "beamShortBound", "longBoundRange", "shortBoundRange",
 )  # fmt: skip
-DAMPER_KEYS = (*_BUMP, *_REBOUND, *_PAST_BOUND)
+DAMPER_KEYS = (*BUMP_KEYS, *REBOUND_KEYS, *_PAST_BOUND)
 
 _SPEED_BINS = 12
 _LOOP_SHARE = 0.25  # of the residual's variance
@@ -33,13 +33,13 @@ class Stroke:
 
     @property
     def splits(self) -> tuple[float, float]:
-        return self.values[_BUMP[2]], self.values[_REBOUND[2]]
+        return self.values[BUMP_KEYS[2]], self.values[REBOUND_KEYS[2]]
 
     def unexcited_keys(self) -> dict[str, str]:
         """The keys that this motion never excites, with the reason."""
         idle: dict[str, str] = {}
         rate = as_driven(self.rate)
-        for side, keys, speeds in (("bump", _BUMP, -rate), ("rebound", _REBOUND, rate)):
+        for side, keys, speeds in (("bump", BUMP_KEYS, -rate), ("rebound", REBOUND_KEYS, rate)):
             split, top = self.values[keys[2]], float(speeds.max())
             if top <= 0:
                 idle |= {key: f"the damper never moves in {side}, so {key} has no effect" for key in keys}

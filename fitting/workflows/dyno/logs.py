@@ -123,14 +123,8 @@ def _time_series(experiment: Experiment, log: telemetry.Log, logs: Logs, channel
         motion = (from_displacement if kind == "motion" else from_velocity)(Series(series.times, values))
         motions.append([np.interp(force.time, one.time, one.values) for one in motion])
         covered &= series.covers(force.time)
-        keys = {
-            "kind": kind,
-            "nodes": MOVING_NODE,
-            "axis": "z",
-            "column": log.spec(column, _MOTIONS[kind]),
-            "gain": gain,
-        }
-        inputs.append(Input.model_validate({**keys, "lowpass": channels.lowpass}))
+        spec, cutoff = log.spec(column, _MOTIONS[kind]), channels.lowpass
+        inputs.append(Input(kind=kind, nodes=MOVING_NODE, axis="z", column=spec, gain=gain, lowpass=cutoff))
     if covered.sum() < 4:
         raise InputError("the force and the motion are not logged at the same times", log.path)
     travel, rate = motions[0][0][covered], motions[-1][1][covered]
@@ -192,9 +186,8 @@ def _check_sizes(
 
 def _force_sign(log: telemetry.Log, rate: np.ndarray, force: np.ndarray, travel: np.ndarray) -> float:
     """1 if the force is logged as a tension and -1 if as a compression: a damper can only absorb energy."""
-    basis = np.stack(
-        [np.ones(len(rate)), travel - travel.mean()], 1
-    )  # gas and springs give back what they take
+    # Gas and springs give back what they take.
+    basis = np.stack([np.ones(len(rate)), travel - travel.mean()], 1)
     clipped = np.stack([np.clip(one, *np.quantile(one, [0.02, 0.98])) for one in (rate, force)], 1)
     speeds, forces = (clipped - basis @ np.linalg.lstsq(basis, clipped)[0]).T
     correlation = float(speeds @ forces / max(np.linalg.norm(speeds) * np.linalg.norm(forces), 1e-300))

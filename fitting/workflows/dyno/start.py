@@ -70,12 +70,8 @@ def regress(rate: np.ndarray, tension: np.ndarray, travel: np.ndarray, robust: b
     ranges = [split_range(sign * rate) for sign in (-1, 1)]
     rows = some_rows(len(rate), _MOST_SAMPLES)
     centre, level = travel.mean(), tension.mean()
-    speed, force, shift, weights = (
-        rate[rows],
-        tension[rows] - level,
-        travel[rows] - centre,
-        np.ones(len(rows)),
-    )
+    speed, force, shift = rate[rows], tension[rows] - level, travel[rows] - centre
+    weights = np.ones(len(rows))
     coarse = [_grid(sign * speed, *ends) for sign, ends in zip((-1, 1), ranges, strict=True)]
     on_coarse = _columns(speed, shift, coarse)
     splits, weighed = _best(on_coarse, force, weights, coarse, _KNEE_EVIDENCE)

@@ -14,6 +14,7 @@ from jaxbeam.staging import Content
 
 from ...experiments.parameters import as_written
 from ...experiments.rigs.dyno.rig import HYSTERESIS
+from ...experiments.rigs.strokes import BUMP_KEYS, REBOUND_KEYS
 from ...messages import Messages, logger
 from ...output.folder import file_stems
 from ...result import Result
@@ -26,10 +27,7 @@ from .hysteresis_start import fuller_curve
 from .logs import BEAM, MOVING_NODE, Channels, DynoRun, read_runs, table_text
 from .start import Curve, plain_curve
 
-_SIDES = (
-    ("beamDamp", "beamDampFast", "beamDampVelocitySplit"),
-    ("beamDampRebound", "beamDampReboundFast", "beamDampVelocitySplitRebound"),
-)
+_SIDES = (BUMP_KEYS, REBOUND_KEYS)
 _KEYS = tuple(side[index] for index in range(3) for side in _SIDES)
 # A load cell that was zeroed at rest may be off by this many N, or this share of the force's deviation.
 _SLIGHT_PULL, _SLIGHT_SHARE = 15.0, 0.02

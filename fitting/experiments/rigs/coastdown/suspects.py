@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from ....result import Estimate
 from ....study.schema import Experiment
 from ....study.selectors import spell
 from ...suspects import Channel, Suspect, always, parameter_lines, quantity
 
 if TYPE_CHECKING:
-    from ....result import Estimate
     from .rig import CoastdownRig
 
 

@@ -75,8 +75,7 @@ def with_displacements(setup: Setup) -> Setup:
     for index, drive in enumerate(drives):
         if drive.kind in MOTIONS and (drive.kind == "velocity" or index in series):
             times = series[index].time if index in series else _steps(setup)
-            spare = drive.kind == "velocity" and (drive.nodes, drive.axis) in moved
-            if spare:
+            if drive.kind == "velocity" and (drive.nodes, drive.axis) in moved:
                 raise InputError(
                     f"input {index + 1}: with free nodes, give displacement or velocity, not both."
                 )

@@ -26,6 +26,7 @@ from ....result import Review
 from ....solvers.space import Unknown
 from ....study.schema import Sensor
 from ....study.selectors import label, select
+from ....telemetry.timing import within
 from ..rig import Rig, Setup, one_lane
 from ..stepping import build_stepping
 from ..strokes import DAMPER_KEYS, Stroke, loop_size, unexcited_parameters
@@ -141,7 +142,7 @@ class DynoRig(Rig):
         (placed, length, rate, damped), numbers, signals = jax.device_get(self._inspect(one_lane(values)))
         placed, travel, rate = placed[:, 0], (length - placed)[..., 0], rate[..., 0]
         opens, closes = self._setup.experiment.window or (0.0, np.inf)
-        within = (self.times >= opens - 1e-9) & (self.times <= min(closes, self._setup.duration) + 1e-9)
+        rows = within(self.times, opens, min(closes, self._setup.duration))
         strokes = {}
         for row, beam in enumerate(self._vehicle.beams):
             if beam_type(beam) == "BOUNDED":
@@ -150,9 +151,7 @@ class DynoRig(Rig):
                 owners = {key: variables_of(value) for key, value in given.items()}
                 name = label("beams", beam)
                 name = f"{name} #{row + 1}" if name in strokes else name
-                strokes[name] = Stroke(
-                    known, owners, placed[row], travel[within, row], damped[within, row, 0]
-                )
+                strokes[name] = Stroke(known, owners, placed[row], travel[rows, row], damped[rows, row, 0])
         axes = {}
         for sensor in self._forces:
             row = self._rows[sensor.name][0]
@@ -285,10 +284,8 @@ class DynoRig(Rig):
             logged = self._setup.measured[sensor.name].values
             size = float(logged.std()) or size
             if sensor.gain != "fit" and sensor.offset != "fit":
-                level, size = (
-                    -(float(np.median(logged)) - sensor.offset) / sensor.gain,
-                    size / abs(sensor.gain),
-                )
+                level = -(float(np.median(logged)) - sensor.offset) / sensor.gain
+                size /= abs(sensor.gain)
         return (
             Unknown("gas_force", level, -np.inf, np.inf, size, unit="N"),
             Unknown("gas_spring", 0.0, -np.inf, np.inf, 10 * size, unit="N/m"),
