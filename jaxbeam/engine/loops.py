@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..errors import InputError
 from .call import Call, Column, Operand, Sweep, Table, with_batch_axis
 from .law import flat_law
 from .primitive import run, varying_alike
@@ -113,7 +114,14 @@ def each(loops: Sequence[Loop], results: Any, elements: int | None = None) -> An
     dtype = jnp.result_type(*(array for array in arrays if jnp.issubdtype(array.dtype, jnp.floating)), float)
 
     def column(entry: Entry, numbers: dict[int, int]) -> Column:
-        rows = column(entry.rows, inputs) if isinstance(entry.rows, Entry) else entry.rows
+        rows = entry.rows
+        if isinstance(rows, Entry):
+            if entry.extent > (most := 2 ** (jnp.finfo(dtype).nmant + 1)):  # held rows are floats
+                raise InputError(
+                    f"{dtype} can pick among {most:,} entries, such as a height map's points, but not "
+                    f"{entry.extent:,}. Use fewer, or float64."
+                )
+            rows = column(rows, inputs)
         return Column(numbers[id(entry.array)], entry.offset, entry.extent, rows)
 
     sweeps = []

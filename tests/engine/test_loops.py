@@ -8,6 +8,7 @@ from jax import lax
 from numpy.testing import assert_allclose
 
 from jaxbeam.engine import Loop, Sum, Vec, at, each, shared
+from jaxbeam.errors import InputError
 
 
 def law(a, b, own, picked, scale):
@@ -170,3 +171,13 @@ def test_held_rows_may_not_be_held_in_turn():
     rows = np.zeros((3, 1))
     with pytest.raises(IndexError, match="themselves"):
         at(np.ones((3, 1)), at(rows, at(rows)))
+
+
+def test_more_held_rows_than_float32_can_count_are_refused():
+    def picked(pool):
+        result = Sum(3)
+        return each([Loop(double, (at(pool, at(np.zeros((3, 1), np.float32))),), at(result))], result)
+
+    assert jax.eval_shape(picked, jax.ShapeDtypeStruct((2**24, 1), np.float32)).shape == (3, 1)
+    with pytest.raises(InputError, match="float64"):
+        jax.eval_shape(picked, jax.ShapeDtypeStruct((2**24 + 2, 1), np.float32))
