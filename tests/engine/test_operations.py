@@ -71,7 +71,8 @@ def test_each_operation_gives_what_xla_gives(engine, dtype, as_lanes):
     )
     assert ("jaxbeam_" in lowered.as_text()) == (engine == "native")
     for name, found in lowered.compile()(x.reshape(shape), y.reshape(shape)).items():
-        found, wanted = np.ravel(found), np.asarray(expected[name], dtype)
+        found = np.broadcast_to(found, shape).ravel()  # a constant has no lanes
+        wanted = np.asarray(expected[name], dtype)
         if name in EXACT:
             assert_array_equal(found, wanted, name)
         else:
