@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -13,7 +14,7 @@ from .likelihood import Likelihood
 
 _RUNS = 5.0  # what a gradient costs, in simulations
 _MOST_LANES = 64  # at once, since reverse mode stores the run of each
-_PROBES = 12  # they give each value's scale to about 20%
+_PROBES = 8  # they give each value's scale to about a quarter
 
 
 class Gradients(Linearizer):
@@ -27,9 +28,13 @@ class Gradients(Linearizer):
 
     def _pull_back(self, scaled: Array, args: tuple, weights: tuple[Array, Array]) -> tuple[Array, Array]:
         """The residuals, and the gradient of a weighted sum of the objective and the residuals."""
-        (_, residuals), pull_back = jax.vjp(
-            lambda point: self._likelihood.traced(list(self.space.traced_values(point)), *args), scaled
-        )
+
+        def outputs(point: Array) -> tuple[Array, Array]:
+            # The reverse of one split is one concatenation, where indexing would add an array for each value.
+            values = jnp.split(self.space.traced_values(point).ravel(), len(point))
+            return self._likelihood.traced(values, *args)
+
+        (_, residuals), pull_back = jax.vjp(outputs, scaled)
         return residuals, pull_back(weights)[0]
 
     def __call__(self, scaled: np.ndarray, horizon: float = np.inf) -> Iterator[Point]:

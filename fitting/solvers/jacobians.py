@@ -160,7 +160,8 @@ class _Program:
             waves.append((wave, self.devices.start(tasks + tasks[:1] * (size - len(wave)))))
 
         def collect(tables: np.ndarray) -> None:
-            for wave, wait in waves:
+            while waves:  # each result is freed as the tables fill
+                wave, wait = waves.pop(0)
                 for slot, result in zip(self.devices.local, wait(), strict=True):
                     if slot < len(wave):
                         group, first = wave[slot]

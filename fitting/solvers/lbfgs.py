@@ -99,11 +99,12 @@ class Lbfgs:
         low, high = self._box
         free = np.where(self._gradient > 0, self.point > low, self.point < high)
         gradient = self._gradient * free
-        pairs = [(step * free, change * free) for step, change in self._pairs if (step * free) @ change > 0]
+        pairs = np.reshape(self._pairs, (-1, 2, len(free))) * free
+        pairs = pairs[np.einsum("mi,mi->m", pairs[:, 0], pairs[:, 1]) > 0]
         if not gradient.any():
             self.stalled = True
             return
-        if pairs:
+        if len(pairs):
             memory = np.zeros((2, self._memory, len(free)))
             memory[:, -len(pairs) :] = np.swapaxes(pairs, 0, 1)
             direction = -np.asarray(_preconditioned(gradient, *memory), float)
@@ -112,7 +113,7 @@ class Lbfgs:
         longest = np.abs(direction).max()
         self._direction, self._length, self._backtracks = direction, min(1.0, _LONGEST_STEP / longest), 0
         trifle = self._tolerance / 10
-        pointless = bool(pairs) and -gradient @ direction < trifle and longest < self._tolerance**0.5
+        pointless = len(pairs) > 0 and -gradient @ direction < trifle and longest < self._tolerance**0.5
         # The curvature across a narrow valley also shortens the steps along it, until one has been taken.
         arrived = pointless and (gradient @ gradient < trifle or self._was_pointless)
         self._was_pointless, self.stalled = pointless, arrived or not self._propose()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -84,9 +85,7 @@ class Likelihood:
         self.knees = KNEES[loss] * self.spreads
         self._curvature = np.zeros((0, 0))
         self.tether = self.space.scaled_start
-        self._held = {
-            index: self.noises[index] ** 2 for index, one in enumerate(self.blocks) if one.noise is not None
-        }
+        self._held = self.noises**2 * [block.noise is not None for block in self.blocks]  # variances, or 0
         sizes = np.array([len(block.times) for block in self.blocks])
         self._firsts = np.cumsum(sizes) - sizes
         self._clocks = [
@@ -125,13 +124,15 @@ class Likelihood:
                 self.knees[index] = KNEES[self.loss] * max(sigma, least)
         return float(np.abs(np.log(self.knees / before)).max())
 
-    def term(self, index: int, count: Any, total: Any, xp: ModuleType = np) -> tuple[Any, Any]:
-        """A block's share of the objective and the variance that weighs it, from its sum of squares."""
-        if index in self._held:
-            variance = float(self._held[index])
-            return total / variance / 2, variance
-        variance = total / xp.maximum(count, 1) + float(self._floors[index])
-        return count / 2 * xp.log(variance / float(self.noises[index]) ** 2), variance
+    def term(self, index: Any, count: Any, total: Any, xp: ModuleType = np) -> tuple[Any, Any]:
+        """A block's share of the objective and the variance that weighs it, from its sum of squares.
+
+        `index` may be an array of blocks that all have a stated noise, or all have none.
+        """
+        if self._held[index].all():
+            return total / self._held[index] / 2, self._held[index]
+        variance = total / xp.maximum(count, 1) + self._floors[index]
+        return count / 2 * xp.log(variance / self.noises[index] ** 2), variance
 
     def variance(self, index: int, residuals: np.ndarray) -> float:
         """What a block's squares are divided by."""
@@ -197,18 +198,22 @@ class Likelihood:
         self, values: Sequence[Array], horizon: Array, counts: Array, knees: Array, tether: Array
     ) -> tuple[Array, Array]:
         """The same value for compiled code, (lanes,), and the residuals, (rows, lanes)."""
-        pieces = []
-        for part in self.problem.parts:
-            edges = np.cumsum([len(block.times) for block in part.blocks])[:-1]
-            rows = part.residuals(values, horizon[0])
-            pieces += jnp.split(jnp.broadcast_to(rows, (len(rows), len(horizon))), edges)
-        value = jnp.zeros_like(horizon)
-        for index, residuals in enumerate(pieces):
-            within = jnp.where(jnp.arange(len(residuals))[:, None] < counts[index], residuals, 0.0)
-            total = softened_squares(self.loss, within, knees[index], jnp).sum(0)
-            value += self.term(index, counts[index], total, jnp)[0]
+        parts = (part.residuals(values, horizon[0]) for part in self.problem.parts)
+        residuals = jnp.concatenate([jnp.broadcast_to(rows, (len(rows), len(horizon))) for rows in parts])
+        value, sizes = jnp.zeros_like(horizon), self.counts(np.inf)
+        # Sensors that are alike go through together, so that many of them compile as quickly as one.
+        for (size, _), alike in groupby(
+            range(len(sizes)), lambda index: (sizes[index], self._held[index] > 0)
+        ):
+            blocks = np.array(list(alike))
+            rows = residuals[self._firsts[blocks[0]] :][: len(blocks) * size].reshape(
+                len(blocks), size, len(horizon)
+            )
+            within = jnp.where(jnp.arange(size)[:, None] < counts[blocks, None], rows, 0.0)
+            totals = softened_squares(self.loss, within, knees[blocks, None], jnp).sum(1)
+            value += self.term(blocks[:, None], counts[blocks], totals, jnp)[0].sum(0)
         stacked, logarithmic = jnp.stack(values), self.space.logarithmic[:, None]
         misses = (stacked - self._prior_means[:, None]) / self._prior_sigmas[:, None]
         logarithms = jnp.log(jnp.where(logarithmic, stacked + self.space.shift[:, None], 1.0))
         stretch = jnp.where(logarithmic & (horizon < np.inf), (logarithms - tether) / _TETHER, 0.0)
-        return value + (misses**2 + stretch**2).sum(0) / 2, jnp.concatenate(pieces).astype(value.dtype)
+        return value + (misses**2 + stretch**2).sum(0) / 2, residuals.astype(value.dtype)

@@ -165,14 +165,16 @@ class ReverseFit(OptaxFit):
 
     def _settles(self, gain: float, last: int) -> bool:
         """Rounds until one gains nothing, at a point where no value alone could gain much."""
-        search, reach = self.search, 1.0
+        search, reach, gained = self.search, 1.0, np.inf
         while (left := last - len(search.history)) > 0 and reach > _LEAST_REACH:
-            here = replace(self._afresh(), curvature=self._gradients.diagonal(search.leader()[0]))
-            if not np.isfinite(here.value + here.curvature.sum()):
+            here = self._afresh()
+            if gained > len(self.space) / 2:  # within the confidence region the curvature stays as it is
+                diagonal = self._gradients.diagonal(search.leader()[0])
+            if not np.isfinite(here.value + diagonal.sum()):
                 return False
-            if self._gains(here, left, reach) < gain:
+            if (gained := self._gains(replace(here, curvature=diagonal), left, reach)) < gain:
                 best = search.leader()[1]
-                step = self.space.clip(best.scaled - best.gradient / (here.curvature + 1)) - best.scaled
+                step = self.space.clip(best.scaled - best.gradient / (diagonal + 1)) - best.scaled
                 if (
                     -best.gradient @ (step * ~search.limited) / 2 < ROUGH.gain * best.excess
                     or best.misfit < 1e-6
