@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cache
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -28,13 +27,9 @@ class Gradients(Linearizer):
 
     def _pull_back(self, scaled: Array, args: tuple, weights: tuple[Array, Array]) -> tuple[Array, Array]:
         """The residuals, and the gradient of a weighted sum of the objective and the residuals."""
-
-        def outputs(point: Array) -> tuple[Array, Array]:
-            # The reverse of one split is one concatenation, where indexing would add an array for each value.
-            values = jnp.split(self.space.traced_values(point).ravel(), len(point))
-            return self._likelihood.traced(values, *args)
-
-        (_, residuals), pull_back = jax.vjp(outputs, scaled)
+        (_, residuals), pull_back = jax.vjp(
+            lambda point: self._likelihood.traced(self.space.traced_values(point), *args), scaled
+        )
         return residuals, pull_back(weights)[0]
 
     def __call__(self, scaled: np.ndarray, horizon: float = np.inf) -> Iterator[Point]:

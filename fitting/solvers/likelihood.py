@@ -195,10 +195,12 @@ class Likelihood:
         return tuple(np.repeat(np.asarray(one, float)[..., None], lanes, -1) for one in settings)
 
     def traced(
-        self, values: Sequence[Array], horizon: Array, counts: Array, knees: Array, tether: Array
+        self, values: Array | Sequence[Array], horizon: Array, counts: Array, knees: Array, tether: Array
     ) -> tuple[Array, Array]:
         """The same value for compiled code, (lanes,), and the residuals, (rows, lanes)."""
-        parts = (part.residuals(values, horizon[0]) for part in self.problem.parts)
+        stacked = jnp.asarray(values)
+        each = jnp.unstack(stacked)  # indexing would compile a kernel for each value's gradient
+        parts = (part.residuals(each, horizon[0]) for part in self.problem.parts)
         residuals = jnp.concatenate([jnp.broadcast_to(rows, (len(rows), len(horizon))) for rows in parts])
         value, sizes = jnp.zeros_like(horizon), self.counts(np.inf)
         # Sensors that are alike go through together, so that many of them compile as quickly as one.
@@ -212,7 +214,7 @@ class Likelihood:
             within = jnp.where(jnp.arange(size)[:, None] < counts[blocks, None], rows, 0.0)
             totals = softened_squares(self.loss, within, knees[blocks, None], jnp).sum(1)
             value += self.term(blocks[:, None], counts[blocks], totals, jnp)[0].sum(0)
-        stacked, logarithmic = jnp.stack(values), self.space.logarithmic[:, None]
+        logarithmic = self.space.logarithmic[:, None]
         misses = (stacked - self._prior_means[:, None]) / self._prior_sigmas[:, None]
         logarithms = jnp.log(jnp.where(logarithmic, stacked + self.space.shift[:, None], 1.0))
         stretch = jnp.where(logarithmic & (horizon < np.inf), (logarithms - tether) / _TETHER, 0.0)

@@ -13,7 +13,6 @@ from pathlib import Path
 from unittest import mock
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from speed_models import DAMP, MASS, SPRING, Lattice
 from speed_timing import peak_memory, timed
@@ -105,7 +104,7 @@ def main(count, method):
         space, args = likelihood.space, likelihood.arguments(np.inf, 1)
 
         def objective(scaled):
-            return likelihood.traced(jnp.split(space.traced_values(scaled).ravel(), count), *args)[0][0]
+            return likelihood.traced(space.traced_values(scaled), *args)[0][0]
 
         run, gradient = (
             compiled_seconds(one, space.scaled_start[:, None])

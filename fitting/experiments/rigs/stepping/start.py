@@ -23,6 +23,7 @@ from .drives import Drives
 from .surroundings import placed_positions
 
 SLOW_REACH = 5.0  # m/s, how far a fitted starting speed may plausibly be from its first guess
+_MOST_ENTANGLED = 16  # values; one with a derivative is enough, and hundreds take long to compile
 
 
 @jax.jit
@@ -64,7 +65,8 @@ def entangled(state: State, values: Mapping[str, Array]) -> State:
     """
     if not values:
         return state
-    nothing = 0 * jnp.stack(jnp.broadcast_arrays(*values.values())).sum(axis=0).astype(state.frame.dtype)
+    some = list(values.values())[:_MOST_ENTANGLED]
+    nothing = 0 * jnp.stack(jnp.broadcast_arrays(*some)).sum(axis=0).astype(state.frame.dtype)
     moving = state.relative_position, state.relative_velocity, state.torsion_set
     memory = state.beams.filtered_rate, state.beams.plastic_set
     (position, velocity, twist), (rate, stretch) = jax.tree.map(lambda x: x + nothing, (moving, memory))
