@@ -141,7 +141,7 @@ def descend_together(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the points and which lanes stalled. `gradient_there` takes a mask of lanes."""
     values, gradients = value_at(np.stack([lane.point for lane in lanes], axis=1)), gradient_there(moving)
-    for index in np.flatnonzero(moving):
+    for index in np.flatnonzero(moving).tolist():
         lanes[index].begin(values[index], gradients[:, index], tolerances[index])
     for _ in range(steps):
         active = moving & [not lane.stalled for lane in lanes]
@@ -153,6 +153,6 @@ def descend_together(
         gradients = gradient_there(
             active & [one.accepts(value) for one, value in zip(lanes, values, strict=True)]
         )
-        for index in np.flatnonzero(active):
+        for index in np.flatnonzero(active).tolist():
             lanes[index].tell(values[index], gradients[:, index])
     return np.stack([lane.point for lane in lanes], axis=1), np.array([lane.stalled for lane in lanes])

@@ -67,7 +67,11 @@ class OptaxSteps:
 
         usual = {"value": value, "grad": gradient, "value_fn": objective}
         # An optimizer doesn't declare its keywords. Sophia and SAM want their own, and SAM takes no others.
-        others = usual | {"obj_fn": objective}, {"grad_fn": lambda trial, _: jax.grad(objective)(trial)}, {}
+        others: list[dict] = [
+            usual | {"obj_fn": objective},
+            {"grad_fn": lambda trial, _: jax.grad(objective)(trial)},
+            {},
+        ]
         failures = []
         for keywords in (usual, *others):
             try:
