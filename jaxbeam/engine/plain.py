@@ -218,7 +218,7 @@ def _scattered(parts: list[_Part], arrays: Sequence[Array], keep: Keep) -> Array
 
 def _stretch(parts: list[_Part], arrays: Sequence[Array], keep: Keep) -> Array:
     """The sum of all writes to one stretch of an output, as (entries, batch axes..., lanes)."""
-    pieces, listed, held = [], [], []
+    pieces, listed, held = [], list[_Part](), list[_Part]()
     for part in parts:
         if isinstance(rows := part.column.rows, int):
             pieces.append((rows, _signed(part).sum(1, keepdims=True)))
