@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -52,9 +52,7 @@ def _findings(
     plan: Plan, scaled: np.ndarray, table: np.ndarray, sharp: np.ndarray, end: Sensitivity
 ) -> Findings:
     bench, merit, space = plan.checker.bench, plan.checker.merit, plan.checker.bench.space
-    excess = np.maximum(
-        merit.excess(table[..., None]), np.nan_to_num(merit.excess(sharp[..., None]), nan=-np.inf)
-    )
+    excess = np.fmax(merit.excess(table[..., None]), merit.excess(sharp[..., None]))
     broken, owners = merit.broken(table[..., None]), np.array([limit.criterion for limit in merit.limits])
     findings = Findings({}, {})
 
@@ -82,14 +80,12 @@ def _findings(
                 **facts, goal=one.table.goal, weight=one.table.weight
             )
         elif isinstance(one.table, Constraint):
-            state: Literal["active", "inactive"] = (
-                "active" if excess[owners == row].max() > -_ACTIVE else "inactive"
-            )
+            active = excess[owners == row].max() > -_ACTIVE
             findings.constraints[one.name] = ConstraintOutcome(
                 **facts,
                 min=one.table.min,
                 max=one.table.max,
-                status="violated" if broken[owners == row].any() else state,
+                status="violated" if broken[owners == row].any() else "active" if active else "inactive",
             )
     return findings
 
@@ -132,9 +128,9 @@ def _runs(
         run = Run(trial.experiment.role, trial.experiment.rig, traces)
         diverged = not all(np.isfinite(trace.after).all() for trace in traces.values())
         try:
-            runs[scenario.name] = (
-                reviewed_run(trial, run, values, messages) if index in reviewed or diverged else run
-            )
+            if index in reviewed or diverged:
+                run = reviewed_run(trial, run, values, messages)
+            runs[scenario.name] = run
         except SimulationError as error:
             if bench.counts[:, index].any():
                 raise
@@ -156,14 +152,13 @@ def _limit_warnings(findings: Findings, status: Status) -> Iterator[str]:
     for name, limit in findings.constraints.items():
         if name in violated:
             verdict = "can't be met within the bounds" if status == "infeasible" else "is not met"
-            company = (
-                " together with the other constraints" if status == "infeasible" and len(violated) > 1 else ""
-            )
+            if status == "infeasible" and len(violated) > 1:
+                verdict += " together with the other constraints"
             runs = ", ".join(
                 f'"{run}"' for run, seen in limit.experiments.items() if _passed(limit, seen.value)
             )
             nearest = f"in {runs} the nearest design gives {_passed(limit, limit.value)}"
-            yield f'The constraint "{name}" {verdict}{company}: {nearest}.'
+            yield f'The constraint "{name}" {verdict}: {nearest}.'
         elif limit.min != limit.max:
             if beyond := _passed(limit, limit.sharp):
                 yield f'With the sharp laws, "{name}" is {beyond}. Lower smoothing, or tighten the limit.'

@@ -92,18 +92,15 @@ def criteria_of(study: Study) -> list[Criterion]:
         raise study.source.error("There is nothing to optimize. Add an [[objective]].")
     if not any(objective.weight for objective in study.objectives):
         raise study.source.error("Every objective has a weight of 0. Give one a weight.", "objective", 0)
-    criteria = []
-    groups: dict[str, Sequence[Objective | Constraint]] = {
-        "objective": study.objectives,
-        "constraint": study.constraints,
-    }
-    for heading, tables in groups.items():
-        found = []
-        for index, table in enumerate(tables):
-            with study.source.at(heading, index):
-                found.append(_criterion(study, table))
-        criteria += _named_apart(found)
-    return criteria
+    return _criteria(study, "objective", study.objectives) + _criteria(study, "constraint", study.constraints)
+
+
+def _criteria(study: Study, heading: str, tables: Sequence[Objective | Constraint]) -> list[Criterion]:
+    found = []
+    for index, table in enumerate(tables):
+        with study.source.at(heading, index):
+            found.append(_criterion(study, table))
+    return _named_apart(found)
 
 
 def _criterion(study: Study, table: Objective | Constraint) -> Criterion:
@@ -118,9 +115,8 @@ def _criterion(study: Study, table: Objective | Constraint) -> Criterion:
         )
     if table.function is not None:
         recorded = frozenset(sensor.name for sensor in experiments[0].sensors)
-        return Criterion(
-            table, table.name or getattr(table.function, "__name__", "function"), "", names, recorded
-        )
+        name = table.name or getattr(table.function, "__name__", "function")
+        return Criterion(table, name, "", names, recorded)
     kinds = {sensor.kind for run in experiments for sensor in run.sensors if sensor.name == table.sensor}
     if table.measure == "comfort" and (others := sorted(kinds.difference(_ACCELERATIONS))):
         raise InputError(f'comfort weights an acceleration, and "{table.sensor}" is of kind "{others[0]}".')

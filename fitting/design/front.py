@@ -34,12 +34,8 @@ def space_evenly(aim: Aim, objectives: np.ndarray, scales: np.ndarray) -> bool:
         now = (front_weights[:, :1] * ends - levels[:, :1]) / (_BLEND * size)
         if np.abs(now - before).max() < 2:
             return False
-    aim.weights[inner], aim.front_weights[inner], aim.levels[inner], aim.blend[inner] = (
-        0,
-        front_weights,
-        levels,
-        _BLEND * size,
-    )
+    aim.weights[inner], aim.front_weights[inner] = 0, front_weights
+    aim.levels[inner], aim.blend[inner] = levels, _BLEND * size
     return True
 
 

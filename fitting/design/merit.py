@@ -99,12 +99,8 @@ class Merit:
         for row, one in enumerate(self.criteria):
             if isinstance(table := one.table, Constraint):
                 runs, scale = tuple(np.flatnonzero(self._counts[row]).tolist()), float(self.scales[row])
-                narrow = (
-                    table.min is not None
-                    and table.max is not None
-                    and table.max - table.min < 3 * MARGIN * scale
-                )
+                width = np.inf if table.min is None or table.max is None else table.max - table.min
                 for sign, value in ((1.0, table.max), (-1.0, table.min)):
                     for group in [(run,) for run in runs] if one.worst else [runs]:
                         if value is not None:
-                            yield Limit(row, group, sign, value, scale, narrow)
+                            yield Limit(row, group, sign, value, scale, width < 3 * MARGIN * scale)

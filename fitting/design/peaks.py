@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from ..experiments import rigs
 from ..experiments.rigs.stepping.rig import SteppingRig
 from ..experiments.trials import Trial
 from ..study.schema import Sensor
@@ -14,8 +13,7 @@ def keeping_every_step(trial: Trial) -> Trial:
     """The trial on a rig that skips no step. Its sensors are still read at their own times."""
     if not isinstance(trial.rig, SteppingRig) or trial.rig.stride == 1:
         return trial
-    setup = replace(trial.setup, rate=1 / trial.setup.simulation.step)
-    return replace(trial, setup=setup, rig=rigs.build_rig(setup))
+    return trial.rebuilt(rate=1 / trial.setup.simulation.step)
 
 
 def read_at_every_step(trial: Trial, sensor: Sensor) -> Trial:

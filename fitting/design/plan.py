@@ -52,13 +52,10 @@ class Plan:
         """(objectives, lanes)."""
         own = np.array([objective.weight for objective in self.study.objectives])
         for index, objective in enumerate(self.study.objectives):
-            if objective.relative:
-                if self.start.values[index] == 0:
-                    message = (
-                        "This objective starts at 0, so it can't count as a share of that. Remove relative."
-                    )
-                    raise self.study.source.error(message, "objective", index, "relative")
-                own[index] /= abs(self.start.values[index])
+            if objective.relative and self.start.values[index] == 0:
+                message = "This objective starts at 0, so it can't count as a share of that. Remove relative."
+                raise self.study.source.error(message, "objective", index, "relative")
+            own[index] /= abs(self.start.values[index]) if objective.relative else 1.0
         if self.front:
             return np.column_stack([own, front_weights(self.front, self.checker.merit.scales[:2])])
         return np.repeat(own[:, None], self.checker.bench.lanes, axis=1)
@@ -124,7 +121,5 @@ def _check_samples(study: Study, trials: Sequence[Trial], criteria: Sequence[Cri
 def _check_start(bench: Bench, table: np.ndarray) -> None:
     for row, column in np.argwhere(bench.counts & ~np.isfinite(table)):
         run = bench.scenarios[column]
-        review(
-            run.trial, bench.space.by_name(bench.space.start)
-        )  # names the time and the node, if it diverged
+        review(run.trial, bench.space.by_name(bench.space.start))  # names the time and node, if it diverged
         raise SimulationError(f'"{bench.criteria[row].name}" is not a number at the start, in "{run.name}".')

@@ -10,12 +10,10 @@ import numpy as np
 from jax import Array
 
 from ..devices import over_lanes
-from ..experiments import rigs
-from ..experiments.rigs.rig import Setup
 from ..experiments.rigs.stepping.rig import SCENARIO, build_scenarios
 from ..experiments.trials import Trial
 from ..solvers.space import Space
-from ..study.schema import Experiment, Input, Signal, Terrain
+from ..study.schema import Experiment, Input, Terrain
 from .criteria import Criterion
 from .peaks import keeping_every_step
 
@@ -41,29 +39,21 @@ def scenarios_of(trials: Sequence[Trial], criteria: Sequence[Criterion]) -> list
     for trial in trials:
         optimized_on = any(trial.experiment.name in criterion.experiments for criterion in criteria)
         if optimized_on and (other := _on_another_road(trial.experiment)) != trial.experiment:
-            rebuilt = _rebuilt(trial, replace(trial.setup, experiment=other))
-            scenarios.append(Scenario(rebuilt, f"{other.name}, another road", True))
+            scenarios.append(Scenario(trial.rebuilt(experiment=other), f"{other.name}, another road", True))
     return scenarios
 
 
 def with_sharp_laws(scenario: Scenario) -> Scenario:
-    setup = scenario.trial.setup
-    sharp = replace(setup, simulation=setup.simulation.model_copy(update={"smoothing": 0.0}))
-    return replace(scenario, trial=_rebuilt(scenario.trial, sharp))
-
-
-def _rebuilt(trial: Trial, setup: Setup) -> Trial:
-    return replace(trial, setup=setup, rig=rigs.build_rig(setup))
+    sharp = scenario.trial.setup.simulation.model_copy(update={"smoothing": 0.0})
+    return replace(scenario, trial=scenario.trial.rebuilt(simulation=sharp))
 
 
 def _on_another_road(experiment: Experiment) -> Experiment:
     def reseeded(owner: Input | Terrain | None) -> Any:
-        signal: Signal | None = owner.signal if owner else None
-        if owner is None or signal is None or signal.kind != "road":
+        if owner is None or owner.signal is None or owner.signal.kind != "road":
             return owner
-        return owner.model_copy(
-            update={"signal": signal.model_copy(update={"seed": signal.seed + _OTHER_SEED})}
-        )
+        signal = owner.signal.model_copy(update={"seed": owner.signal.seed + _OTHER_SEED})
+        return owner.model_copy(update={"signal": signal})
 
     inputs = [reseeded(drive) for drive in experiment.inputs]
     return experiment.model_copy(update={"inputs": inputs, "terrain": reseeded(experiment.terrain)})
@@ -96,11 +86,8 @@ class Batch:
 
         unused = (jnp.zeros_like(softness),) * 2
         pairs = [one.of(self.trial, read, softness) if one else unused for one in self._criteria]
-        return (
-            jnp.stack([soft for soft, _ in pairs]),
-            jnp.stack([exact for _, exact in pairs]),
-            read(self.trial),
-        )
+        soft, exact = map(jnp.stack, zip(*pairs, strict=True))
+        return soft, exact, read(self.trial)
 
     def _pull_back(self, design: Array, member: Array, softness: Array, weights: Array) -> Array:
         return jax.grad(lambda point: jnp.sum(weights * self.run(point, member, softness)[0]))(design)

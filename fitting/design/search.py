@@ -78,10 +78,8 @@ class Search:
 
     def run(self) -> None:
         """Until every lane is done, or the iterations are spent."""
-        while (
-            not self.done.all()
-            and (left := (self._options.iterations or _ITERATIONS) - len(self.history)) > 1
-        ):
+        most = self._options.iterations or _ITERATIONS
+        while not self.done.all() and (left := most - len(self.history)) > 1:
             self._rounds += 1
             self.aim.softness[:] = _SOFTNESS[self._level]
             soft, exact = self._measure(self._points)

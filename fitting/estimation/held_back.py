@@ -28,9 +28,8 @@ def _wanted(solved: Solved) -> np.ndarray:
     if not any(part.integrates for part in problem.parts):
         pairs = zip(space.dimensions, solution.values, strict=True)
         here = Space([replace(one, start=float(value)) for one, value in pairs])
-        return solve(
-            replace(problem, space=here, stability=None), Options(loss=solution.loss, starts=1)
-        ).values
+        unlimited = replace(problem, space=here, stability=None)
+        return solve(unlimited, Options(loss=solution.loss, starts=1)).values
     if solution.jacobian is None:
         return solution.values
     # A run can't be stepped past the limit, so one Gauss-Newton step has to do.

@@ -8,7 +8,7 @@ import numpy as np
 from ..experiments.parameters import as_written
 from ..experiments.targets import Free
 from ..result import Run
-from ..solvers.noise import rms, robust_sigma
+from ..solvers.noise import error_size, rms
 from .solved import Solved, chi_square_of
 
 _SLIGHT = 1e-3  # of a sensor's error; a change this small is given exactly enough by the Jacobian
@@ -20,15 +20,14 @@ def with_written_errors(runs: dict[str, Run], solved: Solved, free: Sequence[Fre
     residuals = _written_residuals(solved, free)
     if not np.isfinite(residuals).all():  # the review of the run names the cause
         return runs
-    size = rms if solution.loss == "squares" else robust_sigma
     pairs = zip(problem.split(solution.residuals), problem.split(residuals), strict=True)
     for block, fit, (old, new) in zip(problem.blocks, solved.trust.blocks, pairs, strict=True):
-        run = runs[block.experiment]
+        run, size = runs[block.experiment], error_size(old, solution.loss)
         trace = replace(
             run.traces[block.sensor],
             after=block.measured + new,
             rms=rms(new),
-            chi_square=fit.chi_square * ((size(new) / size(old)) ** 2 if size(old) else 1.0),
+            chi_square=fit.chi_square * ((error_size(new, solution.loss) / size) ** 2 if size else 1.0),
             rms_in_windows=rms(old) if solution.in_windows else None,
         )
         traces = run.traces | {block.sensor: trace}
@@ -41,9 +40,8 @@ def _written_residuals(solved: Solved, free: Sequence[Free]) -> np.ndarray:
     problem, solution, space = solved.problem, solved.solution, solved.problem.space
     values = solved.values
     for one in free:
-        if (one.rows or (one.alias or "").startswith("$")) and not np.isclose(
-            values[one.name], one.start, 1e-12, 0
-        ):
+        in_model = one.rows or (one.alias or "").startswith("$")
+        if in_model and not np.isclose(values[one.name], one.start, 1e-12, 0):
             values[one.name] = as_written(one.factor * values[one.name]) / one.factor
     scaled = space.to_scaled(np.array(list(values.values())))
     if solution.single_run is not None:

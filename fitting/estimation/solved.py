@@ -17,7 +17,8 @@ from ..experiments.trials import Trial
 from ..messages import Messages
 from ..result import Estimate, Run, Trace
 from ..solvers.noise import rms
-from ..solvers.records import LeastSquares, Options, Solution
+from ..solvers.records import LeastSquares, Options
+from ..solvers.search import Solution
 from ..solvers.solve import solve
 from .trust.intervals import Trust, assess
 

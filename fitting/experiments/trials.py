@@ -1,7 +1,7 @@
 """A study made ready to run: its parameters, and each experiment on its rig."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -52,6 +52,11 @@ class Trial:
             *(one for sensor in self.experiment.sensors for one in self._corrections(sensor)),
         ]
         return {self._own_name(unknown.name): unknown for unknown in own}
+
+    def rebuilt(self, **changes: Any) -> "Trial":
+        """On a new rig, with some fields of its setup changed."""
+        setup = replace(self.setup, **changes)
+        return replace(self, setup=setup, rig=rigs.build_rig(setup))
 
     def times(self, sensor: Sensor) -> np.ndarray:
         """When a sensor is read, in seconds from the start of the run."""

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from jaxbeam.export import Replay
 
 Interval = tuple[float, float]
+ParameterStatus = Literal["ok", "at_bound", "not_determined", "unfinished", "unchecked"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Estimate:
     value: float
     unit: str = ""
     interval: Interval | None = None
-    status: Literal["ok", "at_bound", "not_determined", "unfinished", "unchecked"] = "ok"
+    status: ParameterStatus = "ok"
     start: float | None = None  # None for a derived figure
     bounds: Interval | None = None
     reason: str = ""  # why the status is not "ok"
@@ -55,11 +56,8 @@ class Trace:
     def explained(self) -> float | None:
         """The share of the measured variance that the fit explains; below 0 if the mean would do better."""
         known = np.empty(0) if self.measured is None else self.measured[np.isfinite(self.measured)]
-        return (
-            1 - self.rms**2 / float(known.var())
-            if self.rms is not None and len(known) and known.var()
-            else None
-        )
+        variance = float(known.var()) if len(known) else 0.0
+        return 1 - self.rms**2 / variance if self.rms is not None and variance else None
 
     def __repr__(self) -> str:
         return f"Trace({len(self.time)} samples in {self.unit}, rms={self.rms})"

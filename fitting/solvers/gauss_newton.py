@@ -1,15 +1,12 @@
 """Levenberg-Marquardt steps within bounds. Each lane proposes one, and the caller evaluates them together."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from .likelihood import Quadratic
-    from .space import Space
+from .likelihood import Quadratic
+from .space import Space
 
 Box = tuple[np.ndarray, np.ndarray]
 
@@ -56,11 +53,12 @@ def bounded_step(
 
 
 class Lane:
-    """One start on its way to a minimum."""
+    """One start on its way to a minimum. The values that the mask `held` marks stay where they are."""
 
-    def __init__(self, space: Space, here: Quadratic, box: Box | None = None) -> None:
+    def __init__(self, space: Space, here: Quadratic, held: np.ndarray | bool = False) -> None:
         self.space, self.here = space, here
-        self.box = box or (space.scaled_lower, space.scaled_upper)
+        low, high = (np.where(held, here.scaled, wall) for wall in (space.scaled_lower, space.scaled_upper))
+        self.box = low, high
         self.state: Literal["moving", "converged", "stalled"] = "moving"
         self._damping, self._growth, self._reach = 1e-4, 4.0, _FIRST_REACH
 

@@ -4,12 +4,9 @@ Each experiment is compiled for some devices. A device takes one batch of lanes 
 columns at a time, so experiments, starts and columns all spread without a second compilation.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -17,10 +14,8 @@ import numpy as np
 from jax import Array
 
 from ..devices import DeviceGroup, from_all_hosts, padded_batches
-
-if TYPE_CHECKING:
-    from .records import LeastSquares, Part
-    from .space import Space
+from .records import LeastSquares, Part
+from .space import Space
 
 _COLUMN_COST = 1.2  # of one forward-mode column, in simulations
 _ROW_SECONDS = 8e-9  # to compare, copy and weigh one entry of the Jacobian

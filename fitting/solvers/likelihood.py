@@ -4,13 +4,11 @@ A sensor with stated noise adds half its chi-square. One without adds n/2 log(me
 with the noise set to its own best estimate, so sensors in different units need no weights from the user.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -19,11 +17,9 @@ from jax import Array
 from jaxbeam.errors import InputError
 from jaxbeam.suggestions import suggest
 
+from .jacobians import Point
 from .noise import robust_sigma, spread, white_noise
-
-if TYPE_CHECKING:
-    from .jacobians import Point
-    from .records import LeastSquares
+from .records import LeastSquares
 
 # Where each loss leaves the square, in sigmas, so that it keeps 95% efficiency on Gaussian noise.
 KNEES = {"squares": np.inf, "huber": 1.345, "soft_l1": 1.287, "cauchy": 2.385}

@@ -29,6 +29,10 @@ def robust_sigma(residuals: np.ndarray) -> float:
     return _MEDIAN_TO_SIGMA * float(np.median(np.abs(_thinned(residuals)))) if len(residuals) else 0.0
 
 
+def error_size(residuals: np.ndarray, loss: str) -> float:
+    return rms(residuals) if loss == "squares" else robust_sigma(residuals)
+
+
 def scatter(values: np.ndarray) -> float:
     """The deviation of the white noise in a series, from third differences with jumps and spikes left out."""
     if len(values) < 8:

@@ -1,23 +1,16 @@
 """Runs an Optax optimizer on a fit. The optimizer takes every step; curvature only sets its axes."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .effort import affords_jacobian
 from .first_order import Descent, Frame
 from .gauss_newton import Lane
-from .jacobians import Linearizer
-from .search import ROUGH, distinct, places
-
-if TYPE_CHECKING:
-    from .gradients import Gradients
-    from .jacobians import Point
-    from .likelihood import Quadratic
-    from .search import Search
+from .gradients import Gradients
+from .jacobians import Linearizer, Point
+from .likelihood import Quadratic
+from .search import ROUGH, Search, distinct, places
 
 _ITERATIONS, _ROUND, _ROUGH_ROUND = 2000, 60, 20
 _LEAST_GAIN = 0.005  # in log-likelihood: a tenth of a standard error
@@ -121,9 +114,7 @@ class OptaxFit:
         search, reach, gain = self.search, 1.0, max(gain, _LEAST_GAIN)
         last = last or len(search.history) + (search.options.iterations or _ITERATIONS)
         while True:
-            here, walls = self._best(), (self.space.scaled_lower, self.space.scaled_upper)
-            low, high = (np.where(search.limited, here.scaled, wall) for wall in walls)
-            lane = Lane(self.space, here, (low, high))
+            lane = Lane(self.space, here := self._best(), held=search.limited)
             if np.isfinite(here.value) and (lane.promise() < gain or here.misfit < 1e-6):
                 return True
             if len(search.history) >= last or not np.isfinite(here.value):

@@ -1,7 +1,5 @@
 """Steps L-BFGS, or any Optax optimizer, for many lanes: compiled once however their number changes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any

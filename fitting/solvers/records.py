@@ -1,4 +1,4 @@
-"""What the solvers are given and what they return. They know nothing of files or models."""
+"""What the solvers are given and what they report. They know nothing of files or models."""
 
 from __future__ import annotations
 
@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from jax import Array
+
+from .space import Space
 
 if TYPE_CHECKING:
     import optax
-    from jax import Array
 
-    from .jacobians import Linearizer
-    from .space import Space
-
-Residuals = Callable[[Sequence["Array"], "Array"], "Array"]
+Residuals = Callable[[Sequence[Array], Array], Array]
 Method = Literal["auto", "adam", "lbfgs", "gauss-newton"]
 Status = Literal["converged", "not_converged", "interrupted"]
 
@@ -109,25 +108,3 @@ class Options:
     @property
     def by_optax(self) -> bool:
         return self.optimizer is not None or self.method in ("adam", "lbfgs")
-
-
-@dataclass(frozen=True)
-class Solution:
-    status: Status
-    values: np.ndarray  # (parameters,)
-    residuals: np.ndarray  # (rows,) unweighted, at `values`
-    start_residuals: np.ndarray  # (rows,) at the space's start; NaN if that diverged
-    jacobian: np.ndarray | None  # (rows, parameters) unweighted, by scaled coordinate, if formed
-    loss: str = "squares"
-    method: str = ""
-    history: list[tuple[str, float]] = field(default_factory=list)  # stage and best loss, by iteration
-    warnings: list[str] = field(default_factory=list)
-    useful_horizon: float | None = None  # s; set if the Jacobian blows up beyond it
-    held_by_stability: tuple[str, ...] = ()  # dimensions whose better values would be unstable
-    start_effects: np.ndarray | None = None  # (parameters,) the size of each Jacobian column at the start
-    linearizer: Linearizer | None = field(default=None, repr=False)  # already compiled, for profiles
-    single_run: Linearizer | None = field(default=None, repr=False)  # for residuals, if `jacobian` can't say
-
-    @property
-    def in_windows(self) -> bool:
-        return self.method == WINDOWS

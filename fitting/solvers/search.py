@@ -1,9 +1,7 @@
 """The state of one fit: evaluates points, keeps the best, moves lanes downhill and reports progress."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,18 +9,45 @@ from .gauss_newton import Lane, Tolerance
 from .identifiability import identify
 from .jacobians import Linearizer, Point, jacobian_seconds
 from .likelihood import Likelihood, Quadratic
-from .records import Progress
+from .records import WINDOWS, LeastSquares, Options, Progress, Status
 from .stability import Guard
 
-if TYPE_CHECKING:
-    from .records import LeastSquares, Options
-
 ROUGH = Tolerance(0.5, 1e-6)  # for a descent that only has to find its basin
-_ROUGH_STEPS = 16
+_ROUGH_STEPS, _MOST_FENCES = 16, 3
 _SAME_PLACE = 0.02  # scaled units
 _SETTLED_KNEES = 0.02
 _NEWS_SECONDS = 2.0  # of planned work between reports within one pass over many starts
 _FEWEST_FOR_NEWS = 16  # starts
+
+
+@dataclass(frozen=True)
+class Solution:
+    status: Status
+    values: np.ndarray  # (parameters,)
+    residuals: np.ndarray  # (rows,) unweighted, at `values`
+    start_residuals: np.ndarray  # (rows,) at the space's start; NaN if that diverged
+    jacobian: np.ndarray | None  # (rows, parameters) unweighted, by scaled coordinate, if formed
+    loss: str = "squares"
+    method: str = ""
+    history: list[tuple[str, float]] = field(default_factory=list)  # stage and best loss, by iteration
+    warnings: list[str] = field(default_factory=list)
+    useful_horizon: float | None = None  # s; set if the Jacobian blows up beyond it
+    held_by_stability: tuple[str, ...] = ()  # dimensions whose better values would be unstable
+    start_effects: np.ndarray | None = None  # (parameters,) the size of each Jacobian column at the start
+    linearizer: Linearizer | None = field(default=None, repr=False)  # already compiled, for profiles
+    single_run: Linearizer | None = field(default=None, repr=False)  # for residuals, if `jacobian` can't say
+
+    @property
+    def in_windows(self) -> bool:
+        return self.method == WINDOWS
+
+    def optimum(self, problem: LeastSquares) -> tuple[Likelihood, Point]:
+        """The likelihood, with outliers judged by these residuals, and the point where the search ended."""
+        assert self.jacobian is not None
+        point = Point(problem.space.to_scaled(self.values), np.inf, self.residuals, self.jacobian.T)
+        likelihood = Likelihood(problem, self.loss)
+        likelihood.rescale(point)
+        return likelihood, point
 
 
 def places(quadratics: Sequence[Quadratic]) -> np.ndarray:
@@ -64,6 +89,22 @@ class Search:
         self._leaders = {key: value for key, value in self._leaders.items() if key == np.inf}
         self._leaders[point.horizon] = point, self.likelihood(point)
         return self._leaders[point.horizon][1]
+
+    def solution(self, status: Status, start_residuals: np.ndarray) -> Solution:
+        """The best point, without any rows that follow the problem's own."""
+        (point, best), rows = self.leader(), len(start_residuals)
+        linearized = len(point.columns) == len(self.space) and status != "interrupted"
+        return Solution(
+            status,
+            self.space.to_values(point.scaled),
+            point.residuals[:rows],
+            start_residuals,
+            point.columns[:, :rows].T if linearized and np.isfinite(best.value) else None,
+            self.options.loss,
+            history=self.history,
+            held_by_stability=tuple(np.array(self.space.names)[self.limited].tolist()),
+            linearizer=self.linearizer,
+        )
 
     def furthest(self) -> np.ndarray:
         """The best scaled point at the horizon in hand, which may not be the best overall."""
@@ -161,16 +202,13 @@ class Search:
 
     def _stable_trial(self, lane: Lane, tolerance: Tolerance) -> np.ndarray | None:
         self.limited[:] = False
-        trial, box = lane.propose(tolerance), lane.box
-        for _ in range(3):
-            if trial is None or self.guard.allows(trial):
-                return trial
+        box, fences = lane.box, 0
+        while (trial := lane.propose(tolerance, box)) is not None and not self.guard.allows(trial):
+            if (fences := fences + 1) > _MOST_FENCES:
+                return self.guard.last_allowed(lane.here.scaled, trial)
             box, guilty = self.guard.fence(lane.here.scaled, trial, box)
             self.limited |= guilty
-            trial = lane.propose(tolerance, box)
-        if trial is None or self.guard.allows(trial):
-            return trial
-        return self.guard.last_allowed(lane.here.scaled, trial)
+        return trial
 
     def finish(self, tolerance: Tolerance, iterations: int) -> bool:
         """Takes the best point to its minimum through stable values only. Returns whether it converged."""

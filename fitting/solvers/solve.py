@@ -1,6 +1,7 @@
 """Fits a problem, as a list of stages."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from jaxbeam.errors import SimulationError
 
 from .horizon import useful_horizon
-from .records import LeastSquares, Options, Solution, Status
+from .records import LeastSquares, Options, Status
+from .search import Solution
 from .stages import Fit, descent_by_gradients, first_descent, second_search, survey
 from .unseen import return_idle_values, slide_home, undo_lucky_moves, wake_idle_values
 
@@ -49,33 +51,21 @@ def _stages(fit: Fit) -> list[Callable[[Fit], None]]:
 
 
 def _solution(fit: Fit, status: Status) -> Solution:
-    search, space = fit.search, fit.space
-    point, best = search.leader()
+    search, point = fit.search, fit.search.leader()[0]
     if not np.isfinite(point.residuals).all():
         raise SimulationError("the simulation diverged from every start. Try other starting values.")
-    linearized = len(point.columns) == len(space)
-    limit = useful_horizon(fit.problem, point) if linearized else None
+    limit = useful_horizon(fit.problem, point) if len(point.columns) == len(fit.space) else None
     if limit is not None:
         fit.warnings.append(
             f"Gradients blow up after about {limit:.3g} s, so the values can't be trusted. "
             "Fit shorter windows, or use compliant contact."
         )
     used = dict.fromkeys(stage.partition(",")[0] for stage, _ in search.history)
-    return Solution(
-        status=status,
-        values=space.to_values(point.scaled),
-        residuals=point.residuals,
-        start_residuals=fit.start_residuals,
-        jacobian=point.columns.T
-        if linearized and status != "interrupted" and np.isfinite(best.value)
-        else None,
-        loss=fit.options.loss,
+    return replace(
+        search.solution(status, fit.start_residuals),
         method=" + ".join(used) or fit.options.method,
-        history=search.history,
         warnings=fit.warnings,
         useful_horizon=limit,
-        held_by_stability=tuple(np.array(space.names)[search.limited].tolist()),
         start_effects=fit.start_effects,
-        linearizer=search.linearizer,
         single_run=search.linearizer if fit.in_reverse_mode else None,
     )

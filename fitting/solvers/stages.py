@@ -13,13 +13,13 @@ from .gradients import Gradients
 from .horizon import growing_horizons
 from .identifiability import identify
 from .jacobians import Linearizer, Point
-from .noise import rms, robust_sigma
+from .likelihood import Quadratic
+from .noise import error_size
 from .records import LeastSquares, Options
 from .search import Search, distinct, places
 from .starts import Starts
 
 if TYPE_CHECKING:
-    from .likelihood import Quadratic
     from .optax_fit import OptaxFit
 
 _AT_NOISE = 1.1  # residual over noise, below which no other minimum can be much better
@@ -79,9 +79,8 @@ class Fit:
                 replace(part, uses=[index for index in direct if part.uses is None or index in part.uses])
                 for part in self.problem.parts
             ]
-            scaled = without_offsets(
-                self.problem, Linearizer(LeastSquares(self.space, parts)).at(scaled)
-            ).scaled
+            point = Linearizer(LeastSquares(self.space, parts)).at(scaled)
+            scaled = without_offsets(self.problem, point).scaled
         self.search.linearizer = Gradients(self.search.likelihood, self.effort.starts(EXPLORING, []))
         self.search.lead_with(first := self.search.linearizer.at(scaled))
         return first
@@ -95,9 +94,9 @@ class Fit:
     def within(self, share: float, noises: float = 1.5) -> bool:
         """Whether every sensor's residual is below a share of its signal, or else a multiple of its noise."""
         likelihood, residuals = self.search.likelihood, self.search.leader()[0].residuals
-        size = rms if self.options.loss == "squares" else robust_sigma
         limits = np.maximum(share * likelihood.spreads, noises * likelihood.noises)
-        return all(size(residuals[rows]) < limits[index] for index, rows in likelihood.rows(np.inf))
+        blocks = likelihood.rows(np.inf)
+        return all(error_size(residuals[rows], likelihood.loss) < limits[index] for index, rows in blocks)
 
     def descend(self, lanes: list[Quadratic], horizon: float = np.inf) -> list[Quadratic]:
         """Takes each lane roughly to its minimum."""

@@ -1,19 +1,12 @@
 """What to do with values and directions that the data doesn't see from where the search has ended."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from .effort import WAKING
 from .gauss_newton import Lane, Tolerance
 from .identifiability import invert, silent_columns
-from .search import distinct
-
-if TYPE_CHECKING:
-    from .search import Search
-    from .stages import Fit
+from .search import Search, distinct
+from .stages import Fit
 
 _NEGLIGIBLE = 1e-3  # residual over signal
 _NOISE_GAIN = 1.92  # in log-likelihood; what one free value stays below 95 times in 100

@@ -9,8 +9,8 @@ from solver_problems import curve_problem, damper_force, lagging_noise
 from fitting.estimation.trust.intervals import assess
 from fitting.solvers.gauss_newton import Tolerance
 from fitting.solvers.jacobians import Linearizer
-from fitting.solvers.records import Options, Solution
-from fitting.solvers.search import Search
+from fitting.solvers.records import Options
+from fitting.solvers.search import Search, Solution
 from fitting.solvers.space import Unknown
 
 TRUTH = np.array([3000.0, 1200.0, 0.08, 6000.0, 2000.0, 0.12, 150.0])

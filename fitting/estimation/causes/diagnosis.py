@@ -48,6 +48,7 @@ class _Diagnosis:
         estimates: Mapping[str, Estimate],
     ) -> None:
         self._solved, self._estimates, self._values = solved, estimates, solved.values
+        self._fits = solved.trust.blocks
         by_name = {trial.experiment.name: trial for trial in trials}
         self._channels = []
         for index, block in enumerate(solved.problem.blocks):
@@ -73,9 +74,7 @@ class _Diagnosis:
         if (column := step_column(self._channels, self._values)) is None:
             return {}
         shares = self._test.allow_for(column)
-        for block, fit, share in zip(
-            self._solved.problem.blocks, self._solved.trust.blocks, shares, strict=True
-        ):
+        for block, fit, share in zip(self._solved.problem.blocks, self._fits, shares, strict=True):
             if fit.model_limited and share > _MUCH_OF_A_MISFIT:
                 messages.warn(
                     f"The time step explains {share:.0%} of the squared residual of {block.sensor} in "
@@ -97,9 +96,8 @@ class _Diagnosis:
         channels, values = self._channels, self._values
         suspects: list[Suspect] = []
         for name, rig in rig_kinds().items():
-            suspects += rig.suspects(
-                [one for one in channels if one.trial.experiment.rig == name], values, derived
-            )
+            on_rig = [one for one in channels if one.trial.experiment.rig == name]
+            suspects += rig.suspects(on_rig, values, derived)
         suspects += (one for channel in channels for one in sensor_suspects(channel, values))
         if self._may_run and self._model_is_in_doubt():
             suspects += model_suspects(study, parameters, channels, values)
@@ -108,8 +106,7 @@ class _Diagnosis:
         # Those that the data can't tell apart keep their order, which has the usual suspect first.
         found.sort(key=lambda one: -min(one.score.gain, _ALIKE * most))
         best = [one for one in found if one.score.gain >= _AS_GOOD * most][:_MOST_CAUSES]
-        if not any(map(self._matters, best)):
-            best = []
+        best = best if any(map(self._matters, best)) else []
         if best:
             messages.warn(self._warning(best))
         messages.note(*(self._assumed_f1(one) for one in suspects if one.name == "f1"))
@@ -126,14 +123,14 @@ class _Diagnosis:
 
     def _tested(self, suspects: Sequence[Suspect]) -> Iterator[_Cause]:
         # A misfit is known to be there, and what a suspect leaves of it counts as noise, so less is asked.
-        misfit = any(fit.model_limited for fit in self._solved.trust.blocks)
+        misfit = any(fit.model_limited for fit in self._fits)
         for suspect in suspects:
             score = self._test.score(suspect.column, _FALSE_ALARMS / (1 if misfit else len(suspects)))
             if score and score.gain > 0 and suspect.changes[0] < score.change < suspect.changes[1]:
                 yield _Cause(suspect, score, self._moves(suspect.column, score.change, _MATTERS))
 
     def _matters(self, cause: _Cause) -> bool:
-        misfit = self._solved.trust.blocks[cause.score.block].model_limited
+        misfit = self._fits[cause.score.block].model_limited
         beyond = self._moves(cause.suspect.column, cause.score.change)
         return self._largest(beyond) > _MATTERS or (misfit and cause.score.explained > _MUCH_OF_A_MISFIT)
 
@@ -147,7 +144,7 @@ class _Diagnosis:
         assert solution.jacobian is not None
         if any(is_slow_to_compile(one.trial) for one in self._channels):
             # The step's error is still in such a residual, and would pass for structure.
-            return any(fit.chi_square > _PLAIN_MISFIT for fit in self._solved.trust.blocks)
+            return any(fit.chi_square > _PLAIN_MISFIT for fit in self._fits)
         pairs = zip(problem.blocks, self._test.residuals, strict=True)
         if any(has_structure(block, residuals, solution.loss) for block, residuals in pairs):
             return True
@@ -162,18 +159,14 @@ class _Diagnosis:
     def _moves(self, column: Column, change: float, or_by: float = np.inf) -> dict[str, float]:
         """The new values of those that would leave their intervals, or move by the share `or_by`."""
         refitted = self._solved.problem.space.by_name(self._test.refitted(column, change))
+        shares = {name: abs(self._share(name, refitted[name])) for name in self._estimates}
         outside = [
             name
             for name, one in self._estimates.items()
-            if one.status == "ok"
-            and one.interval
-            and (
-                not one.interval[0] <= refitted[name] <= one.interval[1]
-                or abs(self._share(name, refitted[name])) > or_by
-            )
+            if one.status == "ok" and one.interval
+            if not one.interval[0] <= refitted[name] <= one.interval[1] or shares[name] > or_by
         ]
-        outside.sort(key=lambda name: -abs(self._share(name, refitted[name])))
-        return {name: refitted[name] for name in outside}
+        return {name: refitted[name] for name in sorted(outside, key=lambda name: -shares[name])}
 
     def _share(self, name: str, value: float) -> float:
         """A move, against the value or, for one near zero, the width of its interval."""
@@ -239,8 +232,5 @@ def name_causes(
     if solution.status != "converged" or solution.jacobian is None or solution.held_by_stability:
         return {}  # the search was cut short, so the model is not to blame
     diagnosis = _Diagnosis(trials, solved, runs, estimates)
-    vanishing_step = diagnosis.step_error(messages)
-    return {
-        "vanishing_step": vanishing_step,
-        "causes": diagnosis.causes(study, parameters, derived, messages),
-    }
+    moves = diagnosis.step_error(messages)
+    return {"vanishing_step": moves, "causes": diagnosis.causes(study, parameters, derived, messages)}

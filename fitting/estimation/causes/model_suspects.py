@@ -75,11 +75,10 @@ def model_suspects(
     jacobians = {
         trial.experiment.name: _jacobian(trial, values, held) for trial in rebuilt if not trial.kind.coasts
     }
-    blocks, first = {}, dict.fromkeys(jacobians, 0)
+    blocks = {}
     for channel in channels:
         if (name := channel.trial.experiment.name) in jacobians:
-            blocks[channel.index] = jacobians[name][first[name] : first[name] + len(channel.trace.time)]
-            first[name] += len(channel.trace.time)
+            blocks[channel.index], jacobians[name] = np.split(jacobians[name], [len(channel.trace.time)])
     suspects = [
         _suspect(parameter, free, {index: rows[:, lane] for index, rows in blocks.items()})
         for lane, (parameter, free) in enumerate(zip(extra, held, strict=True))
@@ -142,9 +141,8 @@ def _candidates(
                 and 0 < value < np.inf
                 and not variables_of(value) & set_elsewhere
             ):
-                groups[variables_of(value), float(value), index if len(rows) <= _FEW_ROWS else -1].append(
-                    index
-                )
+                own = index if len(rows) <= _FEW_ROWS else -1
+                groups[variables_of(value), float(value), own].append(index)
         held = {index for group in groups.values() for index in group}
         if key == "nodeWeight" and len(rows) > _FEW_ROWS and (parts := list(_part_masses(model, held))):
             # A variable that sets some of these masses is tested with them, and a value has one owner.
@@ -159,12 +157,9 @@ def _candidates(
         for variables, value, own in order:
             indices = groups[variables, value, own]
             if variables:
-                free = (
-                    name
-                    for name in sorted(variables)
-                    if model.variables[name].minimum < model.variables[name].maximum
-                )
-                yield from (Parameter(name=name.removeprefix("$"), variable=name) for name in free)
+                for name in sorted(variables):
+                    if model.variables[name].minimum < model.variables[name].maximum:
+                        yield Parameter(name=name.removeprefix("$"), variable=name)
             elif selector := _selector(model, section, key, indices):
                 name = f"{key} of {_rows_in_words(section, [rows[index] for index in indices])}"
                 yield Parameter.model_validate({"name": name, section: selector, "key": key})

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from ...solvers.identifiability import invert, silent_columns
-from ...solvers.jacobians import Point
-from ...solvers.likelihood import Likelihood, weights_and_bends
-from ...solvers.records import LeastSquares, Solution
+from ...solvers.likelihood import weights_and_bends
+from ...solvers.records import LeastSquares
+from ...solvers.search import Solution
 from ..trust.residuals import score_covariance
 
 Column = Mapping[int, np.ndarray]  # a change in the residuals, by block; blocks left out don't change
@@ -31,13 +31,9 @@ class ScoreTest:
     """The fit, linearized at its optimum. Values on a bound stay there."""
 
     def __init__(self, problem: LeastSquares, solution: Solution, pinned: np.ndarray) -> None:
-        assert solution.jacobian is not None
-        self._space, self._values = problem.space, solution.values
-        self._scaled = problem.space.to_scaled(solution.values)
-        self._jacobians = problem.split(solution.jacobian)
-        self.residuals = problem.split(solution.residuals)
-        likelihood = Likelihood(problem, solution.loss)
-        likelihood.rescale(Point(self._scaled, np.inf, solution.residuals, solution.jacobian.T))
+        likelihood, point = solution.optimum(problem)
+        self._space, self._values, self._scaled = problem.space, solution.values, point.scaled
+        self._jacobians, self.residuals = problem.split(point.columns.T), problem.split(point.residuals)
         self._weights: list[np.ndarray] = []
         misses, derivatives = likelihood.prior(self._scaled)
         curvature, self._prior_gradient = np.diag(derivatives**2), misses * derivatives
@@ -45,7 +41,7 @@ class ScoreTest:
             robust = weights_and_bends(solution.loss, residuals, likelihood.knees[index])[0]
             self._weights.append(robust / likelihood.variance(index, residuals))
             curvature += (jacobian.T * self._weights[-1]) @ jacobian
-        self._inverse = invert(curvature, silent_columns(problem, solution.jacobian) | pinned).matrix
+        self._inverse = invert(curvature, silent_columns(problem, point.columns.T) | pinned).matrix
         self._gradient = self._prior_gradient + self._overlap(dict(enumerate(self.residuals)))
 
     def response(self, column: Column) -> np.ndarray:
@@ -54,9 +50,7 @@ class ScoreTest:
 
     def effects(self, block: int) -> np.ndarray:
         """The deviation that doubling each value would add to a block, to first order."""
-        return (
-            self._jacobians[block].std(axis=0) * np.abs(self._values) / self._space.derivatives(self._scaled)
-        )
+        return self._jacobians[block].std(0) * np.abs(self._values) / self._space.derivatives(self._scaled)
 
     def refitted(self, column: Column, change: float = 1.0) -> np.ndarray:
         """The fitted values after `change` times that, within their bounds."""

@@ -1,14 +1,12 @@
 """How far the time step moves the fitted values from those of continuous motion."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import jax
 import numpy as np
 
 from ...devices import precise
 from ...experiments.least_squares import differences
-from ...experiments.rigs import build_rig
 from ...experiments.rigs.rig import one_lane
 from ...experiments.suspects import Channel
 from ...experiments.trials import Trial
@@ -44,10 +42,8 @@ def step_bounds(
 
 
 def is_slow_to_compile(trial: Trial) -> bool:
-    return (
-        trial.rig.integrates
-        and trial.rig.cost / trial.setup.duration * trial.setup.simulation.step > _SLOW_STEP
-    )
+    rig, setup = trial.rig, trial.setup
+    return rig.integrates and rig.cost / setup.duration * setup.simulation.step > _SLOW_STEP
 
 
 def step_column(channels: Sequence[Channel], values: Mapping[str, float]) -> Column | None:
@@ -58,12 +54,10 @@ def step_column(channels: Sequence[Channel], values: Mapping[str, float]) -> Col
         parts, finer = _parts(trial), np.asarray(_finer_run(trial)(one_lane(values)), float)[:, 0]
         if not np.isfinite(finer).all():
             return None
-        for channel in (one for one in channels if one.trial is trial):
-            own, finer = np.split(finer, [len(channel.trace.time)])
+        for one in (channel for channel in channels if channel.trial is trial):
+            own, finer = np.split(finer, [len(one.trace.time)])
             # Richardson's extrapolation, for a method of first order.
-            column[channel.index] = (
-                (own - (channel.trace.after - channel.trace.measured)) * parts / (parts - 1)
-            )
+            column[one.index] = (own - (one.trace.after - one.trace.measured)) * parts / (parts - 1)
     return column
 
 
@@ -80,10 +74,8 @@ def _parts(trial: Trial) -> int:
 def _finer_run(trial: Trial) -> jax.stages.Wrapped:
     """From values to residuals, with each step cut into parts."""
     if "finer run" not in trial.programs:
-        simulation = trial.setup.simulation
-        step = simulation.step / _parts(trial)
-        setup = replace(trial.setup, simulation=simulation.model_copy(update={"step": step}))
-        finer = replace(trial, setup=setup, rig=build_rig(setup))
+        step = trial.setup.simulation.step / _parts(trial)
+        finer = trial.rebuilt(simulation=trial.setup.simulation.model_copy(update={"step": step}))
         trial.programs["finer run"] = jax.jit(
             precise(lambda lanes: differences(finer, finer.readings(lanes), np.inf, (1,)))
         )

@@ -86,10 +86,8 @@ class Joins:
         """
         self._likelihood, self._best = likelihood, replace(self._best, cost=np.inf)
         sizes = [len(likelihood.blocks[block].times) for block in self._blocks]
-        self._edges, self._variances = (
-            np.cumsum(sizes),
-            np.repeat(likelihood.noises[self._blocks] ** 2, sizes),
-        )
+        self._edges = np.cumsum(sizes)
+        self._variances = np.repeat(likelihood.noises[self._blocks] ** 2, sizes)
         self._variances[self._windows.clock(values) % 1 > share] = np.inf
         jacobian = self._windows.shoot(values, self._guess(values)).by_starts[: self._edges[-1]]
         seen = np.nan_to_num(jacobian.power(2).T @ (1 / self._variances)).reshape(-1, self._windows.size)
@@ -123,9 +121,7 @@ class Joins:
             if (here.shot.by_starts @ step) ** 2 @ here.weights / 2 < _SETTLED * here.cost:
                 return here, step
             trial = self._stepped(values, here, damping)
-            if (
-                here.cost <= trial.cost < np.inf
-            ):  # a good step may open stiff joins, which the next one closes
+            if here.cost <= trial.cost < np.inf:  # a good step may open stiff joins, which the next closes
                 trial = self._stepped(values, trial, damping)
             if trial.cost < here.cost:
                 here, damping = trial, damping / 10
@@ -144,8 +140,6 @@ class Joins:
         if here.cost < self._best.cost:
             self._best = _Path(values, shot.starts + step, jacobian, here.cost)
         scales = np.concatenate([np.ones(self._edges[-1]), np.sqrt(self._stiffness)])
-        residuals, columns = (
-            shot.residuals + shot.by_starts @ step,
-            shot.by_values + shot.by_starts @ jacobian,
-        )
+        residuals = shot.residuals + shot.by_starts @ step
+        columns = shot.by_values + shot.by_starts @ jacobian
         return scales * residuals, scales[:, None] * columns

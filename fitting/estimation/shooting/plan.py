@@ -12,7 +12,8 @@ from jaxbeam.errors import InputError
 
 from ...experiments.trials import Trial
 from ...solvers.effort import uses_reverse_mode
-from ...solvers.records import Block, LeastSquares, Options, Part, Solution
+from ...solvers.records import Block, LeastSquares, Options, Part
+from ...solvers.search import Solution
 from ...solvers.solve import solve
 from .search import WindowedFit, slipped
 
@@ -33,12 +34,8 @@ def solve_long_runs(
             raise InputError("windows are fitted by Gauss-Newton. Remove shooting_window, or the method.")
         return _in_windows(trials, [window] * len(trials), problem, options, None)
     plain = solve(problem, options)
-    if (
-        window == "off"
-        or options.by_optax
-        or uses_reverse_mode(problem, options)
-        or plain.status == "interrupted"
-    ):
+    by_gradients = options.by_optax or uses_reverse_mode(problem, options)
+    if window == "off" or by_gradients or plain.status == "interrupted":
         return plain
     if plain.useful_horizon is None and not slipped(problem, plain.residuals, options.loss):
         return plain

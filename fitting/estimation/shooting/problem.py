@@ -28,8 +28,8 @@ class WindowedLinearizer(Linearizer):
     ) -> None:
         self.space, self.evaluations = problem.space, 0
         self._block_rows = problem.split(np.arange(sum(len(block.times) for block in problem.blocks)))
-        self._joined: list[tuple[Joins, np.ndarray, np.ndarray]] = []  # with their dimensions and rows
-        self._restarted: list[tuple[np.ndarray, np.ndarray]] = []  # rows, and their times in windows
+        self.joined: list[tuple[Joins, np.ndarray, np.ndarray]] = []  # with their dimensions and rows
+        self.restarted: list[tuple[np.ndarray, np.ndarray]] = []  # rows, and their times in windows
         other_blocks: list[int] = []
         values, others, first = self.space.to_values(scaled), {}, 0
         for number, (trial, part, length) in enumerate(zip(trials, problem.parts, samples, strict=True)):
@@ -39,9 +39,9 @@ class WindowedLinearizer(Linearizer):
                 if can_join(trial.rig):
                     named = {self.space.names[index]: values[index] for index in uses}
                     joins = Joins(Windows(trial, rig, named, self.space.direct[uses]), blocks, values[uses])
-                    self._joined.append((joins, uses, self._rows_of(blocks)))
+                    self.joined.append((joins, uses, self._rows_of(blocks)))
                     continue
-                self._restarted += [
+                self.restarted += [
                     (self._block_rows[index], problem.blocks[index].times / rig.seconds) for index in blocks
                 ]
                 trial = replace(trial, rig=rig)
@@ -55,20 +55,12 @@ class WindowedLinearizer(Linearizer):
     def _rows_of(self, blocks: Sequence[int]) -> np.ndarray:
         return np.concatenate([np.zeros(0, int), *(self._block_rows[index] for index in blocks)])
 
-    @property
-    def joined(self) -> bool:
-        return bool(self._joined)
-
-    @property
-    def restarted(self) -> bool:
-        return bool(self._restarted)
-
     def aim(self, likelihood: Likelihood, scaled: np.ndarray) -> None:
-        for joins, uses, _ in self._joined:
+        for joins, uses, _ in self.joined:
             joins.aim(likelihood, self.space.to_values(scaled)[uses])
 
     def tighten(self, likelihood: Likelihood, stiffness: float, scaled: np.ndarray) -> None:
-        for joins, uses, _ in self._joined:
+        for joins, uses, _ in self.joined:
             joins.tighten(likelihood, stiffness, self.space.to_values(scaled)[uses])
 
     def __call__(self, scaled: np.ndarray, horizon: float = np.inf) -> Iterator[Point]:
@@ -80,27 +72,22 @@ class WindowedLinearizer(Linearizer):
         point = Point(scaled.copy(), np.inf, np.zeros(count), np.zeros((len(scaled), count)))
         if self._others is not None:
             others = self._others.at(scaled)
-            point.residuals[self._other_rows], point.columns[:, self._other_rows] = (
-                others.residuals,
-                others.columns,
-            )
+            point.residuals[self._other_rows] = others.residuals
+            point.columns[:, self._other_rows] = others.columns
         return point
 
     def _point(self, scaled: np.ndarray) -> Point:
         self.evaluations += 1
-        point, values, derivatives = (
-            self.unjoined(scaled),
-            self.space.to_values(scaled),
-            self.space.derivatives(scaled),
-        )
-        for rows, clock in self._restarted:
+        point = self.unjoined(scaled)
+        values, derivatives = self.space.to_values(scaled), self.space.derivatives(scaled)
+        for rows, clock in self.restarted:
             # What earlier windows did to a restarted one has no derivative, so only its changes are compared.
             window = clock.astype(int)
             for table in (point.residuals, *point.columns):
                 levels = np.bincount(window, table[rows]) / np.maximum(np.bincount(window), 1)
                 table[rows] -= np.where(window > 0, levels[window], 0.0)
         residuals, columns = [point.residuals], [point.columns]
-        for joins, uses, rows in self._joined:
+        for joins, uses, rows in self.joined:
             own, by_values = joins.linearize(values[uses])
             by_scaled = np.zeros((len(scaled), len(own)))
             by_scaled[uses] = by_values.T * derivatives[uses, None]
@@ -111,10 +98,10 @@ class WindowedLinearizer(Linearizer):
 
     def runs_away(self, scaled: np.ndarray) -> bool:
         """Whether derivatives blow up even within the restarted windows."""
-        if not self._restarted:
+        if not self.restarted:
             return False
         columns = self.unjoined(scaled).columns[~self.space.direct]
-        for rows, clock in self._restarted:
+        for rows, clock in self.restarted:
             size, early = np.abs(columns[:, rows]).max(axis=0, initial=0.0), clock % 1 < 0.5
             if not size.max() <= _RUNAWAY * size[early].max(initial=0.0):
                 return True

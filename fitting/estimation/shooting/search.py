@@ -15,9 +15,9 @@ from ...solvers.horizon import useful_horizon
 from ...solvers.identifiability import identify
 from ...solvers.jacobians import Linearizer, Point
 from ...solvers.likelihood import Likelihood
-from ...solvers.noise import rms, robust_sigma, spread, white_noise
-from ...solvers.records import WINDOWS, LeastSquares, Options, Progress, Solution, Status
-from ...solvers.search import Search
+from ...solvers.noise import error_size, robust_sigma, spread, white_noise
+from ...solvers.records import WINDOWS, LeastSquares, Options, Progress, Status
+from ...solvers.search import Search, Solution
 from ...solvers.solve import solve
 from ...solvers.stages import without_offsets
 
@@ -32,10 +32,9 @@ _FAR = 0.25, 3.0  # a residual above this share of its signal and this multiple 
 
 def slipped(problem: LeastSquares, residuals: np.ndarray, loss: str) -> bool:
     """Whether a run that integrates is still far from its data."""
-    size = rms if loss == "squares" else robust_sigma
     integrates = [part.integrates for part in problem.parts for _ in part.blocks]
     return any(
-        counts and not size(rows) < max(_FAR[0] * spread(block), _FAR[1] * white_noise(block))
+        counts and not error_size(rows, loss) < max(_FAR[0] * spread(block), _FAR[1] * white_noise(block))
         for counts, block, rows in zip(integrates, problem.blocks, problem.split(residuals), strict=True)
     )
 
@@ -47,9 +46,8 @@ def _with_stated_noise(problem: LeastSquares, residuals: np.ndarray) -> LeastSqu
     for part in problem.parts:
         noises = [max(white_noise(block), next(sizes) * (block.noise is None)) for block in part.blocks]
         pairs = zip(part.blocks, noises, strict=True)
-        parts.append(
-            replace(part, blocks=[replace(one, noise=noise, unfiltered=None) for one, noise in pairs])
-        )
+        blocks = [replace(one, noise=noise, unfiltered=None) for one, noise in pairs]
+        parts.append(replace(part, blocks=blocks))
     return replace(problem, parts=parts)
 
 
@@ -59,22 +57,16 @@ class WindowedFit:
     def __init__(
         self, trials: Sequence[Trial], problem: LeastSquares, options: Options, plain: Solution | None
     ) -> None:
-        self.trials, self.problem, self.space, self.options, self.plain = (
-            trials,
-            problem,
-            problem.space,
-            options,
-            plain,
-        )
+        self.trials, self.problem, self.space = trials, problem, problem.space
+        self.options, self.plain = options, plain
         self.whole = (plain and plain.linearizer) or Linearizer(problem)
         self.history = list(plain.history) if plain else []
         first = without_offsets(problem, self.whole.at(self.space.scaled_start))
         self.start, self.start_residuals = first.scaled, first.residuals
+        self._rows = slice(len(first.residuals))  # the data's, without those of the joins
         if options.resume:
-            saved = options.resume["values"]
-            self.start = self.space.clip(
-                self.space.to_scaled(np.array([saved[name] for name in self.space.names]))
-            )
+            saved = np.array([options.resume["values"][name] for name in self.space.names])
+            self.start = self.space.clip(self.space.to_scaled(saved))
         self.search: Search | None = None
 
     def run(self, plans: Sequence[Sequence[int]]) -> Solution:
@@ -95,9 +87,7 @@ class WindowedFit:
         return self.plain or solve(self.problem, self.options)
 
     def _attempt(self, samples: Sequence[int], last: bool) -> Solution | None:
-        from .problem import (
-            WindowedLinearizer,
-        )  # most fits never need it, nor SciPy's sparse solvers
+        from .problem import WindowedLinearizer  # most fits never need it, nor SciPy's sparse solvers
 
         windows = WindowedLinearizer(self.trials, self.problem, samples, self.start)
         if windows.runs_away(self.start):
@@ -107,17 +97,16 @@ class WindowedFit:
             return None
         if self._lost(search, windows) and (self.plain or not last):
             return None
-        seconds = max(
-            count * float(trial.rig.times[1])
-            for trial, count in zip(self.trials, samples, strict=True)
-            if count
-        )
+        pairs = zip(self.trials, samples, strict=True)
+        seconds = max(count * float(trial.rig.times[1]) for trial, count in pairs if count)
         found = self._solution(search, "converged" if converged else "not_converged")
         return self._in_one_piece(found, windows, seconds)
 
     def _lost(self, search: Search, windows: WindowedLinearizer) -> bool:
-        residuals = self._data(search.leader()[0]).residuals
-        return windows.joined and slipped(self.problem, residuals, self.options.loss)
+        return bool(windows.joined) and self._slipped(search.leader()[0])
+
+    def _slipped(self, fit: Point | Solution) -> bool:
+        return slipped(self.problem, fit.residuals[self._rows], self.options.loss)
 
     def _search(self, problem: LeastSquares, linearizer: Linearizer, stage: str) -> Search:
         """A search whose steps are reported and recorded under the name `stage`."""
@@ -147,17 +136,17 @@ class WindowedFit:
             if not np.isfinite(first.value) or (not persist and self._lost(search, windows)):
                 return search, False
             if self.options.on_start and not (self.plain or self.search):
-                jacobian = self._data(search.leader()[0]).columns.T
+                jacobian = search.leader()[0].columns.T[self._rows]
                 self.options.on_start(identify(self.problem, jacobian, first.curvature))
             self.search = search
             converged = search.finish(_FINE if stiffness == _STIFFNESSES[-1] else _ROUGH, _MOST_STEPS)
-            scaled, residuals = search.leader()[0].scaled, self._data(search.leader()[0]).residuals
+            scaled, residuals = search.leader()[0].scaled, search.leader()[0].residuals[self._rows]
         return search, converged
 
     def _in_one_piece(self, found: Solution, windows: WindowedLinearizer, seconds: float) -> Solution:
         """Finishes with a single run where that can be trusted, since its misfit can't hide in the joins."""
         point = self.whole.at(self.space.to_scaled(found.values))
-        limit, loss = useful_horizon(self.problem, point), self.options.loss
+        limit = useful_horizon(self.problem, point)
         if limit is None and windows.restarted and self.plain:
             # A run that is chaotic nearby may happen to pass here, and its gradients still follow the rattle.
             limit = self.plain.useful_horizon
@@ -166,15 +155,11 @@ class WindowedFit:
             search.lead_with(point)
             status: Status = "converged" if search.finish(_FINE, _MOST_STEPS) else "not_converged"
             single = self._solution(search, status)
-            if not slipped(self.problem, single.residuals, loss) or slipped(
-                self.problem, found.residuals, loss
-            ):
+            if not self._slipped(single) or self._slipped(found):
                 return self._better_than_plain(single, seconds)
-        cause = (
-            "A single run drifts away from the data"
-            if limit is None
-            else f"Gradients blow up after about {limit:.3g} s"
-        )
+        cause = "A single run drifts away from the data"
+        if limit is not None:
+            cause = f"Gradients blow up after about {limit:.3g} s"
         warning = (
             f"{cause}, so the log was fitted in windows of {seconds:.3g} s, which give the values and "
             "intervals. The curves and errors are those of a single run of the written model, which may "
@@ -201,23 +186,8 @@ class WindowedFit:
         columns = np.zeros((len(self.space), len(solution.residuals)))
         return Point(self.space.to_scaled(solution.values), np.inf, solution.residuals, columns)
 
-    def _data(self, point: Point) -> Point:
-        """Without the rows of the joins."""
-        rows = len(self.start_residuals)
-        return replace(point, residuals=point.residuals[:rows], columns=point.columns[:, :rows])
-
     def _solution(self, search: Search, status: Status) -> Solution:
-        point = self._data(search.leader()[0])
-        return Solution(
-            status=status,
-            values=self.space.to_values(point.scaled),
-            residuals=point.residuals,
-            start_residuals=self.start_residuals,
-            jacobian=None if status == "interrupted" else point.columns.T,
-            loss=self.options.loss,
-            method=WINDOWS if search.linearizer is not self.whole else f"{WINDOWS} + gauss-newton",
-            history=list(self.history),
-            held_by_stability=tuple(np.array(self.space.names)[search.limited].tolist()),
-            linearizer=search.linearizer,
-            single_run=None if search.linearizer is self.whole else self.whole,
-        )
+        solution = replace(search.solution(status, self.start_residuals), history=list(self.history))
+        if search.linearizer is self.whole:
+            return replace(solution, method=f"{WINDOWS} + gauss-newton")
+        return replace(solution, method=WINDOWS, single_run=self.whole)

@@ -148,9 +148,8 @@ class Windows:
         rig, spans = self.rig, self._spans.astype(self._dtype)
         model, first = rig.begin(self.trial.rig_lanes(self._named(values)))
         known = _coordinates(template)
-        later = _moved(
-            template, jnp.zeros_like(known).at[self._moving].set(starts / spans - known[self._moving])
-        )
+        change = jnp.zeros_like(known).at[self._moving].set(starts / spans - known[self._moving])
+        later = _moved(template, change)
         state = jax.tree.map(lambda *lanes: jnp.concatenate(lanes, axis=-1), _untimed(first), later)
         state = replace(state, steps_taken=first.steps_taken)
         end, signals = rig.whole.record(model, state, rig.samples, rig.samples * jnp.arange(rig.count))
@@ -165,20 +164,15 @@ class Windows:
         simulated, units = len(self._simulated), jnp.eye(len(values), dtype=values.dtype)
 
         def along(direction: Array) -> tuple:
-            moves = (
-                direction[:simulated] @ units[self._simulated],
-                jnp.broadcast_to(direction[simulated:, None], starts.shape),
-            )
-            return jax.jvp(partial(self._run, template=template), (values, starts), moves)
+            of_values = direction[:simulated] @ units[self._simulated]
+            of_starts = jnp.broadcast_to(direction[simulated:, None], starts.shape)
+            return jax.jvp(partial(self._run, template=template), (values, starts), (of_values, of_starts))
 
         directions = jnp.eye(simulated + self.size, dtype=values.dtype)
         (signals, ends), (tangents, end_tangents) = jax.vmap(along, out_axes=(None, 0))(directions)
         residuals, linear = jax.linearize(self._compare, values, signals)
-        by_values = (
-            jnp.zeros((len(values), *signals.shape), signals.dtype)
-            .at[self._simulated]
-            .set(tangents[:simulated])
-        )
+        by_values = jnp.zeros((len(values), *signals.shape), signals.dtype)
+        by_values = by_values.at[self._simulated].set(tangents[:simulated])
         # A delay or a filter mixes neighbouring windows, so the even and the odd ones are compared apart.
         odd = (jnp.arange(len(signals)) % 2 == 1)[:, None, None, None]
         columns = jnp.concatenate(

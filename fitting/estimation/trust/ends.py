@@ -4,22 +4,19 @@ An interval from the curvature holds only as far as the model is linear. Every r
 the fit has already compiled.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from ...solvers.gauss_newton import Lane, Tolerance
 from ...solvers.gradients import Gradients
-from ...solvers.identifiability import correlation_of, invert
-from ...solvers.jacobians import Linearizer, Point, jacobian_seconds
-from ...solvers.likelihood import Likelihood, Quadratic
-
-if TYPE_CHECKING:
-    from ...solvers.records import LeastSquares, Solution
-    from .intervals import Spread
+from ...solvers.identifiability import Inverse, correlation_of, invert
+from ...solvers.jacobians import Linearizer, jacobian_seconds
+from ...solvers.likelihood import Quadratic
+from ...solvers.records import LeastSquares
+from ...solvers.search import Solution
+from ...solvers.space import Space
 
 AT_95_PERCENT = 3.841  # the rise in chi-square at an end
 WIDEST = float(np.log(10.0))  # scaled units either way; a wider interval says nothing
@@ -39,6 +36,21 @@ _MOST_BISECTIONS = 8
 
 
 @dataclass(frozen=True)
+class Spread:
+    """The fit's uncertainty in scaled coordinates."""
+
+    space: Space
+    scaled: np.ndarray
+    inverse: Inverse
+    covariance: np.ndarray
+    quantiles: np.ndarray  # sigmas to each end of a 95% interval
+
+    @property
+    def reach(self) -> np.ndarray:
+        return self.quantiles * np.sqrt(np.maximum(np.diag(self.covariance), 0.0))
+
+
+@dataclass(frozen=True)
 class End:
     """One side of one value: the error has risen, or a bound came first, or nothing stops the value."""
 
@@ -48,28 +60,22 @@ class End:
 
 class EndCheck:
     def __init__(
-        self,
-        problem: LeastSquares,
-        solution: Solution,
-        spread: Spread,
-        optimum: Point,
-        linearizer: Linearizer,
+        self, problem: LeastSquares, solution: Solution, spread: Spread, linearizer: Linearizer
     ) -> None:
         self.space, self.spread, self.linearizer = problem.space, spread, linearizer
-        self.likelihood = Likelihood(problem, solution.loss)
-        self.likelihood.rescale(optimum)
-        at_optimum = self.likelihood(optimum)
+        self.likelihood, self.optimum = solution.optimum(problem)
+        at_optimum = self.likelihood(self.optimum)
         self._plain_weight = 1 / (at_optimum.excess * at_optimum.redundancy)
-        self.likelihood.hold_weights(optimum)
-        self.best = self.likelihood(optimum)
+        self.likelihood.hold_weights(self.optimum)
+        self.best = self.likelihood(self.optimum)
         self._jacobian_seconds = jacobian_seconds(problem)
         self.seconds = linearizer.seconds if isinstance(linearizer, Gradients) else self._jacobian_seconds
         self.affordable = _QUICK / self.seconds  # runs
         # Where the search came from: it has run the model on that side, if each value had its effect there.
         self._came_from = np.zeros(len(self.space))
         if solution.start_effects is not None:
-            felt = solution.start_effects > _STILL_FELT * np.linalg.norm(optimum.columns, axis=1)
-            self._came_from = np.where(felt, self.space.scaled_start - optimum.scaled, 0.0)
+            felt = solution.start_effects > _STILL_FELT * np.linalg.norm(self.optimum.columns, axis=1)
+            self._came_from = np.where(felt, self.space.scaled_start - self.best.scaled, 0.0)
 
     def ends(self, claims: dict[int, float]) -> dict[int, tuple[End, End]]:
         """The lower and upper ends of the values whose intervals claim to reach so far, by index."""
@@ -144,16 +150,14 @@ class EndCheck:
 
     def _refitted(self, here: Quadratic, index: int, weight: float, enough: float) -> tuple[Quadratic, float]:
         """Fits the other values again, unless the rise is below `enough` already. Returns the rise too."""
-        low, high = self.space.scaled_lower.copy(), self.space.scaled_upper.copy()
-        low[index] = high[index] = here.scaled[index]
-        lane = Lane(self.space, here, (low, high))
+        lane = Lane(self.space, here, held=np.arange(len(self.space)) == index)
         for _ in range(_MOST_REFITS):
             rise = weight * (lane.here.value - self.best.value)
             if not enough <= rise < np.inf or weight * lane.promise() * lane.here.excess < 0.1 * rise:
                 break
             if (trial := lane.propose(Tolerance(1e-4, 1e-9))) is None:
                 break
-            lane.consider(self.likelihood(next(self.linearizer(trial[:, None], np.inf))))
+            lane.consider(self.likelihood(self.linearizer.at(trial)))
         return lane.here, weight * (lane.here.value - self.best.value)
 
     def _end(self, index: int, side: int, reach: float, first: Quadratic | None, claimed: bool = True) -> End:
@@ -182,7 +186,7 @@ class EndCheck:
             inside, near, distance, first = here, distance, min(growth * distance, furthest), None
 
     def _run(self, start: Quadratic, index: int, offset: float) -> Quadratic:
-        return self.likelihood(next(self.linearizer(self._along(start, index, offset)[:, None], np.inf)))
+        return self.likelihood(self.linearizer.at(self._along(start, index, offset)))
 
     def _crossing(
         self, index: int, side: int, weight: float, inside: Quadratic, near: float, far: float

@@ -1,27 +1,22 @@
 """How far each fitted value can be trusted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ...devices import padded_batches
+from ...result.records import Interval, ParameterStatus
 from ...solvers.gradients import Gradients
-from ...solvers.identifiability import Inverse, correlation_of, invert, silent_columns, trade_offs
-from ...solvers.jacobians import Point
-from ...solvers.likelihood import Likelihood, weights_and_bends
+from ...solvers.identifiability import correlation_of, invert, silent_columns, trade_offs
+from ...solvers.likelihood import weights_and_bends
 from ...solvers.noise import rms
-from ...solvers.records import Block, LeastSquares, Solution
-from ...solvers.space import Space
-from .ends import WIDEST, End, EndCheck
+from ...solvers.records import Block, LeastSquares
+from ...solvers.search import Solution
+from .ends import WIDEST, End, EndCheck, Spread
 from .residuals import BlockFit, judge, score_covariance
-
-Interval = tuple[float, float]
-ParameterStatus = Literal["ok", "at_bound", "not_determined", "unfinished", "unchecked"]
 
 _LOST = "its effect is lost in the noise or can be made up by other parameters"
 _NOT_RUN = "there were too many intervals to test, and one about as wide did not hold"
@@ -46,21 +41,6 @@ _UNCHECKED = Verdict(
     None,
     'intervals need a Jacobian, which is too large here; method = "gauss-newton" forms it anyway',
 )
-
-
-@dataclass(frozen=True)
-class Spread:
-    """The fit's uncertainty in scaled coordinates."""
-
-    space: Space
-    scaled: np.ndarray
-    inverse: Inverse
-    covariance: np.ndarray
-    quantiles: np.ndarray  # sigmas to each end of a 95% interval
-
-    @property
-    def reach(self) -> np.ndarray:
-        return self.quantiles * np.sqrt(np.maximum(np.diag(self.covariance), 0.0))
 
 
 @dataclass(frozen=True)
@@ -89,9 +69,8 @@ class Trust:
         @np.errstate(all="ignore")  # a figure may have no value on a bound
         def figures(moves: np.ndarray) -> np.ndarray:
             """Always as many lanes, so that a compiled function is compiled once."""
-            scaled = space.clip(
-                spread.scaled[:, None] + moves[:, padded_batches(moves.shape[1], 2 * count + 1)[0]]
-            )
+            lanes = padded_batches(moves.shape[1], 2 * count + 1)[0]
+            scaled = space.clip(spread.scaled[:, None] + moves[:, lanes])
             return np.broadcast_to(np.asarray(function(list(space.to_values(scaled))), float), 2 * count + 1)
 
         moves = 1e-2 * np.concatenate([np.eye(count), -np.eye(count), np.zeros((count, 1))], 1)
@@ -112,9 +91,8 @@ class Trust:
             reason = f"it follows {name}" if name in self.reasons else ""
             return Verdict(self.status[name], (float(low), float(high)), reason)
         # A figure may be known though its ingredients are not, as a ratio is when both can scale together.
-        reach = spread.quantiles[used].max(initial=0.0) * np.sqrt(
-            max(gradient @ spread.covariance @ gradient, 0)
-        )
+        sigma = np.sqrt(max(gradient @ spread.covariance @ gradient, 0))
+        reach = spread.quantiles[used].max(initial=0.0) * sigma
         if not spread.inverse.sees(gradient) or not np.isfinite(reach) or self.unlimited.intersection(used):
             return Verdict("not_determined", None, "the data doesn't set the values that it follows")
         low, high = figures(np.outer(np.sign(gradient), [-2 * WIDEST, 2 * WIDEST]))[:2]
@@ -124,11 +102,10 @@ class Trust:
         return Verdict("ok", interval)
 
 
-def _spread(problem: LeastSquares, solution: Solution, jacobian: np.ndarray) -> Spread:
+def _spread(problem: LeastSquares, solution: Solution) -> Spread:
     """The sandwich estimate: the curvature's inverse on both sides of the covariance of the gradient."""
-    likelihood = Likelihood(problem, solution.loss)
-    point = Point(problem.space.to_scaled(solution.values), np.inf, solution.residuals, jacobian.T)
-    likelihood.rescale(point)
+    likelihood, point = solution.optimum(problem)
+    jacobian = point.columns.T
     silent = silent_columns(problem, jacobian)
     freedom = len(jacobian) - int((~silent).sum()) + sum(bool(one.prior) for one in problem.space.dimensions)
     absorbed = len(jacobian) / max(freedom, 1)
@@ -151,9 +128,8 @@ def _spread(problem: LeastSquares, solution: Solution, jacobian: np.ndarray) -> 
     covariance = inverse.matrix @ scores @ inverse.matrix
     if len(problem.space) >= _DENTS_THE_SPECTRUM:
         least, found = np.diag(inverse.matrix @ if_white @ inverse.matrix), np.diag(covariance)
-        widening = np.sqrt(
-            np.divide(least, found, out=np.ones_like(least), where=(found > 0) & (found < least))
-        )
+        narrow = (found > 0) & (found < least)
+        widening = np.sqrt(np.divide(least, found, out=np.ones_like(least), where=narrow))
         covariance *= np.outer(widening, widening)
     plain = np.diag(inverse.matrix) * absorbed
     inflation = np.divide(np.diag(covariance), plain, out=np.ones_like(plain), where=plain > 0)
@@ -228,12 +204,13 @@ def _from_runs(spread: Spread, index: int, claim: Verdict, below: End, above: En
 
 
 def _checked(
-    problem: LeastSquares, solution: Solution, spread: Spread, claims: list[Verdict], optimum: Point
+    problem: LeastSquares, solution: Solution, spread: Spread, claims: list[Verdict]
 ) -> list[Verdict]:
     """Windows have rows and unknowns of their own, so a fit that ends in them keeps the curvature's word."""
     if solution.linearizer is None or solution.in_windows:
         return claims
-    check, space = EndCheck(problem, solution, spread, optimum, solution.linearizer), problem.space
+    check, space = EndCheck(problem, solution, spread, solution.linearizer), problem.space
+    columns = check.optimum.columns
     # A sensor's offset acts linearly, and the model can't be run beyond the stability limit.
     rising = {
         index: _reach(spread, index)
@@ -241,7 +218,7 @@ def _checked(
         if claim.interval
         and spread.reach[index] > 0
         and space.names[index] not in solution.held_by_stability
-        and not (space.direct[index] and np.ptp(optimum.columns[index][optimum.columns[index] != 0]) == 0)
+        and not (space.direct[index] and np.ptp(columns[index][columns[index] != 0]) == 0)
     }
     unknown = [i for i, claim in enumerate(claims) if not claim.interval and not spread.inverse.tangled[i]]
     found = check.ends(rising) | check.limits(unknown)
@@ -281,7 +258,8 @@ def assess(problem: LeastSquares, solution: Solution, informative: np.ndarray | 
     correlation = np.full((len(names), len(names)), np.nan)
     verdicts = [_UNCHECKED if finished else _UNFINISHED] * len(names)
     if finished and names and solution.jacobian is not None:
-        spread = _spread(problem, solution, solution.jacobian if informative is None else informative)
+        seen = solution if informative is None else replace(solution, jacobian=informative)
+        spread = _spread(problem, seen)
         unseen = spread.inverse.reasons(names)
         claims = [
             Verdict("not_determined", None, unseen[name])
@@ -289,8 +267,7 @@ def assess(problem: LeastSquares, solution: Solution, informative: np.ndarray | 
             else _from_curvature(spread, index, name in solution.held_by_stability)
             for index, name in enumerate(names)
         ]
-        optimum = Point(spread.scaled, np.inf, solution.residuals, solution.jacobian.T)
-        verdicts = _checked(problem, solution, spread, claims, optimum)
+        verdicts = _checked(problem, solution, spread, claims)
         unknown = np.array([verdict.status == "not_determined" for verdict in verdicts])
         unlimited = frozenset(i for i, claim in enumerate(claims) if claim.interval and unknown[i])
         correlation = correlation_of(spread.covariance, unknown)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ...solvers.gauss_newton import Lane, Tolerance
-from ...solvers.jacobians import Linearizer, Point
+from ...solvers.jacobians import Linearizer
 from ...solvers.likelihood import Likelihood, Quadratic
-from ...solvers.records import LeastSquares, Solution
+from ...solvers.records import LeastSquares
+from ...solvers.search import Solution
 from .ends import AT_95_PERCENT
 from .intervals import Trust
 
@@ -14,10 +15,7 @@ _UNKNOWN_REACH = 1.0  # scaled units, for a parameter with no interval
 
 
 def _refit(likelihood: Likelihood, linearizer: Linearizer, start: np.ndarray, held: int) -> Quadratic:
-    space = likelihood.space
-    low, high = space.scaled_lower.copy(), space.scaled_upper.copy()
-    low[held] = high[held] = start[held]
-    lane = Lane(space, likelihood(linearizer.at(start)), (low, high))
+    lane = Lane(likelihood.space, likelihood(linearizer.at(start)), held=np.arange(len(start)) == held)
     for _ in range(20):
         if (trial := lane.propose(Tolerance(0.01, 1e-7))) is None:
             break
@@ -35,10 +33,8 @@ def profile(
     space, spread, index = problem.space, trust.spread, problem.space.names.index(name)
     if spread is None or solution.jacobian is None:
         return solution.values[[index]], np.zeros(1)
-    likelihood, linearizer = Likelihood(problem, solution.loss), solution.linearizer or Linearizer(problem)
-    point = Point(spread.scaled, np.inf, solution.residuals, solution.jacobian.T)
-    likelihood.rescale(point)
-    best = likelihood(point)
+    likelihood, point = solution.optimum(problem)
+    best, linearizer = likelihood(point), solution.linearizer or Linearizer(problem)
     reach, weight, valley = _UNKNOWN_REACH, 1 / best.excess, np.eye(len(space))[index]
     if trust.status[name] in ("ok", "at_bound") and spread.reach[index] > 0:
         reach, plain = spread.reach[index], spread.inverse.matrix[index]

@@ -1,13 +1,11 @@
 """What a sensor's residuals say: how they are correlated in time, and whether they are more than noise."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft, linalg, special
 
-from ...solvers.noise import rms, robust_sigma, spread, white_noise
+from ...solvers.noise import error_size, rms, robust_sigma, spread, white_noise
 from ...solvers.records import Block
 
 _MOST_LAGS = 40
@@ -54,8 +52,7 @@ def _lagging_deviation(residuals: np.ndarray) -> float:
 
 def judge(block: Block, residuals: np.ndarray, loss: str = "squares") -> BlockFit:
     """Chi-square against noise that was not taken from the misfit, so that a wrong model shows."""
-    size = rms(residuals) if loss == "squares" else robust_sigma(residuals)
-    noise = white_noise(block, residuals)
+    size, noise = error_size(residuals, loss), white_noise(block, residuals)
     if block.noise is None and size > 1.05 * noise:
         noise = max(noise, min(size, _lagging_deviation(residuals)))
     chi_square = (size / noise) ** 2
