@@ -15,6 +15,7 @@ from jaxbeam.display import html_text, printable
 from ..table import Table
 from .findings import Findings
 from .records import Estimate, Profile, Run
+from .road_load import in_trade_units
 from .tables import VERDICTS, Traces, brief_table, design_tables, errors_table, front_table, ranges_table
 
 if TYPE_CHECKING:
@@ -67,6 +68,11 @@ class Result:
         return {name: one for name, one in self.derived.items() if not one.same_as(self.parameters.get(name))}
 
     @property
+    def road_load(self) -> dict[str, Estimate]:
+        """A coast-down's f0, f1 and f2 for speeds in km/h."""
+        return in_trade_units(self.derived)
+
+    @property
     def traces(self) -> Traces:
         runs = self.experiments.items()
         return {(name, run.role, sensor): one for name, run in runs for sensor, one in run.traces.items()}
@@ -79,7 +85,8 @@ class Result:
         """What the terminal shows. `truth` holds the values that synthetic data was made with, by name."""
         runs = self.experiments.items()
         own = {f"{key} ({name})": one for name, run in runs for key, one in run.unknowns.items()}
-        groups = {"Parameter": self.parameters, "Derived": self.further_figures, "Each run's own": own}
+        groups = {"Parameter": self.parameters, "Derived": self.further_figures}
+        groups |= {"Road load": self.road_load, "Each run's own": own}
         recorded = {} if self.design else {key: one for key, one in self.traces.items() if one.rms is None}
         tables = [
             *(brief_table(group, name, truth or {}) for name, group in groups.items()),

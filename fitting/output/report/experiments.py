@@ -38,7 +38,7 @@ def _run_blocks(run: Run, kind: str) -> list[Block]:
         for label, (values, unit) in trace.axes.items():
             figure = _sensor_figure(sensor, trace, kind, label, values, unit, len(trace.axes) == 1)
             x_label = figure.x_label.replace(label, f"{label}, extension positive")
-            blocks.append(replace(figure, x_label=x_label))
+            blocks.append(figure if run.rig == "coastdown" else replace(figure, x_label=x_label))
         if sensor in timed:
             wide = len(timed) <= 2
             blocks.append(_sensor_figure(sensor, trace, kind, "time", trace.time, "s", wide))
@@ -62,8 +62,8 @@ def _worst_stretch(trace: Trace, measured: np.ndarray) -> Trace:
 
 
 def _is_table(trace: Trace) -> bool:
-    """A force-velocity table has no position, and the order of its rows means nothing."""
-    return list(trace.axes) == ["velocity"]
+    """A force-velocity table or speed bins: there is no position, and the order of rows means nothing."""
+    return list(trace.axes) in (["velocity"], ["speed"])
 
 
 def _sensor_figure(

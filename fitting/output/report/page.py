@@ -85,6 +85,7 @@ def answer_section(result: Result) -> Section:
         *(Note(warning, "warning") for warning in result.warnings),
         estimates_table(result.parameters),
         estimates_table(result.further_figures, "Derived"),
+        estimates_table(result.road_load, "Road load"),
         *([Code("JBeam to paste", result.paste)] if result.paste else []),
         errors_table(result.traces, display_unit),
         *(_diff(result.diff) if result.diff else []),
