@@ -7,19 +7,19 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
-from .table import MAX_CHANNELS, Channel, Table
+from .refusals import check_channel_count, refusing_damage
+from .table import Channel, Table
 
 
 def read_matlab(path: Path) -> Table:
     from scipy.io import loadmat
 
-    try:
-        with path.open("rb") as file:
-            variables = loadmat(file, simplify_cells=True)
-    except NotImplementedError:
-        raise InputError("this is a version 7.3 MAT file. Save it with save(name, '-v7')", path) from None
-    except Exception as error:  # SciPy reports a damaged file with any of a dozen types
-        raise InputError(f"can't read this as a MAT file ({error}). Save it again with '-v7'", path) from None
+    with path.open("rb") as file, refusing_damage(path, "a MAT file"):
+        variables = loadmat(file, simplify_cells=True)
+    return table_of_variables(path, variables)
+
+
+def table_of_variables(path: Path, variables: dict[str, Any]) -> Table:
     table = Table([])
     for name, value in variables.items():
         if not name.startswith("__"):
@@ -41,8 +41,7 @@ def _collect(path: Path, table: Table, name: str, value: Any) -> None:
             table.constants[name] = float(array)
             return
         columns = np.atleast_2d(array if array.shape[0] < array.shape[-1] else array.T).astype(float)
-        if len(table.channels) + len(columns) > MAX_CHANNELS:
-            raise InputError(f"over the limit of {MAX_CHANNELS} channels. Save only those needed", path)
+        check_channel_count(path, len(table.channels) + len(columns))
         for index, column in enumerate(columns):
             table.channels.append(Channel(f"{name}.{index + 1}" if array.ndim == 2 else name, None, column))
 

@@ -1,5 +1,6 @@
 """ASAM MDF files, through the optional asammdf. Each channel group has its own time stamps."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,41 +8,57 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
+from .refusals import refusing_damage
 from .table import Channel, Table
 from .units import quantities_of
 
 _TIME_MASTER = 1  # MDF's sync type; the others are angle, distance and index
+_NO_VALUE = re.compile(rb"\bsna\b|\bn/a\b|not.?avail|unavail|invalid|error|fault|\binit", re.IGNORECASE)
 
 
 def read_mdf(path: Path) -> Table:
-    try:
-        from asammdf import MDF
-    except ImportError:
-        raise InputError("MDF files need an extra: run pip install '.[mdf]' in a clone", path) from None
-    try:
-        with path.open("rb") as file, MDF(file) as recording:
-            signals = list(recording.iter_channels())
-            masters = {
-                group: recording.get_channel_unit(group=group, index=index).strip()
-                for group, index in recording.masters_db.items()
-            }
-    except Exception as error:  # asammdf has no one type for a damaged file
-        raise InputError(f"can't read this as an MDF file ({error}). Export it as CSV", path) from None
+    from asammdf import MDF
+
+    with path.open("rb") as file, refusing_damage(path, "an MDF file"), MDF(file) as recording:
+        signals = [(signal, _values(signal)) for signal in recording.iter_channels(raw=True)]
+        masters = {
+            group: recording.get_channel_unit(group=group, index=index).strip()
+            for group, index in recording.masters_db.items()
+        }
     clocks: dict[int, Channel] = {}
     channels = []
-    for signal in signals:
-        if signal.samples.ndim != 1 or signal.samples.dtype.kind not in "fiub":
+    for signal, values in signals:
+        if values is None:
             continue
         clock = clocks.get(signal.group_index)
         if clock is None or not np.array_equal(clock.values, signal.timestamps):
             master, clock = _master(path, signal, masters.get(signal.group_index))
             clocks[signal.group_index] = clock
             channels.append(master)
-        values = signal.samples.astype(float)
         if signal.invalidation_bits is not None:
             values[np.asarray(signal.invalidation_bits, bool)] = np.nan
         channels.append(Channel(signal.name, signal.unit.strip() or None, values, clock=clock))
     return Table(channels)
+
+
+def _values(signal: Any) -> np.ndarray | None:
+    """A signal's numbers. Its conversion may name some codes: states such as gears, or "not available"."""
+    if signal.samples.ndim != 1 or signal.samples.dtype.kind not in "fiub":
+        return None
+    if not signal.conversion:
+        return signal.samples.astype(float)
+    codes, places = np.unique(signal.samples, return_inverse=True)
+    values = signal.conversion.convert(codes)
+    if values.dtype.kind not in "fiub":
+        unnamed = (b"", signal.conversion.referenced_blocks.get("default_addr"))
+        # A signal with a unit measures something, so there a named code is no measurement.
+        is_missing = [
+            isinstance(text, bytes) and text not in unnamed and bool(signal.unit or _NO_VALUE.search(text))
+            for text in values.tolist()
+        ]
+        numbers = signal.conversion.convert(codes, ignore_value2text_conversions=True)
+        values = np.where(is_missing, np.nan, numbers if numbers.dtype.kind in "fiub" else codes)
+    return values.astype(float)[places]
 
 
 def _master(path: Path, signal: Any, unit: str | None) -> tuple[Channel, Channel]:

@@ -1,4 +1,4 @@
-"""From a path to a log: pick the reader by content, then settle names and time columns."""
+"""From a path to a log: read its table, then settle names and time columns."""
 
 import re
 from collections import Counter
@@ -11,30 +11,13 @@ import numpy as np
 from jaxbeam.errors import InputError
 
 from ..frames import Frame, as_source
-from .delimited import read_delimited
+from .formats import read_table
 from .frame import read_frame
 from .log import Log
 from .lookup import named
-from .matlab import read_matlab
-from .mdf import read_mdf
 from .names import folded, likeness
-from .spreadsheet import read_workbook
 from .stamps import looks_packed, unpacked
-from .table import MAX_FILE_BYTES, Channel, Table
-from .vbox import read_vbox
-
-_EXPORTS = {
-    ".ld .ldx": "In MoTeC i2, use File > Export Data and choose CSV",
-    ".xrk .xrz .drk": "In AiM Race Studio, export the session as CSV",
-    ".vbb .dbn": "In VBOX Test Suite or Circuit Tools, save it as .vbo",
-    ".tdms .tdm": "In LabVIEW or DIAdem, export it as .lvm or CSV",
-    ".pds": "In Pi Toolbox, export it as text or MAT",
-    ".dxd .d7d .dxz": "In Dewesoft, export it as CSV, MAT or MDF4",
-    ".pvp .ctw": "In the dyno's software, export the run as CSV",
-    ".ibt": "Convert the iRacing log to CSV",
-    ".numbers": "In Numbers, export it as Excel or CSV",
-}
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+from .table import Channel, Table
 
 
 def is_telemetry(path: str | Path) -> bool:
@@ -47,7 +30,7 @@ def read(data: Any, sheet: str | int | None = None, where: Mapping[str, float | 
     source = data if isinstance(data, Frame) else as_source(data, "data")
     path = source.path if isinstance(source, Frame) else source
     try:
-        table = read_frame(source, sheet) if isinstance(source, Frame) else _read_table(path, sheet)
+        table = read_frame(source, sheet) if isinstance(source, Frame) else read_table(path, sheet)
     except OSError as error:
         raise InputError(f"can't read this file: {error.strerror or error}", path) from None
     if not any(channel.fault or np.isfinite(channel.values).any() for channel in table.channels):
@@ -58,31 +41,6 @@ def read(data: Any, sheet: str | int | None = None, where: Mapping[str, float | 
     for column, value in (where or {}).items():
         _keep_rows(path, table, column, value)
     return Log(path, table)
-
-
-def _read_table(path: Path, sheet: str | int | None) -> Table:
-    size, suffix = path.stat().st_size, path.suffix.lower()
-    for suffixes, advice in _EXPORTS.items():
-        if suffix in suffixes.split():
-            raise InputError(f"{suffix} is a closed format. {advice}", path)
-    if not path.is_file() or not size:
-        raise InputError("this is empty, or not a file", path)
-    if size > MAX_FILE_BYTES:
-        message = f"over the limit of {MAX_FILE_BYTES >> 30} GiB. Export fewer channels or a shorter time"
-        raise InputError(message, path)
-    with path.open("rb") as file:
-        start = file.read(4096)
-    if start.startswith(_WORKBOOK_STARTS):
-        return read_workbook(path, sheet)
-    if sheet is not None:
-        raise InputError(f"this is not a workbook, so it has no sheet '{sheet}'. Leave `sheet` out", path)
-    if re.match(rb"MATLAB \d\.\d MAT-file", start) or (suffix == ".mat" and b"\0" in start):
-        return read_matlab(path)
-    if start.startswith((b"MDF     ", b"UnFinMF ")):
-        return read_mdf(path)
-    if suffix == ".vbo" or re.search(rb"^\[header\]\s+satellites", start, re.MULTILINE):
-        return read_vbox(path)
-    return read_delimited(path)
 
 
 def _unpack_clock_times(table: Table) -> None:

@@ -81,7 +81,7 @@ def test_vbox_across_midnight(log_of):
         ("a.XRK", b"<h", "Race Studio.*CSV"),
         ("a.xlsx", b"PK\x03\x04 cut off", "workbook"),
         ("a.mat", b"MATLAB 5.0 MAT-file\0", "MAT file"),
-        ("a.mat", b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "7.3.*-v7"),
+        ("a.mat", b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "7.3"),
         ("a.bin", bytes(range(256)) * 4, "CSV"),
     ],
 )
