@@ -1,7 +1,7 @@
 """Columns of cells, from a text file or a sheet, turned into channels of numbers."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,14 @@ import numpy as np
 from jaxbeam.errors import InputError
 
 from . import numerals
-from .layout import Layout, kind
+from .layout import Layout, is_channel_name, kind
 from .names import split_unit, tidy
 from .stamps import is_stamp, seconds_of
-from .table import Channel, Table
+from .table import STEADY_ROWS, Channel, Table
 from .units import is_unit
+
+_MOST_GARBLED = 0.02  # of a column's cells; more than this is a way of writing numbers, not noise
+_TWO_WORDS = re.compile(r"[^\W\d]{2}[\W\d]+[^\W\d]{2}")
 
 
 @dataclass
@@ -24,6 +27,7 @@ class Body:
     lines: np.ndarray
     marks: set[str]  # the decimal marks that the file is seen to use
     commas: bool = False  # whether commas separate the cells, which makes a point the decimal mark
+    overlong: list[int] = field(default_factory=list)  # lines with cells beyond the columns
 
     def keep(self, rows: np.ndarray) -> None:
         if not rows.all():
@@ -31,7 +35,8 @@ class Body:
 
 
 def build_table(path: Path, layout: Layout, body: Body) -> Table:
-    table = Table([], named=bool(layout.names), rate=layout.rate)
+    table = Table([], named=bool(layout.names), rate=layout.rate, above=layout.above)
+    _drop_side_notes(table, layout, body)
     _drop_remarks(table, layout, body)
     for index, cells in enumerate(body.columns):
         name = layout.names[index] if index < len(layout.names) else ""
@@ -79,6 +84,16 @@ def _mostly_numbers(cells: np.ndarray) -> bool:
     return 2 * kinds.count("n") >= len(kinds) > 0
 
 
+def _drop_side_notes(table: Table, layout: Layout, body: Body) -> None:
+    """Their columns stay, empty, so that a column's number is the one in the file."""
+    if not layout.notes:
+        return
+    blank = np.full(len(body.lines), np.nan)
+    body.columns = [blank if index in layout.notes else cells for index, cells in enumerate(body.columns)]
+    body.keep(np.any([cells == cells for cells in body.columns], axis=0))
+    table.notes.append(f"left out the notes beside the table, from column {layout.notes[0] + 1}")
+
+
 def _drop_remarks(table: Table, layout: Layout, body: Body) -> None:
     """Leave out rows that are not samples: comments, a repeated header, totals, a second table."""
     if all(cells.dtype != object for cells in body.columns):
@@ -90,7 +105,10 @@ def _drop_remarks(table: Table, layout: Layout, body: Body) -> None:
     ]
     if not numeric:
         return
-    lead = numeric[0]
+    # Notes that touch the table fill few of its rows.
+    counts = {i: np.count_nonzero(body.columns[i] == body.columns[i]) for i in numeric}
+    lead = next(i for i in numeric if 2 * counts[i] > max(counts.values()) or _is_named(layout, i))
+    numeric = numeric[numeric.index(lead) :]
     keep = np.ones(len(body.lines), bool)
     labelled = [i for i in range(lead + 1) if body.columns[i].dtype == object]
     suspects = sorted({row for i in labelled for row in _worded_rows(body.columns[i], i == lead)})
@@ -103,18 +121,38 @@ def _drop_remarks(table: Table, layout: Layout, body: Body) -> None:
         kinds = [kind(cells[i]) for i in numeric]
         headings = {cells[i] for i, letter in zip(numeric, kinds, strict=True) if letter == "t"}
         is_heading = len(headings) > max(len(numeric) // 2, 1) and not cells[lead].startswith("#")
+        if is_heading and (len(headings) < len(numeric) or not any(map(is_channel_name, headings))):
+            is_heading = not _runs_on(body.columns[lead], row)  # or it is a remark with a comma in it
         if is_heading and row < last_sample and not _repeats_header(headings, layout):
             table.warnings.append(f"another table starts at line {body.lines[row]}; only the first is read")
             keep[row:] = False
             break
         is_lost_sample = len(numeric) == 1 and row < last_sample and not _repeats_header(headings, layout)
-        is_remark = "n" not in kinds and not is_lost_sample
+        is_remark = ("n" not in kinds or _is_remark(cells[lead])) and not is_lost_sample
         if is_remark or row > last_sample or cells[lead].startswith("#") or _is_total(cells[: lead + 1]):
             keep[row] = False
     if not keep.all():
         skipped = body.lines[~keep]
         table.notes.append(f"skipped {len(skipped)} row(s) that are not samples, from line {skipped[0]}")
     body.keep(keep)
+
+
+def _is_named(layout: Layout, column: int) -> bool:
+    return any(map(is_channel_name, layout.names[column : column + 1]))
+
+
+def _is_remark(cell: str) -> bool:
+    return _TWO_WORDS.search(cell) is not None
+
+
+def _runs_on(cells: np.ndarray, row: int) -> bool:
+    """Whether a rising column goes on at its pace after a row."""
+    if not 2 <= row < len(cells) - 1:
+        return False
+    earlier, before, after = (
+        numerals.value_of(numerals.plain(str(cell)), ".") for cell in cells[[row - 2, row - 1, row + 1]]
+    )
+    return 0 < after - before <= 3 * (before - earlier)
 
 
 def _repeats_header(headings: set[str], layout: Layout) -> bool:
@@ -161,7 +199,9 @@ def _read_cells(path: Path, channel: Channel, body: Body) -> None:
             return
     else:
         _read_numerals(path, channel, cells, rows, body)
-    _judge_unread(path, channel, cells, rows[np.isnan(channel.values[rows])])
+    unread = rows[np.isnan(channel.values[rows])]
+    channel.unread = {channel.line(row): cells[row].strip() for row in unread if kind(cells[row]) != " "}
+    judge_unread(path, channel)
 
 
 def _read_numerals(path: Path, channel: Channel, cells: np.ndarray, rows: np.ndarray, body: Body) -> None:
@@ -195,16 +235,21 @@ def _read_numerals(path: Path, channel: Channel, cells: np.ndarray, rows: np.nda
             refuse(odd, f"is not in {channel.unit} like the rest. Use one unit in a column")
 
 
-def _judge_unread(path: Path, channel: Channel, cells: np.ndarray, rows: np.ndarray) -> None:
-    """A word such as ERR is a missing sample. A cell with digits in it is a value that would be lost."""
-    unread = [row for row in rows if kind(cells[row]) != " "]
-    garbled = [row for row in unread if any(map(str.isdigit, cells[row])) and "1.#" not in cells[row]]
-    if garbled:
-        cell, expected = cells[garbled[0]].strip()[:40], "time" if channel.stamped else "number"
-        message = f"'{cell}' in column '{channel.name}' is not a {expected}. Correct it or empty the cell"
-        channel.fault = channel.fault or InputError(message, path, channel.line(garbled[0]))
-    elif unread:
+def judge_unread(path: Path, channel: Channel) -> None:
+    """Words are missing samples. Other cells with digits are values, and only a rare one may be lost."""
+    garbled = [
+        (line, cell)
+        for line, cell in channel.unread.items()
+        if any(map(str.isdigit, cell)) and "1.#" not in cell and not _is_remark(cell)
+    ]
+    samples = np.count_nonzero(np.isfinite(channel.values))
+    if len(garbled) > (max(_MOST_GARBLED * samples, 1) if samples >= STEADY_ROWS else 0):
+        (line, cell), wanted = garbled[0], "time" if channel.stamped else "number"
+        message = f"'{cell[:40]}' in column '{channel.name}' is not a {wanted}. Correct it or empty the cell"
+        channel.fault = channel.fault or InputError(message, path, line)
+    elif channel.unread:
+        line, cell = next(iter(channel.unread.items()))
         channel.warning = (
-            f"{len(unread)} cell(s) of '{channel.name}' hold text and count as missing, "
-            f"first '{cells[unread[0]].strip()[:40]}' at line {channel.line(unread[0])}"
+            f"{len(channel.unread)} cell(s) of '{channel.name}' hold text and count as missing, "
+            f"first '{cell[:40]}' at line {line}"
         )

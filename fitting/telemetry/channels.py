@@ -37,11 +37,18 @@ class Channels(Mapping[str, LoggedChannel]):
         self._log, self._time, self._rate = log, time, rate
         self.notes, self.warnings = log.notes, log.warnings
         self._channels = {}
+        refusals = []
         for channel in log.channels:
-            if channel.fault is None and np.isfinite(channel.values).any():
-                self._channels[channel.name] = self._in_si(channel)
-            elif channel.fault and channel.text is None:
-                log.warn(f"'{channel.name}' is left out: {channel.fault}")
+            fault = channel.fault
+            if fault is None and np.isfinite(channel.values).any():
+                try:
+                    self._channels[channel.name] = self._in_si(channel)
+                except InputError as error:
+                    refusals.append(fault := error)
+            if fault and channel.text is None:
+                log.warn(f"'{channel.name}' is left out: {fault}")
+        if refusals and len(refusals) >= len(self._channels):  # then the log is at fault, not a channel
+            raise refusals[0]
 
     def __getitem__(self, column: str | int) -> LoggedChannel:
         if column in self._channels:

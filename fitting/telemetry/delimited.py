@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import warnings
+from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from pathlib import Path
+from statistics import mode
 from typing import TextIO
 
 import numpy as np
@@ -15,13 +17,15 @@ from jaxbeam.errors import InputError
 from ..decoding import decode
 from . import numerals
 from .cells import Body, build_table
-from .layout import HEAD_ROWS, Layout, Row, find_layout, kind
-from .table import MAX_CHANNELS, Table
+from .layout import HEAD_ROWS, Row, find_layout, kind
+from .table import MAX_CHANNELS, STEADY_ROWS, Table
+from .torn_rows import void_torn_rows
 from .units import is_unit
 
 _HEAD_BYTES = 2**20
 _SMALL_BYTES = 2**21  # NumPy reads this much in less time than pandas takes to import
-_STEADY_ROWS = 20  # full rows, after which a short last one counts as cut off
+_BLANK = ' \t\n,;|"\0\x1a'  # all that an empty row may hold
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1f]")  # a tenth of random bytes, and next to none of a text's
 _SPACES, _ONE_COLUMN = " ", "\x1f"
 _SEPARATORS = ("\t", ";", "|", ",", _SPACES)
 _RUN_TOGETHER = re.compile(r"[-+\d.,;|\s:eE/]+")
@@ -36,7 +40,7 @@ def read_head(path: Path) -> tuple[list[str], str]:
     if is_cut:
         data = data.rstrip(bytes(range(128, 256)))  # not in the middle of a character
     text, encoding = decode(data) or ("", "")
-    if not encoding or text.rstrip("\0").count("\0") > len(data) // 20:
+    if not encoding or len(_CONTROL.findall(text.rstrip("\0"))) > len(data) // 20:
         raise InputError("this is not a text file or a known format. Export the data as CSV", path)
     lines = io.StringIO(text, newline=None).readlines()
     return lines[: -1 if is_cut else None][:HEAD_ROWS], encoding
@@ -49,33 +53,29 @@ def read_delimited(path: Path) -> Table:
     layout = find_layout(rows)
     if layout is None:
         raise InputError(f"no rows of numbers in the first {HEAD_ROWS} lines. Is this the data file?", path)
-    if separator == _SPACES:
-        _check_spaced(path, layout, rows)
-    body = read_body(path, encoding, separator, rows[layout.start :], ends[layout.start], len(layout.names))
+    head = rows[layout.start :]
+    body = read_body(path, encoding, separator, head, ends[layout.start], len(layout.names))
     doubt += _drop_cut_off_row(path, body)
     table = build_table(path, layout, body)
-    for channel in table.channels[len(layout.names) :] if layout.names else ():
-        if len(filled := np.flatnonzero(np.isfinite(channel.values))):
-            raise _too_many_cells(path, channel.line(filled[0]))
+
+    def rows_at(numbers: Iterable[int]) -> list[Row]:
+        return [next(iter(_split([line], separator)[0]), []) for line in _lines_at(path, encoding, numbers)]
+
+    widths = [len(row) for row in head if any(row)] or [1]
+    is_ragged = separator != _SPACES and widths.count(max(widths)) > len(widths) / STEADY_ROWS
+    width = len(layout.names) or (max(widths) if is_ragged else mode(widths))
+    void_torn_rows(path, table, body, max([width - 1, *layout.notes]) + 1, rows_at, separator == _SPACES)
     table.warnings += doubt
     return table
 
 
-def _too_many_cells(path: Path, line: int | None) -> InputError:
-    message = (
-        "this row has more cells than the table has columns. "
-        "Name every column, and put quotes around numbers that hold the separator"
-    )
-    return InputError(message, path, line)
-
-
-def _check_spaced(path: Path, layout: Layout, rows: list[Row]) -> None:
-    """Between spaces an empty cell leaves no trace, so the rest of its row would shift to the left."""
-    width = len(layout.names or rows[layout.start])
-    for line, row in enumerate(rows[layout.start : -1], layout.start + 1):
-        if row and len(row) != width and kind(row[0]) == "n":
-            message = f"this row has {len(row)} cells, not {width}. Separate the cells with tabs or commas"
-            raise InputError(message, path, line)
+def _lines_at(path: Path, encoding: str, numbers: Iterable[int]) -> Iterator[str]:
+    """The lines with these numbers, which rise and count from 1."""
+    done = 0
+    with path.open(encoding=encoding, errors="replace") as file:
+        for number in numbers:
+            yield next(islice(file, number - done - 1, None), "")
+            done = number
 
 
 def _drop_cut_off_row(path: Path, body: Body) -> list[str]:
@@ -83,9 +83,9 @@ def _drop_cut_off_row(path: Path, body: Body) -> list[str]:
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 2, 0))
         is_ended = bool(set(file.read()) & set(b"\r\n"))
-    tails = [column[-_STEADY_ROWS:] for column in body.columns]
+    tails = [column[-STEADY_ROWS:] for column in body.columns]
     filled = np.sum([tail == tail for tail in tails], axis=0)
-    if is_ended or len(filled) < _STEADY_ROWS or filled[:-1].min() <= filled[-1]:
+    if is_ended or len(filled) < STEADY_ROWS or filled[:-1].min() <= filled[-1]:
         return []
     line = body.lines[-1]
     body.columns, body.lines = [column[:-1] for column in body.columns], body.lines[:-1]
@@ -97,7 +97,7 @@ def _split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
     if separator == _SPACES:
         cell = r'"[^"]*"|\S+(?: [\[(][^\s\d][^\])]*[\])])?'
         rows = [[c.strip('"') for c in re.findall(cell, line.lstrip("#% "))] for line in lines]
-        width = len(rows[len(rows) // 2]) if rows else 0
+        width = mode([len(row) for row in rows if row][::-1] or [0])
         aligned = [re.split(r"\s{2,}", line.strip("#% \n")) for line in lines]
         rows = [b if len(b) == width != len(a) else a for a, b in zip(rows, aligned, strict=True)]
         return rows, list(range(len(rows) + 1))
@@ -122,7 +122,7 @@ def _separator(lines: list[str]) -> tuple[str, list[str]]:
         stuck = (k == "t" and _RUN_TOGETHER.fullmatch(c) for c, k in zip(row, kinds, strict=True))
         return len(row) > 1 and "n" in kinds and not any(stuck)
 
-    filled = [line for line in lines if line.strip()]
+    filled = [line for line in lines if line.strip(_BLANK)]
     sample = filled[len(filled) // 2 :][:60] if len(filled) > 200 else filled
     clean = {each: sum(map(is_clean, _split(sample, each)[0])) for each in _SEPARATORS}
     whole = [line.strip() for line in sample if kind(line) == "n" and '","' not in line]
@@ -159,13 +159,21 @@ def read_body(path: Path, encoding: str, separator: str, head: list[Row], skip: 
     if width > MAX_CHANNELS:
         raise InputError(f"{width} columns is over the limit of {MAX_CHANNELS}. Put samples in rows", path)
 
-    def parse(marks: set[str], as_text: bool) -> list[np.ndarray]:
-        decimal = "," if marks == {","} else "."
-        with path.open(encoding=encoding, errors="replace") as file:
-            return _parse(
-                path, file, skip, width, separator, None if as_text or decimal == separator else decimal
-            )
+    overlong: list[int] = []
 
+    def parse(marks: set[str], as_text: bool) -> list[np.ndarray]:
+        mark = "," if marks == {","} else "."
+        decimal = None if as_text or mark == separator else mark
+        with path.open(encoding=encoding, errors="replace") as file:
+            if not overlong and (columns := _parse(path, file, skip, width, separator, decimal)):
+                return columns
+            file.seek(0)
+            text, overlong[:] = _cut_to_width(file, skip, width, separator)
+        if columns := _parse(path, io.StringIO(text), 0, width, separator, decimal):
+            return columns
+        raise InputError("a quote is never closed. Remove it or add its partner", path)
+
+    head = [row for row in head if any(row)]
     cells = {numerals.plain(cell) for row in head[:: max(len(head) * width // 2000, 1)] for cell in row}
     marks = numerals.proven_marks(cells)
     # Without proof of the decimal mark, each cell is judged as text.
@@ -175,15 +183,29 @@ def read_body(path: Path, encoding: str, separator: str, head: list[Row], skip: 
         later = {cell for column in columns if column.dtype == object for cell in column}
         marks = numerals.proven_marks(numerals.plain(cell) for cell in later if isinstance(cell, str))
         columns = parse(marks, False) if marks == {","} else columns
-    body = Body(columns, np.arange(len(columns[0])) + skip + 1, marks, separator == ",")
+    body = Body(columns, np.arange(len(columns[0])) + skip + 1, marks, separator == ",", overlong)
     _drop_blank_rows(path, encoding, body)
     return body
+
+
+def _cut_to_width(file: TextIO, skip: int, width: int, separator: str) -> tuple[str, list[int]]:
+    """The text after `skip` lines with no row over `width` cells, and the lines that were longer."""
+    text, overlong = io.StringIO(), []
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    for number, line in enumerate(islice(file, skip, None), skip + 1):
+        may_be_long = len(line.split(None if separator == _SPACES else separator)) > width
+        if may_be_long and len(cells := next(iter(_split([line], separator)[0]), [])) > width:
+            writer.writerow(cells[:width])
+            overlong.append(number)
+        else:
+            text.write(line)
+    return text.getvalue(), overlong
 
 
 def _parse(
     path: Path, file: TextIO, skip: int, width: int, separator: str, decimal: str | None
 ) -> list[np.ndarray]:
-    """One array for each column. With no decimal mark, cells stay text."""
+    """One array for each column, or none if the rows don't fit. With no decimal mark, cells stay text."""
     for _ in range(skip):
         file.readline()
     if decimal == "." and path.stat().st_size < _SMALL_BYTES:
@@ -206,10 +228,8 @@ def _parse(
                 skip_blank_lines=False,
                 skipinitialspace=True,
             )
-    except pd.errors.ParserError as error:
-        if place := re.search(r"fields in line (\d+)", str(error)):
-            raise _too_many_cells(path, skip + int(place[1])) from None
-        raise InputError("a quote is never closed. Remove it or add its partner", path) from None
+    except pd.errors.ParserError:
+        return []
     return [column.to_numpy(float if column.dtype.kind in "fiub" else object) for _, column in frame.items()]
 
 
@@ -232,9 +252,6 @@ def _drop_blank_rows(path: Path, encoding: str, body: Body) -> None:
         empty = empty[column[empty] != column[empty]]
     if not len(empty):
         return
-    keep, done = np.ones(len(body.lines), bool), 0
-    with path.open(encoding=encoding, errors="replace") as file:
-        for row in empty:
-            line = next(islice(file, body.lines[row] - done - 1, None), "")
-            keep[row], done = bool(line.strip(' \t\n,;|"\0\x1a')), body.lines[row]
+    keep = np.ones(len(body.lines), bool)
+    keep[empty] = [bool(line.strip(_BLANK)) for line in _lines_at(path, encoding, body.lines[empty].tolist())]
     body.keep(keep)

@@ -3,16 +3,20 @@
 import functools
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import takewhile, zip_longest
 
 from . import numerals
 from .names import names_a_quantity, side, split_unit, tidy
+from .side_notes import note_columns
 from .stamps import is_stamp
 from .units import is_unit
 
 HEAD_ROWS = 1000  # the data has to start within these
 _SURELY_DATA = 5  # rows; a shorter run of numbers may belong to the title block
+_HEADER_ROWS = 8  # names, units, and what a logger adds: source, range, filter and so on
+_NO_UNIT = ("unit", "units", "unix time")  # a Unix time's size tells its unit
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")  # most cells, so tried first
 _RATE = re.compile(r"(sampl\w*|log\w*|data) ?(rate|freq\w*)\W*(?:hz\W*)?(\d+(?:\.\d+)?)[ ,]*(?:hz|,|$)")
 
@@ -25,6 +29,8 @@ class Layout:
     names: Row  # empty without a header
     units: Row
     rate: float | None = None
+    notes: list[int] = field(default_factory=list)  # the columns of notes beside the table
+    above: list[Row] = field(default_factory=list)  # the last filled rows above the data
 
 
 @functools.lru_cache(maxsize=4096)
@@ -42,6 +48,11 @@ def kind(cell: str) -> str:
 def find_layout(rows: list[Row]) -> Layout | None:
     """The layout of a table, from its first rows. None if they hold no numbers."""
     shapes = ["".join(map(kind, row)).rstrip() for row in rows]
+    whole = rows
+    if notes := note_columns(rows, shapes):
+        aside = set(notes)
+        rows = [["" if column in aside else cell for column, cell in enumerate(row)] for row in rows]
+        shapes = ["".join(map(kind, row)).rstrip() for row in rows]
     counts = Counter(shape for shape in shapes if "n" in shape)
     if not counts:
         return None
@@ -55,9 +66,9 @@ def find_layout(rows: list[Row]) -> Layout | None:
         start += 1
     while start and not shapes[start - 1] and any(c.strip("-–—? \t") for c in rows[start - 1]):
         start -= 1  # rows of `nil` are samples, which matters when time comes from a rate
-    stated = (_RATE.search(",".join(row).lower()) for row in above)
+    stated = (_RATE.search(",".join(map(tidy, row)).lower()) for row in whole[:start])
     rate = next((float(match[3]) for match in stated if match), None)
-    return Layout(start, names, units, rate or None)
+    return Layout(start, names, units, rate or None, notes, above[-4:])
 
 
 def _first_data_row(rows: list[Row], shapes: list[str], numeric: list[int]) -> int:
@@ -70,7 +81,7 @@ def _first_data_row(rows: list[Row], shapes: list[str], numeric: list[int]) -> i
         # A label before numbers is a title row, unless it is as wide as the header: then it is a bad cell.
         is_title = cells.startswith("t") and (len(shape) != width or len(shape) <= numeric[-1])
         if 2 * cells.count("t") > len(numeric):
-            is_stray_word = len(numeric) == 1 and blocks[-1] and not any(map(_is_channel_name, row))
+            is_stray_word = len(numeric) == 1 and blocks[-1] and not any(map(is_channel_name, row))
             if tuple(row) not in headings and not is_stray_word:
                 blocks.append([])
             headings.add(tuple(row))
@@ -81,7 +92,7 @@ def _first_data_row(rows: list[Row], shapes: list[str], numeric: list[int]) -> i
     return next(block[0] for block in blocks if len(block) >= enough)
 
 
-def _is_channel_name(heading: str) -> bool:
+def is_channel_name(heading: str) -> bool:
     name, unit = split_unit(heading)
     return names_a_quantity(name) or (bool(name) and is_unit(unit or ""))
 
@@ -101,9 +112,10 @@ def _header(above: list[Row], numeric: list[int]) -> tuple[Row, Row]:
         enough = 2 * len(filled) > len(numeric) or _has_both_sides(row)
         return enough and sum(kind(cell) == "t" for cell in row) >= (1 if len(filled) > 2 else 2)
 
+    above = _without_descriptions(above, is_names)
     near = range(len(above) - 1, max(len(above) - 5, -1), -1)
     below_names = takewhile(
-        lambda i: i and (_is_units(above[i], []) or not any(map(_is_channel_name, above[i]))), near
+        lambda i: i and (_is_units(above[i], []) or not any(map(is_channel_name, above[i]))), near
     )
     units: Row = next((["", *row[1:]] for row in above if row[0] == "Y_Unit_Label"), [])  # LabVIEW
     at = next((i for i in below_names if is_names(above[i - 1]) and _is_units(above[i], above[i - 1])), None)
@@ -117,8 +129,32 @@ def _header(above: list[Row], numeric: list[int]) -> tuple[Row, Row]:
     names[0] = re.sub(r"^(#+|%|//) *(?=\w)", "", names[0])
     if not units and len(numeric) > 1 and is_names(upper) and all(is_unit(_bare(c)) for c in upper if c):
         units, upper = upper, []
-    units = ["" if cell.lower().rstrip(":") in ("unit", "units") else _bare(cell) for cell in units]
+    units = ["" if cell.lower().rstrip(":") in _NO_UNIT else _bare(cell) for cell in units]
     return _with_groups(names, upper), units
+
+
+def _without_descriptions(above: list[Row], is_names: Callable[[Row], bool]) -> list[Row]:
+    """The header, ending in its names and units, without rows such as each channel's source."""
+
+    def channels(row: Row) -> int:
+        return sum(is_channel_name(cell) for cell in row if not is_unit(_bare(cell)))
+
+    def is_surely_units(row: Row) -> bool:
+        known = sum(is_unit(_bare(cell)) for cell in row if cell != "-")
+        return known > 1 and 2 * known >= sum(cell not in ("", "-") for cell in row)
+
+    near = range(len(above) - 1, max(len(above) - 1 - _HEADER_ROWS, -1), -1)
+    units = next((i for i in near if is_surely_units(above[i])), 0)
+    at = next((i for i in near if i < units and is_names(above[i])), None)
+    if at is None:
+        return above
+    names, others = above[at], above[at + 1 : units] + above[units + 1 :]
+    if not others or max(map(channels, others)) >= channels(names):
+        return above
+    for row in others:  # they belong to the names where they tell directions or settings apart
+        if _has_both_sides(row) or 3 * len(set(filter(None, names))) <= 2 * sum(map(bool, names)):
+            names = [" ".join(pair).strip() for pair in zip_longest(names, row, fillvalue="")]
+    return [*above[:at], names, above[units]]
 
 
 def _bare(cell: str) -> str:
@@ -133,7 +169,7 @@ def _is_units(row: Row, upper: Row) -> bool:
     if any(names_a_quantity(split_unit(cell)[0]) for cell in rest):
         return 4 * len(rest) < len(cells)
     # Under names of quantities even unknown words are units, so that they are refused rather than ignored.
-    channels = sum(map(_is_channel_name, upper))
+    channels = sum(map(is_channel_name, upper))
     is_sparse = len(cells) < sum(map(bool, upper))
     under_names = 2 * channels > len(upper) or (channels > 0 and (is_sparse or any(known)))
     return 2 * sum(known) >= len(cells) or (under_names and not any(map(side, cells)))

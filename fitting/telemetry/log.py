@@ -1,5 +1,6 @@
 """A file's channels, handed out in SI units and along their time stamps."""
 
+import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,23 +10,29 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
-from .lookup import best_for, listing, named, same_values
-from .names import folded, is_gauge, trailing_unit, words
-from .stamps import DAY
-from .table import Channel, Table
-from .timing import Series, find_gaps, merge_repeats, span_without_strays, spread_repeats
+from .clocks import clocks_among
+from .lookup import best_for, implied_unit, listing, named, same_values
+from .names import is_gauge, words
+from .table import STEADY_ROWS, Channel, Table
+from .timing import (
+    Series,
+    find_gaps,
+    merge_repeats,
+    out_of_order,
+    span_without_strays,
+    spread_repeats,
+    torn_stamps,
+)
 from .units import SI_UNITS, Conversion, Quantity, conversion, leaves_gauge_open, quantities_of
 
 Spec = str | int | None
 _COARSE_CLOCK = 0.1  # the share of repeated stamps from which the clock, not the logger, is to blame
-_ALSO_WORDS = ("min", "in", "gs", "rev", "ratio", "none", "hp", "kp")  # as in `force_min`
 _USUAL_UNITS: dict[Quantity, tuple[str, str]] = {
     "length": ("mm", "in"),
     "speed": ("km/h", "mph"),
     "force": ("N", "lbf"),
 }
 _DAMPER_SPEEDS = ("mm/s", "in/s")
-_EPOCH_SCALES = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,9 @@ class Log:
         self._gauged: set[Channel] = set()
         self._flags: Mapping[Quantity, str] = {}
         self._default_units: Mapping[Quantity, str] = {}
-        self._clocks: dict[tuple[Channel, str | None], np.ndarray] = {}
+        self._clocks_among = functools.cache(lambda channels: clocks_among(list(channels)))
+        self._clocks: dict[tuple[Channel, str | None], tuple[np.ndarray, bool]] = {}
+        self._mended: dict[tuple[Channel, str | None, bytes], np.ndarray] = {}
         for note in table.notes:
             self.note(note)
         for warning in table.warnings:
@@ -117,11 +126,11 @@ class Log:
         return None if channel is None else channel.label
 
     def has_time(self) -> bool:
-        return bool(self.table.rate or best_for(self.channels, "time"))
+        return bool(self.table.rate or any(c.rate for c in self.channels) or best_for(self.channels, "time"))
 
     def has_unit(self, spec: str, quantity: Quantity) -> bool:
         channel, unit = named(self.path, self.channels, spec)
-        return bool(unit or channel.unit or _implied_unit(channel, quantity))
+        return bool(unit or channel.unit or implied_unit(channel, quantity))
 
     def column(self, spec: Spec, quantity: Quantity) -> Column:
         channel, unit = self._choose(spec, quantity)
@@ -151,7 +160,7 @@ class Log:
         return Series(channel.label, times.copy(), values, gaps)
 
     def _find(self, channels: list[Channel], quantity: Quantity) -> Channel | None:
-        found = best_for(channels, quantity)
+        found = self._clocks_among(tuple(channels)) if quantity == "time" else best_for(channels, quantity)
         if len(found) > 1 and not (quantity == "time" and all(c.clock is c for c in found)):
             raise InputError(f"{quantity} could be any of {listing(found)}. Name the column", self.path)
         return found[0] if found else None
@@ -183,7 +192,7 @@ class Log:
         if channel.stamped and quantity == "time":
             self.used[quantity] = Use(channel, "s", 1.0)
             return Conversion(1.0)
-        stated = channel.unit or _implied_unit(channel, quantity)
+        stated = channel.unit or implied_unit(channel, quantity)
         unit = given or stated or self._default_units.get(quantity)
         if unit is None:
             self.used[quantity] = Use(channel, None, 1.0)
@@ -239,6 +248,8 @@ class Log:
         """For each row of a channel, the seconds after the log's first sample."""
         if rate is not None and time is not None:
             raise InputError("give either a time column or a rate, not both", self.path)
+        if rate is None and time is None:
+            rate = channel.rate
         if rate is not None:
             return self._counted(channel, rate)
         clock, unit = (None, None) if time is None else named(self.path, self.channels, time)
@@ -259,7 +270,16 @@ class Log:
             self.note(f"time is column '{clock.label}'")
         if (clock, unit) not in self._clocks:
             self._clocks[clock, unit] = self._elapsed(clock, unit)
-        return self._clocks[clock, unit]
+        times, always_rises = self._clocks[clock, unit]
+        if always_rises:
+            return times
+        # Rows from several sources may share stamps or be out of order, while each source's are sound.
+        own = np.isfinite(times) & np.isfinite(channel.values)
+        if channel is clock and 2 * sum(np.isnan(c.values).any() for c in self.channels) > len(self.channels):
+            own &= ~out_of_order(times)  # the sources take turns, so the column itself has no one order
+        if (key := (clock, unit, np.packbits(own).tobytes())) not in self._mended:
+            self._mended[key] = self._in_order(clock, times, np.flatnonzero(own))
+        return self._mended[key]
 
     def _counted(self, channel: Channel, rate: float) -> np.ndarray:
         if not 0 < rate < math.inf:
@@ -269,7 +289,8 @@ class Log:
             self.warn(f"rows without samples, as after line {line}, take no time; write nil for a lost one")
         return np.arange(len(channel.values)) / rate
 
-    def _elapsed(self, clock: Channel, unit: str | None) -> np.ndarray:
+    def _elapsed(self, clock: Channel, unit: str | None) -> tuple[np.ndarray, bool]:
+        """Each row's stamp in seconds after the log's first sample, and whether each is a later one."""
         scale = self._conversion(clock, unit, "time").scale
         used, rows = self.used["time"], np.flatnonzero(np.isfinite(clock.values))
         # Time columns of one's own share an origin, so that the channels stay aligned.
@@ -283,15 +304,39 @@ class Log:
         self.used["time"] = used
         stamps = (clock.values[rows] - clock.values[rows[0]]) * scale + (first - min([first, *starts]))
         stamps = np.round(stamps, 6 if abs(first) > 1e6 else 9)  # drops the rounding noise of a far origin
+        times = np.full(len(clock.values), np.nan)
+        times[rows] = stamps
+        steps = np.diff(stamps)
+        if (steps < 0).any() and not starts:
+            times = np.round(times - self._earliest(times), 9)
+        return times, bool((steps > 0).all())
+
+    def _earliest(self, times: np.ndarray) -> float:
+        """The first sound stamp of any channel."""
+        firsts = []
+        for channel in self.channels:
+            if len(channel.values) == len(times):
+                stamps = times[np.isfinite(times) & np.isfinite(channel.values)][: 2 * STEADY_ROWS]
+                firsts += stamps[~torn_stamps(stamps)][:1].tolist()
+        return min(firsts, default=0.0)
+
+    def _in_order(self, clock: Channel, elapsed: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The times of these rows, judged by them alone, and NaN in the others."""
+        torn = torn_stamps(elapsed[rows])
+        lost, rows = rows[torn], rows[~torn]
+        stamps = elapsed[rows]
         if len(back := np.flatnonzero(np.diff(stamps) < 0)):
             raise self._runs_backwards(clock, rows[back[0]], rows[back[0] + 1])
+        if len(lost):
+            place = f"sample {lost[0] + 1}" if clock.lines is None else f"line {clock.line(lost[0])}"
+            self.warn(f"left out {len(lost)} row(s) whose '{clock.name}' is far out of order, from {place}")
         if self._is_coarse(clock, rows, stamps):
             if stamps[0] == stamps[-1]:
                 raise InputError(f"the time in '{clock.name}' never changes. Give the rate", self.path)
             self.warn(f"'{clock.name}' ticks slower than the samples come, so they are spread evenly")
             spread = spread_repeats(stamps)
             stamps = spread - spread[0] + stamps[0]
-        times = np.full(len(clock.values), np.nan)
+        times = np.full(len(elapsed), np.nan)
         times[rows] = stamps
         return times
 
@@ -317,26 +362,3 @@ class Log:
         place = "" if clock.lines is not None else f" at sample {row + 1}"
         message = f"time runs backwards in '{clock.name}'{place}, by {drop:g} {clock.unit or 's'}. {fix}"
         return InputError(message, self.path, clock.line(row))
-
-
-def _implied_unit(channel: Channel, quantity: Quantity) -> str | None:
-    """The unit of a column that states none: from the end of its name, or the size of a time."""
-    ending = trailing_unit((channel.repeats or channel).name)
-    if ending and quantity == "speed" and folded(ending) == "ms":
-        return "m/s"
-    # One letter may as well be a corner or an axis, as in `damper_F`.
-    if ending and quantity in quantities_of(ending):
-        return ending
-    if ending and len(ending) > 1 and ending.lower() not in _ALSO_WORDS:
-        return ending
-    return _unit_by_size(channel.values) if quantity == "time" else None
-
-
-def _unit_by_size(values: np.ndarray) -> str | None:
-    """Unix times, and a spreadsheet's serial dates, give themselves away by their size."""
-    times = np.unique(values[np.isfinite(values)][:1000])
-    step = np.median(np.diff(times)) if len(times) > 1 else 1.0
-    is_day_fraction = times[0] < 1 and np.isclose(step * DAY, [1, 0.5, 0.2, 0.1, 0.05, 0.01], 2e-3, 0).any()
-    if is_day_fraction or (30000 < times[0] < 70000 and step < 9e-4):
-        return "days"
-    return next((unit for unit, scale in _EPOCH_SCALES.items() if 1e9 < times[0] / scale < 4e9), None)

@@ -8,10 +8,14 @@ from jaxbeam.errors import InputError
 from jaxbeam.suggestions import suggest
 
 from .names import folded, likeness, names_a_quantity, split_unit, tidy, trailing_unit
+from .stamps import DAY
 from .table import Channel
-from .units import Quantity, is_unit, quantities_of
+from .units import Quantity, conversion, is_unit, quantities_of
 
 _CERTAIN = 100  # above any score that a name can earn
+_ALSO_WORDS = ("min", "in", "gs", "rev", "ratio", "none", "hp", "kp")  # as in `force_min`
+_EPOCH_SCALES = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_ROUNDING = 0.02  # of the largest value, as between whole km/h and whole mph
 
 
 def listing(channels: list[Channel]) -> str:
@@ -80,9 +84,44 @@ def best_for(channels: list[Channel], quantity: Quantity) -> list[Channel]:
     return [
         channel
         for channel in tied
-        if channel is tied[0] or not (channel.repeats in tied or same_values(channel, tied[0]))
+        if channel is tied[0] or not (channel.repeats in tied or _is_copy(channel, tied[0], quantity))
     ]
+
+
+def _is_copy(one: Channel, other: Channel, quantity: Quantity) -> bool:
+    """The same samples, perhaps in another unit, as `SPEED_MPH` beside `SPEED_KPH`."""
+    if same_values(one, other):
+        return True
+    ours, theirs = (conversion(c.unit or trailing_unit(c.name) or "", quantity) for c in (one, other))
+    if quantity == "time" or not ours or not theirs or ours == theirs or len(one.values) != len(other.values):
+        return False
+    values = other.values * theirs.scale + theirs.offset
+    slack = _ROUNDING * np.fmax.reduce(np.abs(values))
+    return np.allclose(one.values * ours.scale + ours.offset, values, 0, slack, equal_nan=True)
 
 
 def same_values(one: Channel, other: Channel) -> bool:
     return np.array_equal(one.values, other.values, equal_nan=True)
+
+
+def implied_unit(channel: Channel, quantity: Quantity) -> str | None:
+    """The unit of a column that states none: from the end of its name, or the size of a time."""
+    ending = trailing_unit((channel.repeats or channel).name)
+    if ending and quantity == "speed" and folded(ending) == "ms":
+        return "m/s"
+    # One letter may as well be a corner or an axis, as in `damper_F`.
+    if ending and quantity in quantities_of(ending):
+        return ending
+    if ending and len(ending) > 1 and ending.lower() not in _ALSO_WORDS:
+        return ending
+    return _unit_by_size(channel.values) if quantity == "time" else None
+
+
+def _unit_by_size(values: np.ndarray) -> str | None:
+    """Unix times, and a spreadsheet's serial dates, give themselves away by their size."""
+    times = np.unique(values[np.isfinite(values)][:1000])
+    step = np.median(np.diff(times)) if len(times) > 1 else 1.0
+    is_day_fraction = times[0] < 1 and np.isclose(step * DAY, [1, 0.5, 0.2, 0.1, 0.05, 0.01], 2e-3, 0).any()
+    if is_day_fraction or (30000 < times[0] < 70000 and step < 9e-4):
+        return "days"
+    return next((unit for unit, scale in _EPOCH_SCALES.items() if 1e9 < times[0] / scale < 4e9), None)

@@ -20,14 +20,16 @@ from .table import MAX_CHANNELS, MAX_SHEET_BYTES, Table
 
 
 def read_workbook(path: Path, sheet: str | int | None) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         _check_size(path)
         with open_closed_up(path) as file:
             workbook = CalamineWorkbook.from_filelike(file)
         names = workbook.sheet_names
-        for name in names if sheet is None else [_sheet_name(path, names, sheet)]:
+        hidden = [one.name for one in workbook.sheets_metadata if one.visible != SheetVisibleEnum.Visible]
+        visible = [name for name in names if name not in hidden]
+        for name in visible + hidden if sheet is None else [_sheet_name(path, names, sheet)]:
             rows, strays = without_strays(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False))
             if layout := find_layout(
                 [[str(cell_value(c)) if c != "" else "" for c in r] for r in rows[:HEAD_ROWS]]
@@ -36,7 +38,7 @@ def read_workbook(path: Path, sheet: str | int | None) -> Table:
         else:
             where = "any sheet" if sheet is None else f"sheet '{sheet}'"
             raise InputError(f"no rows of numbers in {where}. The sheets are {', '.join(names)}", path)
-        later = names[names.index(name) + 1 :] if sheet is None else []
+        later = visible[visible.index(name) + 1 :] if sheet is None and name in visible else []
         others = [other for other in later if workbook.get_sheet_by_name(other).height]
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"can't read this as a workbook ({error}). Save it as xlsx or CSV", path) from None
@@ -44,6 +46,8 @@ def read_workbook(path: Path, sheet: str | int | None) -> Table:
     table.sheet, table.sheets = name, names
     if strays:
         table.notes.append(f"left out {strays} stray cell(s), far below or beside the table")
+    if sheet is None and name in hidden:
+        table.warnings.append(f"read the hidden sheet '{name}', as no visible one has numbers")
     if others:
         table.warnings.append(f"read sheet '{name}'; set `sheet` for another: {', '.join(others)}")
     return table

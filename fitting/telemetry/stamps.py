@@ -8,6 +8,7 @@ import numpy as np
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
+    r"|\d\d-[^\s\d.:,-]{3,5}\.?-\d{4}"  # a phone names the month in its own language
     rf"|(?:[a-z]{{3,9}},? )?(?:\d{{1,2}}[- ]{_MONTH}[- ]|{_MONTH} \d{{1,2}},? )\d{{2,4}}"
 )
 _STAMP = re.compile(

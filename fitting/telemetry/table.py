@@ -9,6 +9,7 @@ from jaxbeam.errors import InputError
 MAX_FILE_BYTES = 4 * 2**30
 MAX_CHANNELS = 5000
 MAX_SHEET_BYTES = 2**30  # of a workbook, unpacked
+STEADY_ROWS = 20  # enough to show a table's pattern, so that a row which breaks it is the flaw
 
 
 @dataclass(eq=False)
@@ -21,9 +22,11 @@ class Channel:
     stamped: bool = False  # clock times or dates, already in seconds
     is_master: bool = False  # the format itself says that this is the time
     text: np.ndarray | None = None  # the cells of a column of words
+    unread: dict[int | None, str] = field(default_factory=dict)  # by line, the text in a column of numbers
     fault: InputError | None = None  # raised only if the channel is used
     warning: str | None = None  # given only if the channel is used
     repeats: "Channel | None" = None  # the first channel of the same name
+    rate: float | None = None  # Hz, where the channel is sampled at a rate of its own
 
     @property
     def label(self) -> str:
@@ -43,3 +46,4 @@ class Table:
     constants: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    above: list[list[str]] = field(default_factory=list)  # the last filled rows above the data, top first

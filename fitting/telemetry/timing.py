@@ -8,6 +8,7 @@ _GAP_STEPS = 2.5  # a gap is two or more lost samples in a row
 _FEWEST_BURSTS = 12
 _LONGEST_BURST = 64  # samples; a longer stretch can be used on its own
 _MOST_STRAYS = 5  # at either end
+_TORN_STEPS = 3  # a stamp that lost or gained a digit is further off than rows that changed places
 _FEWEST_VALID = 20  # samples, to establish the log's rate
 
 
@@ -49,6 +50,27 @@ def span_without_strays(times: np.ndarray) -> tuple[float, float]:
     early = np.flatnonzero(steps[:_MOST_STRAYS] > lasts)
     late = np.flatnonzero(steps[::-1][:_MOST_STRAYS] > lasts)
     return float(times[early.max(initial=-1) + 1]), float(times[-2 - late.max(initial=-1)])
+
+
+def torn_stamps(times: np.ndarray) -> np.ndarray:
+    """Marks each stamp that is far out of order while those around it are in order."""
+    steps = np.diff(times)
+    if len(times) < _FEWEST_VALID or not (steps > 0).any():
+        return np.zeros(len(times), bool)
+    far = _TORN_STEPS * np.median(steps[steps > 0])
+    before, after = np.r_[-np.inf, times[:-1]], np.r_[times[1:], np.inf]
+    is_out = (before <= after) & ((times < before - far) | (times > after + far))
+    # Beside a torn stamp the file's first or last looks out of order too.
+    is_out[[0, -1]] &= ~is_out[[1, -2]]
+    return is_out
+
+
+def out_of_order(times: np.ndarray) -> np.ndarray:
+    """Marks the stamps that are missing, torn, or earlier than one before them."""
+    rows = np.flatnonzero(np.isfinite(times))
+    sound = times.copy()
+    sound[rows[torn_stamps(times[rows])]] = np.nan
+    return ~(sound >= np.fmax.accumulate(sound))
 
 
 def burst_pauses(times: np.ndarray) -> np.ndarray:

@@ -58,6 +58,16 @@ def _per(units: dict[str, Conversion], divisors: dict[str, float]) -> dict[str, 
     }
 
 
+def _products(firsts: dict[str, float], seconds: dict[str, float]) -> dict[str, Conversion]:
+    """Each pair run together and with a hyphen: `Nm`, `N-m`."""
+    return {
+        first + joint + second: Conversion(one.scale * other.scale)
+        for first, one in _spellings(firsts).items()
+        for second, other in _spellings(seconds).items()
+        for joint in ("", "-")
+    }
+
+
 _LENGTH = _spellings(
     {
         "m meter meters metre metres": 1,
@@ -137,7 +147,9 @@ _KNOWN: dict[Quantity, dict[str, Conversion]] = {
     ),
     "mass": _spellings({"kg": 1, "g gram grams": 1e-3, "lb lbs lbm pound pounds": _POUND, "oz": _POUND / 16}),
     "energy": _spellings({"j joule joules": 1, "kj": 1e3}),
-    "torque": _spellings({"nm": 1, "lbft lbfft ftlb ftlbs ftlbf": _LBF * _FOOT}),
+    "torque": _products({"n": 1, "dan": 10, "kn": 1e3, "kgf kg kp": GRAVITY}, {"m": 1})
+    | _products({"lb lbs lbf": _LBF}, {"ft": _FOOT, "in": _INCH})
+    | _products({"ft": _FOOT, "in": _INCH}, {"lb lbs lbf": _LBF}),
     "dimensionless": _spellings({"- 1 none ratio": 1, "% percent pct": 0.01}),
 }
 # Not convertible, but they show that a header cell holds a unit.
@@ -150,7 +162,7 @@ _PLAIN_PRODUCT = re.compile(r"[^\W\d]{1,30}(\^-?\d)?([ */][^\W\d]{1,30}(\^-?\d)?
 
 def _key(unit: str) -> str:
     unit = unicodedata.normalize("NFKC", unit.replace("º", "°")).lower().replace("−", "-")
-    return re.sub(r"[\s^*·._()]", "", re.sub(r"[ _]per[ _]", "/", unit))
+    return re.sub(r"[\s^*·⋅._()]", "", re.sub(r"[ _]per[ _]", "/", unit))
 
 
 def quantities_of(unit: str) -> list[Quantity]:
