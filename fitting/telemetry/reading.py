@@ -14,6 +14,7 @@ from ..frames import Frame, as_source
 from .formats import read_table
 from .frame import read_frame
 from .log import Log
+from .long_format import split_readings
 from .lookup import named
 from .names import folded, likeness
 from .stamps import looks_packed, unpacked
@@ -40,6 +41,8 @@ def read(data: Any, sheet: str | int | None = None, where: Mapping[str, float | 
     _number_repeated_names(table.channels)
     for column, value in (where or {}).items():
         _keep_rows(path, table, column, value)
+    split_readings(path, table)
+    _number_repeated_names(table.channels)
     return Log(path, table)
 
 
