@@ -18,6 +18,7 @@ from ..decoding import decode
 from . import numerals
 from .cells import Body, build_table
 from .layout import HEAD_ROWS, Row, find_layout, kind
+from .serial_monitor import read_serial
 from .table import MAX_CHANNELS, STEADY_ROWS, Table
 from .torn_rows import void_torn_rows
 from .units import is_unit
@@ -48,6 +49,8 @@ def read_head(path: Path) -> tuple[list[str], str]:
 
 def read_delimited(path: Path) -> Table:
     lines, encoding = read_head(path)
+    if table := read_serial(path, lines, encoding):
+        return table
     separator, doubt = _separator(lines)
     rows, ends = _split(lines, separator)
     layout = find_layout(rows)
@@ -59,7 +62,7 @@ def read_delimited(path: Path) -> Table:
     table = build_table(path, layout, body)
 
     def rows_at(numbers: Iterable[int]) -> list[Row]:
-        return [next(iter(_split([line], separator)[0]), []) for line in _lines_at(path, encoding, numbers)]
+        return [_cells(line, separator) for line in _lines_at(path, encoding, numbers)]
 
     widths = [len(row) for row in head if any(row)] or [1]
     is_ragged = separator != _SPACES and widths.count(max(widths)) > len(widths) / STEADY_ROWS
@@ -76,6 +79,12 @@ def _lines_at(path: Path, encoding: str, numbers: Iterable[int]) -> Iterator[str
         for number in numbers:
             yield next(islice(file, number - done - 1, None), "")
             done = number
+
+
+def _cells(line: str, separator: str) -> Row:
+    if '"' in line:
+        return next(iter(_split([line], separator)[0]), [])
+    return line.split() if separator == _SPACES else line.rstrip("\n").split(separator)
 
 
 def _drop_cut_off_row(path: Path, body: Body) -> list[str]:
@@ -193,8 +202,7 @@ def _cut_to_width(file: TextIO, skip: int, width: int, separator: str) -> tuple[
     text, overlong = io.StringIO(), []
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     for number, line in enumerate(islice(file, skip, None), skip + 1):
-        may_be_long = len(line.split(None if separator == _SPACES else separator)) > width
-        if may_be_long and len(cells := next(iter(_split([line], separator)[0]), [])) > width:
+        if len(cells := _cells(line, separator)) > width:
             writer.writerow(cells[:width])
             overlong.append(number)
         else:

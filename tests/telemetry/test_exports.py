@@ -218,3 +218,19 @@ def test_random_bytes_are_not_text(tmp_path):
 )
 def test_torque_units(unit, scale):
     assert conversion(unit, "torque").scale == pytest.approx(scale)
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [
+        ("", "t_ms:{1},Force_N:{2}"),
+        ("", "Time: {1} ms\tForce: {2} N"),
+        ("", "millis={1} Load [N] = {2}"),
+        ("", "{0} -> Load cell: {2} N"),
+        ("10:00:00.000 -> Time [ms],Force [N]", "{0} -> {1},{2}"),
+    ],
+)
+def test_a_serial_monitor(log_of, header, form):
+    lines = [form.format(f"10:00:01.{10 * n:03}", 1000 + 10 * n, 200.5 + n) for n in ROWS]
+    lines[30:32] = [lines[30][:-3] + lines[31][5:], "Tare done"]
+    assert_forces(log_of(text("HX711 rev 2", header, *lines)), np.delete(ROWS, [30, 31]))
