@@ -36,6 +36,8 @@ class Body:
 
 def build_table(path: Path, layout: Layout, body: Body) -> Table:
     table = Table([], named=bool(layout.names), rate=layout.rate, above=layout.above)
+    if layout.stale:
+        table.warnings.append(f"left out {layout.stale} row(s) of numbers above the header")
     _drop_side_notes(table, layout, body)
     _drop_remarks(table, layout, body)
     for index, cells in enumerate(body.columns):
@@ -129,7 +131,8 @@ def _drop_remarks(table: Table, layout: Layout, body: Body) -> None:
             break
         is_lost_sample = len(numeric) == 1 and row < last_sample and not _repeats_header(headings, layout)
         is_remark = ("n" not in kinds or _is_remark(cells[lead])) and not is_lost_sample
-        if is_remark or row > last_sample or cells[lead].startswith("#") or _is_total(cells[: lead + 1]):
+        is_total = _is_total(cells[: lead + 1]) and not _fits_in(body.columns[lead], row)
+        if is_remark or row > last_sample or cells[lead].startswith("#") or is_total:
             keep[row] = False
     if not keep.all():
         skipped = body.lines[~keep]
@@ -145,14 +148,21 @@ def _is_remark(cell: str) -> bool:
     return _TWO_WORDS.search(cell) is not None
 
 
+def _around(cells: np.ndarray, row: int) -> list[float]:
+    """The numbers from the row before to the second after."""
+    near = (cells[i] if 0 <= i < len(cells) else "" for i in range(row - 1, row + 3))
+    return [numerals.value_of(numerals.plain(str(cell)), ".") for cell in near]
+
+
 def _runs_on(cells: np.ndarray, row: int) -> bool:
     """Whether a rising column goes on at its pace after a row."""
-    if not 2 <= row < len(cells) - 1:
-        return False
-    earlier, before, after = (
-        numerals.value_of(numerals.plain(str(cell)), ".") for cell in cells[[row - 2, row - 1, row + 1]]
-    )
-    return 0 < after - before <= 3 * (before - earlier)
+    before, _, after, later = _around(cells, row)
+    return 0 < after - before <= 3 * (later - after)
+
+
+def _fits_in(cells: np.ndarray, row: int) -> bool:
+    before, own, after, _ = _around(cells, row)
+    return before < own < after
 
 
 def _repeats_header(headings: set[str], layout: Layout) -> bool:

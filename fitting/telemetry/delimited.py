@@ -202,6 +202,8 @@ def _cut_to_width(file: TextIO, skip: int, width: int, separator: str) -> tuple[
     text, overlong = io.StringIO(), []
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     for number, line in enumerate(islice(file, skip, None), skip + 1):
+        if line.count('"') % 2:  # noise, which would swallow the lines after it
+            line = line.replace('"', "\ufffd")
         if len(cells := _cells(line, separator)) > width:
             writer.writerow(cells[:width])
             overlong.append(number)

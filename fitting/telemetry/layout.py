@@ -31,6 +31,7 @@ class Layout:
     rate: float | None = None
     notes: list[int] = field(default_factory=list)  # the columns of notes beside the table
     above: list[Row] = field(default_factory=list)  # the last filled rows above the data
+    stale: int = 0  # rows of samples before the header, as a serial port keeps from the last run
 
 
 @functools.lru_cache(maxsize=4096)
@@ -60,6 +61,7 @@ def find_layout(rows: list[Row]) -> Layout | None:
     usual = max(counts, key=lambda s: counts[s] * s.count("n") * (1 if s.lstrip()[0] == "t" else 10))
     numeric = [column for column, letter in enumerate(usual) if letter == "n"]
     start = _first_data_row(rows, shapes, numeric)
+    stale = shapes[:start].count(usual)
     above = [[tidy(cell) for cell in row] for row in rows[:start] if any(cell.strip() for cell in row)]
     names, units = _header(above, numeric)
     if names and _numbers_the_channels(rows[start]):
@@ -68,7 +70,7 @@ def find_layout(rows: list[Row]) -> Layout | None:
         start -= 1  # rows of `nil` are samples, which matters when time comes from a rate
     stated = (_RATE.search(",".join(map(tidy, row)).lower()) for row in whole[:start])
     rate = next((float(match[3]) for match in stated if match), None)
-    return Layout(start, names, units, rate or None, notes, above[-4:])
+    return Layout(start, names, units, rate or None, notes, above[-4:], stale if stale >= _SURELY_DATA else 0)
 
 
 def _first_data_row(rows: list[Row], shapes: list[str], numeric: list[int]) -> int:
@@ -81,13 +83,18 @@ def _first_data_row(rows: list[Row], shapes: list[str], numeric: list[int]) -> i
         # A label before numbers is a title row, unless it is as wide as the header: then it is a bad cell.
         is_title = cells.startswith("t") and (len(shape) != width or len(shape) <= numeric[-1])
         if 2 * cells.count("t") > len(numeric):
-            is_stray_word = len(numeric) == 1 and blocks[-1] and not any(map(is_channel_name, row))
+            is_among_samples = blocks[-1] and (
+                len(numeric) == 1 or (len(shape) < width == len(shapes[blocks[-1][-1]]) and shapes[index - 1])
+            )
+            is_stray_word = is_among_samples and not any(map(is_channel_name, row))
             if tuple(row) not in headings and not is_stray_word:
                 blocks.append([])
             headings.add(tuple(row))
-            width = len(shape)
+            width = width if is_stray_word else len(shape)
         elif "n" in shape and not is_title and (cells or "t" not in shape):
             blocks[-1].append(index)
+    if len(blocks) > 1 and 2 * len(blocks[0]) < max(map(len, blocks)):
+        del blocks[0]  # it has no header, and a longer run has one
     enough = min(_SURELY_DATA, max(map(len, blocks)))
     return next(block[0] for block in blocks if len(block) >= enough)
 
@@ -148,6 +155,10 @@ def _without_descriptions(above: list[Row], is_names: Callable[[Row], bool]) -> 
     at = next((i for i in near if i < units and is_names(above[i])), None)
     if at is None:
         return above
+    upper = above[at - 1] if at else []
+    is_distinct = len(set(upper)) == len(upper) == len(above[at]) and all(kind(c) == "t" for c in upper)
+    if is_distinct and channels(upper) > 1 and not channels(above[at]) and not any(map(side, above[at])):
+        at -= 1
     names, others = above[at], above[at + 1 : units] + above[units + 1 :]
     if not others or max(map(channels, others)) >= channels(names):
         return above

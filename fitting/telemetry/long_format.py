@@ -9,12 +9,13 @@ from jaxbeam.errors import InputError
 
 from .cells import judge_unread
 from .clocks import clocks_among
-from .names import split_unit, tidy, words
+from .names import names_a_quantity, split_unit, tidy, words
 from .table import MAX_CHANNELS, Channel, Table
 
 _NAME_WORDS = {"pid", "name", "channel", "signal", "sensor", "parameter", "variable", "key", "tag", "id"}
-_VALUE_WORDS = {"value", "val", "reading", "wert", "messwert", "valeur", "valor"}
+_VALUE_WORDS = {"value", "val", "reading", "data", "wert", "messwert", "valeur", "valor"}
 _UNIT_WORDS = {"unit", "units", "uom", "einheit", "unité", "unidad"}
+_FEWEST_TURNS = 0.5  # changes of name a row; fewer may be the stages of one run
 
 
 def split_readings(path: Path, table: Table) -> None:
@@ -22,33 +23,48 @@ def split_readings(path: Path, table: Table) -> None:
     channels = table.channels
     if any(channel.clock or channel.lines is None for channel in channels):
         return
-    values = [c for c in channels if _says(c, _VALUE_WORDS) and c.text is None]
-    units = next((c for c in channels if _says(c, _UNIT_WORDS) and c.text is not None), None)
-    if len(values) != 1 or len(clocks := clocks_among(channels)) != 1:
-        return
-    value, clock = values[0], clocks[0]
-    key = _naming_column([c for c in channels if c not in (value, clock, units)], value)
-    if key is None or clock.fault:
-        return
-    groups: dict[tuple[str, str], list[int]] = {}
-    names, stated = _labels(key), units.text if units and units.text is not None else [""] * len(key.values)
-    for row, heading in enumerate(zip(names, stated, strict=True)):
-        groups.setdefault(heading, []).append(row)
-    if len(groups) > MAX_CHANNELS:
-        raise InputError(f"'{key.name}' names over {MAX_CHANNELS} channels. Export fewer", path)
-    readings = [
-        _reading(path, value, clock, tidy(name), tidy(unit), np.array(rows))
-        for (name, unit), rows in groups.items()
-        if name.strip() and np.isfinite(clock.values[rows]).any()
+    values = [
+        c for c in channels if _says(c, _VALUE_WORDS) and c.text is None and not names_a_quantity(c.name)
     ]
-    # What is logged with every reading, such as a position, follows the rows in order of time.
-    order = np.argsort(clock.values, kind="stable")
-    shared = _rows_of(clock, order)
-    others = [_rows_of(c, order) for c in channels if c not in (value, clock, key) and c.text is None]
-    for channel in (shared, *others):
-        channel.clock = shared
-    table.channels = [shared, *readings, *(c for c in others if np.isfinite(c.values).any())]
+    units = next((c for c in channels if _says(c, _UNIT_WORDS) and c.text is not None), None)
+    key = _naming_column([c for c in channels if c is not units and c not in values], len(values) == 1)
+    if key is None or len(clocks := clocks_among(channels)) != 1 or clocks[0].fault or clocks[0] is key:
+        return
+    clock = clocks[0]
+    others = [c for c in channels if c not in (clock, key) and c.text is None]
+    values = values if len(values) == 1 else others  # as in `time, sensor, x, y, z`
+    groups: dict[tuple[str, str], list[int]] = {}
+    stated = units.text if units and units.text is not None else [""] * len(key.values)
+    for row, (name, unit) in enumerate(zip(_labels(key), stated, strict=True)):
+        if name.strip() and np.isfinite(clock.values[row]):
+            groups.setdefault((name, unit), []).append(row)
+    if len(groups) * len(values) > MAX_CHANNELS:
+        raise InputError(f"'{key.name}' names over {MAX_CHANNELS} channels. Export fewer", path)
     table.notes.append(f"each row is one reading, named in '{key.name}'")
+    if len(groups) == len(values) == 1:  # nothing to split, so the columns keep their numbers and headings
+        values[0].heading = values[0].name
+        values[0].name, values[0].unit = _name_and_unit(values[0], *next(iter(groups)))
+        return
+    readings = []
+    for (name, unit), rows in groups.items():
+        for value in values:
+            reading = _reading(path, value, clock, np.array(rows))
+            heading = name if len(values) == 1 and _says(value, _VALUE_WORDS) else f"{name} {value.name}"
+            reading.name, reading.unit = _name_and_unit(value, heading, unit)
+            readings.append(reading)
+    # What is logged with every reading, such as a position, keeps the rows' own times.
+    shared = [c for c in others if c not in values and np.isfinite(c.values).any()]
+    for channel in (clock, *shared):
+        channel.clock = clock
+    listed = _rows_of(clock, np.argsort(clock.values))
+    listed.clock = listed
+    table.channels = [listed, *readings, *shared]
+
+
+def _name_and_unit(value: Channel, heading: str, stated: str) -> tuple[str, str | None]:
+    name, own = split_unit(heading := tidy(heading))
+    unit = tidy(stated)
+    return name if name and own and unit in ("", own) else heading, unit or own or value.unit
 
 
 def _says(channel: Channel, known: set[str]) -> bool:
@@ -61,16 +77,15 @@ def _labels(channel: Channel) -> np.ndarray:
     return np.array([f"{channel.name} {code:g}" if code == code else "" for code in channel.values], object)
 
 
-def _naming_column(candidates: list[Channel], value: Channel) -> Channel | None:
-    """A column of names that recur: headed as such, or else of words that take turns."""
+def _naming_column(candidates: list[Channel], has_value: bool) -> Channel | None:
+    """A column whose names recur, and which shows three of these four signs."""
     for channel in sorted(candidates, key=lambda c: (c.text is None, not _says(c, _NAME_WORDS))):
-        is_headed, is_worded = _says(channel, _NAME_WORDS), channel.text is not None
-        if is_headed or is_worded:
+        signs = has_value + _says(channel, _NAME_WORDS) + (channel.text is not None)
+        if signs >= 2:
             labels = _labels(channel)
             labels = labels[labels != ""]
-            distinct = len(set(labels))
-            take_turns = 2 * np.count_nonzero(labels[1:] != labels[:-1]) > len(value.values)
-            if distinct > 1 and 2 * distinct <= len(labels) and (take_turns or (is_headed and is_worded)):
+            take_turns = np.count_nonzero(labels[1:] != labels[:-1]) > _FEWEST_TURNS * len(channel.values)
+            if 0 < 2 * len(set(labels)) <= len(labels) and signs + take_turns >= 3:
                 return channel
     return None
 
@@ -80,13 +95,8 @@ def _rows_of(channel: Channel, rows: np.ndarray) -> Channel:
     return replace(channel, values=channel.values[rows], lines=lines)
 
 
-def _reading(
-    path: Path, value: Channel, clock: Channel, heading: str, unit: str, rows: np.ndarray
-) -> Channel:
+def _reading(path: Path, value: Channel, clock: Channel, rows: np.ndarray) -> Channel:
     channel = _rows_of(value, rows)
-    name, own = split_unit(heading)
-    channel.name = name if name and own and unit in ("", own) else heading
-    channel.unit = unit or own or value.unit
     channel.clock = _rows_of(clock, rows)
     channel.clock.clock = channel.clock
     if value.unread:  # one reading's words, such as a fault code, are no flaw in the others

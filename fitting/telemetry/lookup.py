@@ -42,10 +42,11 @@ def named(path: Path, channels: list[Channel], spec: str | int) -> tuple[Channel
 
 
 def _spellings(channel: Channel) -> list[str]:
+    names = [channel.name, *filter(None, [channel.heading])]
     if not channel.unit:
-        return [channel.name]
+        return names
     name = (channel.repeats or channel).name
-    return [channel.name, f"{name} [{channel.unit}]", f"{name} ({channel.unit})"]
+    return [*names, f"{name} [{channel.unit}]", f"{name} ({channel.unit})"]
 
 
 def suitability(channel: Channel, quantity: Quantity) -> int:

@@ -27,6 +27,7 @@ class Channel:
     warning: str | None = None  # given only if the channel is used
     repeats: "Channel | None" = None  # the first channel of the same name
     rate: float | None = None  # Hz, where the channel is sampled at a rate of its own
+    heading: str | None = None  # of its column, where the name comes from the rows
 
     @property
     def label(self) -> str:

@@ -234,3 +234,36 @@ def test_a_serial_monitor(log_of, header, form):
     lines = [form.format(f"10:00:01.{10 * n:03}", 1000 + 10 * n, 200.5 + n) for n in ROWS]
     lines[30:32] = [lines[30][:-3] + lines[31][5:], "Tare done"]
     assert_forces(log_of(text("HX711 rev 2", header, *lines)), np.delete(ROWS, [30, 31]))
+
+
+@pytest.mark.parametrize("row", ["Paused, then went on", '1010,"201.5,0.25'])
+def test_a_flaw_among_the_first_rows(log_of, row):
+    assert_forces(log_of(text(HEADER, SAMPLES[0], row, *SAMPLES[2:])), np.delete(ROWS, 1))
+
+
+def test_rows_left_from_the_last_run_before_the_header(log_of):
+    log = log_of(text(*SAMPLES[40:50], "Starting", HEADER, *SAMPLES))
+    assert_forces(log)
+    assert "10 row(s) of numbers above the header" in log.warnings[0]
+
+
+def test_a_note_that_reads_like_a_total_costs_no_sample(log_of):
+    rows = (f"{'max,7' if n == 2 else ','},{row}" for n, row in enumerate(SAMPLES))
+    assert_forces(log_of(text(f"Item,Setting,{HEADER}", *rows)))
+
+
+def test_names_above_a_row_of_sources(log_of):
+    log = log_of(text("Time,Force,Position", "Logger,Cell,Pot", "ms,N,mm", *SAMPLES))
+    assert [channel.label for channel in log.channels] == HEADER.split(",")
+
+
+def test_a_log_of_one_named_reading(log_of):
+    log = log_of(text("SECONDS;PID;VALUE;UNITS", *(f"{n};Vehicle speed;{108 - n};km/h" for n in ROWS)))
+    assert_allclose(log.series(None, "speed").values, (108 - ROWS) / 3.6)
+
+
+def test_sensors_that_take_turns_are_never_mixed(log_of):
+    log = log_of(text("time,sensor,speed [m/s],x", *(f"{n},front,{n},1\n{n}.5,rear,3,1" for n in ROWS)))
+    assert_allclose(log.series("front speed", "speed").values, ROWS)
+    with pytest.raises(InputError, match="could be any of"):
+        log.series(None, "speed")
