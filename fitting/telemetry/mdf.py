@@ -1,6 +1,10 @@
 """ASAM MDF files, through the optional asammdf. Each channel group has its own time stamps."""
 
+import gc
+import io
+import logging
 import re
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +12,7 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
-from .refusals import refusing_damage
+from .refusals import damaged
 from .table import Channel, Table
 from .units import quantities_of
 
@@ -17,14 +21,7 @@ _NO_VALUE = re.compile(rb"\bsna\b|\bn/a\b|not.?avail|unavail|invalid|error|fault
 
 
 def read_mdf(path: Path) -> Table:
-    from asammdf import MDF
-
-    with path.open("rb") as file, refusing_damage(path, "an MDF file"), MDF(file) as recording:
-        signals = [(signal, _values(signal)) for signal in recording.iter_channels(raw=True)]
-        masters = {
-            group: recording.get_channel_unit(group=group, index=index).strip()
-            for group, index in recording.masters_db.items()
-        }
+    signals, masters = _load_quietly(path)
     clocks: dict[int, Channel] = {}
     channels = []
     for signal, values in signals:
@@ -39,6 +36,25 @@ def read_mdf(path: Path) -> Table:
             values[np.asarray(signal.invalidation_bits, bool)] = np.nan
         channels.append(Channel(signal.name, signal.unit.strip() or None, values, clock=clock))
     return Table(channels)
+
+
+def _load_quietly(path: Path) -> tuple[list[tuple[Any, np.ndarray | None]], dict[int, str]]:
+    """Signals with their values, and each group's master unit. asammdf prints pages about a damaged file."""
+    from asammdf import MDF
+
+    logging.getLogger("asammdf").setLevel(logging.CRITICAL)
+    with path.open("rb") as file, redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        try:
+            with MDF(file) as recording:
+                signals = [(signal, _values(signal)) for signal in recording.iter_channels(raw=True)]
+                return signals, {
+                    group: recording.get_channel_unit(group=group, index=index).strip()
+                    for group, index in recording.masters_db.items()
+                }
+        except Exception as error:  # it has no one type for a damaged file
+            cause = str(error) or type(error).__name__
+        gc.collect()  # a half-opened file prints a traceback as it is freed, so that must happen here
+    raise damaged(path, "an MDF file", cause)
 
 
 def _values(signal: Any) -> np.ndarray | None:
