@@ -14,6 +14,7 @@ from .json_log import read_json
 from .matlab import read_matlab
 from .matlab_hdf5 import read_matlab_hdf5
 from .mdf import read_mdf
+from .motec import read_motec
 from .spreadsheet import read_workbook
 from .table import MAX_FILE_BYTES, Table
 from .tdms import read_tdms
@@ -40,6 +41,7 @@ _FORMATS = (
     _Format("MAT 7.3", read_matlab_hdf5, rb"MATLAB 7\.3 MAT-file", extra="mat"),
     _Format("MAT", read_matlab, rb"MATLAB \d\.\d MAT-file", ".mat"),
     _Format("MDF", read_mdf, rb"MDF     |UnFinMF ", ".mf4 .mdf", extra="mdf"),
+    _Format("MoTeC", read_motec, rb"@\0\0\0\0\0\0\0", ".ld"),
     _Format("TDMS", read_tdms, rb"TDSm", ".tdms", extra="tdms"),
     _Format("FIT", read_fit, rb"(?s)[\x0c\x0e].{7}\.FIT", ".fit", extra="fit", max_bytes=_MAX_PARSED_BYTES),
     _Format("VBOX", read_vbox, rb"(?ms).*^\[header\]\s+satellites", ".vbo", is_text=True),
@@ -51,7 +53,7 @@ _FORMATS = (
 _DELIMITED = _Format("text", read_delimited, b"", is_text=True)
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _EXPORTS = {
-    ".ld .ldx": "In MoTeC i2, use File > Export Data and choose CSV",
+    ".ldx": "It holds only a log's laps and notes: give the .ld file beside it",
     ".xrk .xrz .drk": "In AiM Race Studio, export the session as CSV",
     ".vbb .dbn": "In VBOX Test Suite or Circuit Tools, save it as .vbo",
     ".tdm .tdx": "In LabVIEW or DIAdem, export it as TDMS, .lvm or CSV",

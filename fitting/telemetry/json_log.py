@@ -14,6 +14,7 @@ from jaxbeam.errors import InputError
 from .cells import Body, build_table
 from .json_text import read_values
 from .layout import Layout, kind
+from .long_format import split_readings
 from .names import folded, split_unit, tidy
 from .records import columns_of, share_clock
 from .refusals import check_channel_count
@@ -80,7 +81,11 @@ def _collect(path: Path, contents: _Contents, key: Key, value: Any, siblings: di
             _collect(path, contents, (*key, name if isinstance(name, str) else str(number)), item, {})
     else:
         columns = columns_of(path, (dict(_flattened("", record)) for record in value))
-        _add(path, contents, {_shortened((*key, *name.split("\0")[1:])): columns[name] for name in columns})
+        _add(
+            path,
+            contents,
+            {(*key, *_shortened(tuple(name.split("\0")[1:]))): columns[name] for name in columns},
+        )
 
 
 def _collect_object(path: Path, contents: _Contents, key: Key, fields: dict[str, Any]) -> None:
@@ -239,12 +244,13 @@ def _table(path: Path, layout: Layout, columns: list[np.ndarray], lines: list[in
     has_lines = len(lines) == len(columns[0]) > 1
     numbers = np.array(lines) if has_lines else np.arange(len(columns[0])) + 1
     table = build_table(path, layout, Body(columns, numbers, set(), commas=True))
+    split_readings(path, table)  # now, since it needs the rows' numbers
     if not has_lines:
         table.notes, table.warnings = (
             list(map(_by_record, table.notes)),
             list(map(_by_record, table.warnings)),
         )
-        for channel in table.channels:
+        for channel in {*table.channels, *(one.clock for one in table.channels if one.clock)}:
             _forget_lines(channel)
     return table
 

@@ -29,11 +29,19 @@ def read_values(path: Path) -> tuple[list[Any], list[int], list[str]]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            if len(values) > 1 and lines[-1] < line and "\n" not in text[start:].rstrip():
-                return values, lines, [f"line {line} is cut off, so it is left out"]
             is_cut = not text[error.pos :].strip() or error.msg.startswith("Unterminated")
-            fix = "It is cut off: copy or save it again" if is_cut else "Correct it, or export CSV"
-            message = f"this is not valid JSON ({error.msg.removesuffix(' at')}). {fix}"
+            rest = text[start:].rstrip()
+            if len(values) > 1 and lines[-1] < line and "\n" not in rest and (is_cut or rest[-1] not in "}]"):
+                return values, lines, [f"line {line} is cut off, so it is left out"]
+            found = text[error.pos : error.pos + 20].partition("\n")[0]
+            message = (
+                "this JSON is cut off. Copy or save it again"
+                if is_cut
+                else (
+                    f"this is not valid JSON at {found!r} ({error.msg}). "
+                    "JSON has no comments, no text around it and no comma before a closing bracket"
+                )
+            )
             raise InputError(message, path, error.lineno, error.colno) from None
         if not isinstance(value, dict | list):
             message = "this is not a JSON object or list. If the file is a table, name it .csv"

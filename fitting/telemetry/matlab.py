@@ -1,5 +1,8 @@
 """MAT files: vectors and the columns of matrices are channels, scalars are constants."""
 
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +10,17 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
-from .refusals import check_channel_count, refusing_damage
+from .refusals import check_channel_count, damaged
 from .table import Channel, Table
 
 
 def read_matlab(path: Path) -> Table:
-    from scipy.io import loadmat
-
-    with path.open("rb") as file, refusing_damage(path, "a MAT file"):
-        variables = loadmat(file, simplify_cells=True)
+    # -P keeps this folder's modules from hiding the standard library's.
+    command = [sys.executable, "-P", str(Path(__file__).with_name("matlab_process.py")), str(path)]
+    reader = subprocess.run(command, capture_output=True, check=False)
+    variables = "the reader crashed on it" if reader.returncode else pickle.loads(reader.stdout)
+    if isinstance(variables, str):
+        raise damaged(path, "a MAT file", variables)
     return table_of_variables(path, variables)
 
 

@@ -87,8 +87,24 @@ def _keep_rows(path: Path, table: Table, column: str, value: float | str) -> Non
     if not keep.any():
         seen = ", ".join(str(cell).removesuffix(".0") for cell in np.unique(cells)[:10])
         raise InputError(f"no row has {value} in column '{key.name}', which holds {seen}", path)
+    if key.rate or (key.clock and any(len(channel.values) != len(keep) for channel in table.channels)):
+        _keep_times(table, key, keep)
+        return
     for channel in table.channels:
         if len(channel.values) == len(keep):
             channel.values = channel.values[keep]
             channel.lines = None if channel.lines is None else channel.lines[keep]
             channel.text = None if channel.text is None else channel.text[keep]
+
+
+def _keep_times(table: Table, key: Channel, keep: np.ndarray) -> None:
+    """Where channels have rates of their own, each of the key's samples holds until its next."""
+    starts = _own_times(key)
+    for channel in table.channels:
+        if channel.clock is not channel and (channel.rate or channel.clock):
+            latest = np.searchsorted(starts, _own_times(channel), side="right") - 1
+            channel.values = np.where(keep[latest] & (latest >= 0), channel.values, np.nan)
+
+
+def _own_times(channel: Channel) -> np.ndarray:
+    return channel.clock.values if channel.clock else np.arange(len(channel.values)) / (channel.rate or 1)

@@ -54,5 +54,5 @@ def share_clock(group: list[Channel]) -> None:
     """A group's one time channel serves the group's channels of its length."""
     if len(clocks := best_for(group, "time")) == 1:
         for channel in group:
-            if len(channel.values) == len(clocks[0].values):
+            if channel.clock is None and len(channel.values) == len(clocks[0].values):
                 channel.clock = clocks[0]

@@ -77,7 +77,7 @@ def test_vbox_across_midnight(log_of):
 @pytest.mark.parametrize(
     ("name", "content", "advice"),
     [
-        ("a.ld", b"@\0\0\0", "MoTeC i2.*CSV"),
+        ("a.ld", b"@\0\0\0", "MoTeC log.*CSV"),
         ("a.XRK", b"<h", "Race Studio.*CSV"),
         ("a.xlsx", b"PK\x03\x04 cut off", "workbook"),
         ("a.mat", b"MATLAB 5.0 MAT-file\0", "MAT file"),

@@ -30,6 +30,13 @@ FORMS = {
     "rows": {"columns": ["time", "speed"], "units": ["s", "km/h"], "data": ROWS},
     "headed rows": [["time", "speed (km/h)"], *ROWS],
     "rows named by units": {"data": ROWS, "dt": 0.5, "speed units": "km/h"},
+    "one reading a record": {
+        "readings": [
+            {"time": time, "name": name, "value": value, "unit": unit}
+            for time, speed in ROWS
+            for name, value, unit in (("speed", speed, "km/h"), ("engine", 900, "rpm"))
+        ]
+    },
     "two sensors": {"gps": RECORDS, "oil": [{"time": 0.2, "temp": 90}, {"time": 0.4, "temp": 91}]},
 } | {
     f"pandas {orient}": pd.DataFrame(RECORDS).to_json(orient=orient)
@@ -60,6 +67,7 @@ def test_a_table_under_a_line_of_json_is_still_a_table(log_of):
     [
         (json.dumps(RECORDS)[:-9], "cut off"),
         (LINES.replace("54", "5 4"), r"a\.json:2:.*not valid JSON"),
+        (LINES.replace("36}", "36,}"), "comma before a closing"),
         ("[[0, 1], [1], [2, 3]]", "row 2 has 1 cells"),
         ('{"name": "car"}', "no list of numbers"),
         ('[{"v": 1, "v_unit": "mph"}, {"v": 2, "v_unit": "kph"}]', "both kph and mph"),
