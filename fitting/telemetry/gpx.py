@@ -33,16 +33,25 @@ def read_gpx(path: Path) -> Table:
         raise InputError("a GPX file has no use for <!DOCTYPE>, so it is not read. Delete that part", path)
     with refusing_damage(path, "a GPX file"):
         # The declaration goes, or the parser would decode the text a second time. Lines keep their numbers.
-        tracks = gpxpy.parse(re.sub(r"\A(\s*)<\?xml[^>]*>", r"\1", text)).tracks
-    points = [point for track in tracks for segment in track.segments for point in segment.points]
+        text = re.sub(r"\A(\s*)<\?xml[^>]*>", r"\1", text)
+        points = _points(gpxpy.parse(text))
+        records = [_fields(point) for point in points]
+        if "<speed>" in text and all(record["speed"] is None for record in records):
+            # Phone apps write version 1.0's <speed> into version 1.1, where gpxpy doesn't look for it.
+            for record, point in zip(records, _points(gpxpy.parse(text, "1.0")), strict=True):
+                record["speed"] = point.speed
     if not any(point.time for point in points):
         message = "no track points with a time such as 2024-03-01T14:26:19Z. Export the recorded track"
         raise InputError(f"{message}, not a route", path)
-    speed_unit = _speed_unit(points, records := [_fields(point) for point in points])
+    speed_unit = _speed_unit(points, records)
     table = Table(track_channels(path, records, _UNITS | {"speed": speed_unit}))
     if speed_unit != "m/s":
         table.notes.append(f"'speed' is taken as {speed_unit}, which agrees with the positions")
     return table
+
+
+def _points(gpx: Any) -> list[Any]:
+    return [point for track in gpx.tracks for segment in track.segments for point in segment.points]
 
 
 def _fields(point: Any) -> dict[str, float | None]:

@@ -154,7 +154,7 @@ def _matrix(
         message = f"{where} has {len(rows[odd - 1])} cells, not {len(rows[0])}. Write null for a lost one"
         raise InputError(message, path)
     beside = {name.lower(): one for name, one in siblings.items() if _are_words(one)}
-    names = next((beside[name] for name in _HEADINGS if name in beside), [])
+    names: list[str] = next((beside[name] for name in _HEADINGS if name in beside), [])
     units = beside.get("units", [])
     if _are_words(rows[0]) and len(rows) > 1:
         names, *rows = rows
@@ -182,7 +182,7 @@ def _are_words(row: Any) -> bool:
 def _names_from_units(contents: _Contents, columns: list[np.ndarray], siblings: dict[str, Any]) -> list[str]:
     """Rows beside `dt` and a `... units` for each further column, as a home-built rig writes them."""
     names = ["time", *(match[1] for name in siblings if (match := _UNIT_OF.fullmatch(name)))]
-    numbers = [siblings.get("dt"), *columns[0][:2]] if columns else []
+    numbers: list[Any] = [siblings.get("dt"), *columns[0][:2]] if columns else []
     if len(names) != len(columns) or list(map(type, numbers)) != [float] * 3:
         return []
     if not abs(numbers[2] - numbers[1] - numbers[0]) < 0.5 * numbers[0]:

@@ -34,6 +34,7 @@ def test_positions_are_channels(log_of, encoding):
     ("inside", "version"),
     [
         ("<speed>20</speed>", "1.0"),
+        ("<speed>20</speed>", "1.1"),
         ("<extensions><x:Point><x:speed>20</x:speed><x:mode>car</x:mode></x:Point></extensions>", "1.1"),
         ("<extensions><Speed>72</Speed></extensions>", "1.1"),
         ("<extensions><speed>44.7387</speed></extensions>", "1.1"),
