@@ -82,7 +82,9 @@ def dyno(
 
 
 def coastdown(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Speed logs, one coast in each.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Logs with one coast or more in each.")
+    ],
     mass: Annotated[
         float | None, typer.Option(metavar="KG", help="As tested, with the driver. Needed without --model.")
     ] = None,
@@ -90,6 +92,10 @@ def coastdown(
     rate: Rate = None,
     speed: Annotated[
         str | None, typer.Option(metavar="COLUMN", help='Such as "1 [km/h]".  [default: found]')
+    ] = None,
+    wheel_radius: Annotated[
+        float | None,
+        typer.Option(metavar="M", help="The rolling radius, for a speed logged as a wheel's turns."),
     ] = None,
     window: Window = None,
     validate: Validate = None,

@@ -53,6 +53,8 @@ def read_measurements(study: Study, index: int, messages: Messages) -> Measureme
     with study.source.at("experiment", index, "window", about=f'Experiment "{experiment.name}"'):
         last = max((float(series.times[-1]) for series in logged), default=experiment.duration or 0.0)
         opens, closes = _window(experiment, last, bool(logged))
+        if experiment.coasts and logged:
+            opens = min(float(series.times[0]) for series in logged)
         # A driven run needs its whole history to be in the right state when the window opens.
         origin = opens if logged and not experiment.inputs else 0.0
         measured, left_out = {}, {}
@@ -139,7 +141,9 @@ def _screened(
         for user, series in zip(users, [*inputs.values(), *sensors.values()], strict=True)
     ]
     rig, about = rig_kinds()[experiment.rig], f'Experiment "{experiment.name}"'
-    found = screen(channels, _asked(experiment), damper=rig.strokes_damper, coast=rig.coasts)
+    found = screen(
+        channels, _asked(experiment), damper=rig.strokes_damper, coast=rig.coasts, coasts=experiment.coasts
+    )
     for one in found:
         messages.warn(*(f"{about}: {text}" for text in one.warnings))
         messages.note(*(f"{about}: {text}" for text in one.notes))

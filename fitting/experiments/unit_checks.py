@@ -26,7 +26,7 @@ _STEADY = 0.02  # a spread, over the level
 
 @dataclass(frozen=True)
 class LoggedColumn:
-    """A column within the experiment's window, in SI and after its gain, for a rig to judge."""
+    """A column within the experiment's window or longest coast, in SI after its gain, for a rig to judge."""
 
     log: telemetry.Log
     experiment: Experiment
@@ -68,7 +68,7 @@ def check_column(
     scale = abs(user.gain) if isinstance(user, Input) else 1 / abs(user.gain)
     quantity = kind_of(user).quantity
     plausibility.check_siblings(log, quantity, scale)
-    opens, closes = run.window or (0.0, np.inf)
+    opens, closes = max(run.coasts, key=np.ptp, default=run.window or (0.0, np.inf))
     rows = slice(*np.searchsorted(series.times, [opens, closes + 1e-9]))
     times, values = series.times[rows], scale * series.values[rows]
     if len(times) >= 4:

@@ -176,6 +176,7 @@ class Experiment(Table):
     f1: float = 0.0  # N*s/m, the loss in proportion to speed, unless a parameter fits it
     headwind: float = 0.0  # m/s against the direction of travel
     grade: Annotated[float, Field(ge=-0.5, le=0.5)] = 0.0  # rise over run, uphill positive
+    coasts: list[tuple[float, float]] = []  # coastdown: the parts to compare, each from its own start speed
     variables: dict[str, float] = {}  # this run's own, such as a load
     inputs: list[Input] = Field(default=[], alias="input")
     sensors: list[Sensor] = Field(default=[], alias="sensor")

@@ -16,7 +16,8 @@ from fitting.experiments.rigs.coastdown.separation import separation_warnings
 from fitting.experiments.rigs.rig import Series, Setup
 from fitting.messages import Messages
 from fitting.result import Estimate
-from fitting.workflows.coastdown.study import Conditions, read_coasts
+from fitting.workflows.coastdown.logs import read_coasts
+from fitting.workflows.coastdown.study import Conditions
 from fitting.workflows.logs import Logs
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.loading import load_vehicle
@@ -47,7 +48,8 @@ def drag_and_rolling(result):
 
 def coasts(path, window=None, mass=1500, winds=(0.0,), grades=("0",)):
     messages, conditions = Messages(), Conditions(mass, 0.0, 1.225, winds, grades)
-    return read_coasts(Logs([path], [], None, None, window, None), conditions, None, messages)[0][0], messages
+    (found,) = read_coasts(Logs([path], [], None, None, window, None), conditions.for_each(1), None, messages)
+    return found.experiment, messages
 
 
 def test_the_rig_follows_the_closed_form_to_a_stop_and_stays_there():
@@ -161,12 +163,6 @@ def test_a_run_up_and_a_drive_away_are_left_out(tmp_path):
     assert 20 <= experiment.window[0] < 22
     assert stop - 4 < experiment.window[1] <= stop
     assert "speeds up first" in messages.warnings[0]
-
-
-def test_two_coasts_in_one_file_are_warned_of(tmp_path):
-    time = np.arange(1200) / 10
-    _, messages = coasts(save_coast(tmp_path / "run.csv", time, coast(time % 60, 30, **CAR)))
-    assert "speeds up at about 60" in messages.warnings[0] or "speeds up at about 59" in messages.warnings[0]
 
 
 @pytest.mark.parametrize(

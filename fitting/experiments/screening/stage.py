@@ -23,6 +23,8 @@ _SPIKE_IN_MOTION, _SPIKE_IN_STEADY, _SPIKE_IN_FORCE = 0.002, 0.04, 0.2
 _PEDAL = 0.3, 0.25  # s, and a share of the braking: left out on both sides, since a brake comes on gradually
 _SHORTEST_COAST = 8  # samples
 
+_Spans = Sequence[tuple[float, float]]
+
 
 @dataclass(frozen=True)
 class Channel:
@@ -41,7 +43,9 @@ class Screened:
     series: Series
     logged: Series  # before any sample was left out, with each reading once
     unknown: np.ndarray  # (spans, 2): the gaps that nothing fills
-    restarts: list[float] = field(default_factory=list)  # s: when a coast goes on after braking
+    restarts: list[float] = field(
+        default_factory=list
+    )  # s: when a further coast starts, or one goes on after braking
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -52,10 +56,12 @@ def screen(
     *,
     damper: bool = False,
     coast: bool = False,
+    coasts: _Spans = (),
 ) -> list[Screened]:
     """Warns only of samples in the `window`.
 
     The force of a `damper` is smooth enough to show spikes. From a `coast`, braking is cut out.
+    With `coasts`, only those parts are kept, and each starts from a speed of its own.
     """
     if not channels:
         return []
@@ -65,17 +71,28 @@ def screen(
         _drop_strays(found, [one for _, one in chosen])
         _restamp([one for _, one in chosen])
     opens, closes = window or (0.0, np.inf)
+    spans = [(max(start, opens), min(end, closes)) for start, end in coasts] or [(opens, closes)]
     for channel, one in chosen:
         if channel.quantity in _MOTIONS or not (channel.drives or channel.quantity == "dimensionless"):
             _count_once(one)
         one.logged = one.series
         if channel.quantity != "dimensionless":
-            _drop_bad_values(one, channel, damper, (0.0 if channel.drives else opens, closes))
+            _drop_bad_values(one, channel, damper, [(0.0, closes)] if channel.drives else spans)
         if channel.drives and channel.quantity in _MOTIONS:
             _bridge_bursts(one)
         if coast and not channel.drives:
-            _cut_braking(one, (opens, closes))
+            for span in spans:
+                _cut_braking(one, span)
+    for one in found if coasts else ():
+        _keep_coasts(one, spans)
     return found
+
+
+def _in_any(times: np.ndarray, spans: _Spans) -> np.ndarray:
+    inside = np.zeros(len(times), bool)
+    for span in spans:
+        inside |= within(times, *span)
+    return inside
 
 
 def _only(series: Series, kept: np.ndarray) -> Series:
@@ -130,9 +147,9 @@ def _count_once(one: Screened) -> None:
         )
 
 
-def _drop_bad_values(one: Screened, channel: Channel, damper: bool, window: tuple[float, float]) -> None:
+def _drop_bad_values(one: Screened, channel: Channel, damper: bool, spans: _Spans) -> None:
     series = one.series
-    times, values, matters = series.times, series.values, within(series.times, *window)
+    times, values, matters = series.times, series.values, _in_any(series.times, spans)
     smallest = _smallest_spike(channel, damper)
     spiked = spikes(times, values, smallest, channel.drives) if smallest else np.zeros(len(times), bool)
     stuck = np.zeros(len(times), bool)
@@ -202,9 +219,20 @@ def _cut_braking(one: Screened, window: tuple[float, float]) -> None:
     stretch = np.searchsorted([start for start, _ in spans], times)
     coasts &= np.bincount(stretch, coasts)[stretch] >= _SHORTEST_COAST
     one.series = _only(series, coasts | ~inside)
-    one.restarts = [spans[number - 1][1] for number in np.unique(stretch[coasts])[1:]]
+    one.restarts += [spans[number - 1][1] for number in np.unique(stretch[coasts])[1:]]
     when = ", ".join(f"from {start:.1f} to {end:.1f} s" for start, end in spans)
     one.warnings.append(
         f"the vehicle slows too fast for a coast {when}, as under braking. That is cut out, and any coast "
         "after it starts from a speed of its own."
     )
+
+
+def _keep_coasts(one: Screened, spans: _Spans) -> None:
+    kept = _in_any(one.series.times, spans)
+    if kept.sum() < 2:
+        raise InputError(f'"{one.series.label}" has under two samples in its coasts.')
+    one.series = _only(one.series, kept)
+    times = one.series.times
+    firsts = np.unique(np.searchsorted(times, [*one.restarts, *(start - 1e-9 for start, _ in spans)]))
+    # Just before each stretch's first sample, so that none is simulated where it isn't compared.
+    one.restarts = [float(times[row] - 1e-6) for row in firsts if 0 < row < len(times)]

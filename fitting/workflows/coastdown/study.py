@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
 
@@ -12,15 +12,14 @@ from jaxbeam.errors import InputError
 
 from ...experiments.models import load_model
 from ...experiments.rigs.rig import Series
-from ...experiments.screening.stage import Channel, screen
 from ...messages import Messages
 from ...result import Result
 from ...solvers.noise import robust_sigma
 from ...solvers.records import Progress
-from ...study.schema import Experiment, ModelFile, Parameter, Selector, Sensor, Study
+from ...study.schema import Experiment, ModelFile, Parameter, Selector, Study
 from ..generated_study import FitArguments, GeneratedStudy, given_files
 from ..logs import Files, Logs, check_above_zero, chosen_loss, naming_keywords, sources_in, spikes
-from .logs import coast_within
+from .logs import read_coasts as coasts_in
 
 _STEEPEST = 0.15  # beyond it a bare number is more likely a percentage
 _LEAST_NOISE = 1e-3  # m/s
@@ -69,6 +68,7 @@ def coastdown(
     *files: Files,
     mass: float | None = None,
     speed: str | None = None,
+    wheel_radius: float | None = None,
     air_density: float = 1.225,
     wind: float | Sequence[float] = 0.0,
     grade: float | str | Sequence[float | str] = 0,
@@ -107,7 +107,7 @@ def coastdown(
     winds, grades = np.ravel(wind).tolist(), np.ravel(grade).astype(str).tolist()
     conditions = Conditions(mass, rotating_mass, air_density, winds, grades, str(f1))
     messages = Messages()
-    experiments, coasts = read_coasts(logs, conditions, speed, messages)
+    experiments, coasts = read_coasts(logs, conditions, speed, messages, wheel_radius)
     residuals = [_off_trend(coast) for coast in coasts[: len(logs.files)]]
     misses = np.concatenate([spikes(one) for one in residuals])
     loss = chosen_loss(loss, misses, np.concatenate(residuals), messages)
@@ -136,31 +136,14 @@ def coastdown(
 
 
 def read_coasts(
-    logs: Logs, conditions: Conditions, speed: str | None, messages: Messages
+    logs: Logs,
+    conditions: Conditions,
+    speed: str | None,
+    messages: Messages,
+    wheel_radius: float | None = None,
 ) -> tuple[list[Experiment], list[Series]]:
-    experiments, coasts, keys = [], [], conditions.for_each(len(logs.sources))
-    for index, (experiment, log) in enumerate(logs.runs("coastdown", messages)):
-        experiment = experiment.model_copy(update=keys[index])
-        series = log.series(speed, "speed", logs.time, logs.rate)
-        # The fit screens it again, and says what it left out. Braking shows only once the coast is found.
-        logged = logs.within(screen([Channel(series, "speed")])[0].series, log.path)
-        rows = coast_within(
-            log, logged, experiment.grade < 0 or experiment.headwind < 0, logs.window is not None
-        )
-        coast, window = Series(logged.time[rows], logged.values[rows]), logs.window
-        if len(coast.time) < len(logged.time):
-            window = float(coast.time[0]), float(coast.time[-1])
-        if experiment.headwind or experiment.grade:
-            wind = f"{abs(experiment.headwind):g} m/s {'tail' if experiment.headwind < 0 else 'head'}wind"
-            log.note(
-                f"{wind}, {100 * abs(experiment.grade):g}% {'down' if experiment.grade < 0 else 'up'}hill"
-            )
-        sensor = Sensor(name="speed", kind="velocity", column=speed or series.label)
-        experiments.append(experiment.model_copy(update={"window": window, "sensors": [sensor]}))
-        (cut,) = screen([Channel(series, "speed")], window, coast=True)
-        coast = replace(logs, window=window).within(cut.series, log.path)
-        coasts.append(Series(coast.time, coast.values, tuple(cut.restarts)))
-    return experiments, coasts
+    coasts = coasts_in(logs, conditions.for_each(len(logs.sources)), speed, messages, wheel_radius)
+    return [coast.experiment for coast in coasts], [coast.series for coast in coasts]
 
 
 def _counting_alike(experiments: list[Experiment], noise: float) -> list[Experiment]:

@@ -25,6 +25,20 @@ _MOST_UNUSED = 40
 _USUAL_SPEED = 0.1  # m/s, of a suspension damper
 _POST_WORDS = {"post", "pad", "actuator", "platen", "shaker", "road", "input"}
 _TRAVEL_WORDS = {"susp", "suspension", "damper", "shock", "travel", "pot", "stroke"}
+# A speed of these is one of turning, and not the road's.
+_SHAFT_WORDS = {
+    "motor",
+    "mot",
+    "rpm",
+    "erpm",
+    "rotor",
+    "crank",
+    "fan",
+    "pump",
+    "turbo",
+    "inverter",
+    "spindle",
+}
 _SIDES = {"front": "f", "rear": "r", "left": "l", "right": "r"}
 _CORNERS = {"fl": "FL", "lf": "FL", "fr": "FR", "rf": "FR", "rl": "RL", "lr": "RL", "rr": "RR"}
 _BEAM_SENSORS = {"length": "length", "speed": "rate", "force": "force"}
@@ -63,7 +77,10 @@ def write_draft(
     rig, entries = _experiment(vehicle, dampers, channels)
     used = {keys.get("column") for _, keys, _ in entries}
     _check_units(log, rig, [channel for channel in channels if channel.column in used])
-    parameters = list(_parameters(vehicle, dampers, rig))
+    has_travel = any(map(_is_damper_travel, channels))
+    parameters = (
+        list(_parameters(vehicle, dampers, rig)) if dampers or rig != "free" or not has_travel else []
+    )
     paths = {"path": model.path, "common": model.common}
     located = {key: relative_path(path, folder).as_posix() for key, path in paths.items() if path}
     run = {
@@ -88,6 +105,8 @@ def write_draft(
         "No column was recognised as a sensor: fill one in.": not any(
             "sensor" in entry[0] for entry in entries
         ),
+        "The log has damper travel, but no input to drive the model: add an [[experiment.input]], such as "
+        "a post under each wheel.": rig == "free" and has_travel,
         "No damper was found to fit: add a [[parameter]].": not parameters,
     }
     text = "\n".join(lines) + "\n"
@@ -127,6 +146,8 @@ def _describe(channel: Any) -> _Channel:
     measures = quantities_of(channel.unit or trailing_unit(channel.name) or "") or []
     kinds: list[telemetry.Quantity] = ["length", "speed", "acceleration", "force"]
     by_name = [kind for kind in kinds if likeness(channel.name, kind) > 0 and not channel.unit]
+    if _SHAFT_WORDS.intersection(parts):
+        by_name = [kind for kind in by_name if kind != "speed"]
     quantity = next(iter([kind for kind in kinds if kind in measures] or by_name), None)
     return _Channel(channel.name, channel.label, quantity, frozenset(parts), _corner(channel.name))
 
@@ -151,13 +172,24 @@ def _experiment(
     first = {channel.quantity: channel for channel in reversed(channels) if not channel.corner}
     if "length" in first and "force" in first and dampers and len(entries) < 2:
         return "dyno", _dyno(vehicle, dampers[0].indices[0], first["length"], first["force"])
-    if "speed" in first and vehicle.triangles and not entries:
-        speed = {"name": "speed", "kind": "velocity", "column": first["speed"].column}
+    speeds = [one for one in channels if one.quantity == "speed" and _may_be_road_speed(one)]
+    if speeds and vehicle.triangles and not entries:
+        road = max(speeds, key=lambda one: likeness(one.name, "speed"))
+        speed = {"name": "speed", "kind": "velocity", "column": road.column}
         return "coastdown", [("[[experiment.sensor]]", speed, "Set window to a stretch of free rolling.")]
     if "length" in first and not entries:
         height = {"name": first["length"].name, "kind": "position", "nodes": "*", "axis": "z"}
         entries = [_sensor(height, first["length"], "Taken as the height of the whole body.")]
     return "free", entries
+
+
+def _is_damper_travel(channel: _Channel) -> bool:
+    return bool(channel.corner and channel.words & _TRAVEL_WORDS)
+
+
+def _may_be_road_speed(channel: _Channel) -> bool:
+    of_a_part = channel.corner or channel.words & (_SHAFT_WORDS | _TRAVEL_WORDS)
+    return not of_a_part and likeness(channel.name, "speed") >= 0
 
 
 def _dyno(vehicle: Vehicle, beam: int, motion: _Channel, force: _Channel) -> list[Entry]:

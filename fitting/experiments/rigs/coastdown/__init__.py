@@ -23,6 +23,9 @@ def _faults(experiment: Experiment) -> Iterator[Fault]:
     for key in ("drop", "terrain", "initial"):
         if getattr(experiment, key):
             yield f"a coast-down has no {key}. Use grade and velocity, or the free rig.", (key,)
+    edges = np.ravel(experiment.coasts)
+    if len(edges) and not (edges[0] >= 0 and (np.diff(edges) > 0).all() and experiment.data is not None):
+        yield "coasts is a list of [from, to] in seconds of the data, in order and apart.", ("coasts",)
 
 
 def _check_column(column: LoggedColumn) -> None:
@@ -34,7 +37,7 @@ def _check_column(column: LoggedColumn) -> None:
 RIG = RigKind(
     _build,
     coasts=True,
-    own_keys=("mass", "rotating_mass", "f1", "headwind", "grade"),
+    own_keys=("mass", "rotating_mass", "f1", "headwind", "grade", "coasts"),
     faults=_faults,
     check_column=_check_column,
     fit_warnings=separation_warnings,
