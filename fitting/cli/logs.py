@@ -107,6 +107,17 @@ def coastdown(
         list[str] | None,
         typer.Option(metavar="SLOPE", help=f"Rise over run, uphill positive: 0.01 or 1%. {_EACH}"),
     ] = None,
+    two_way: Annotated[
+        bool,
+        typer.Option("--two-way", help="The runs alternate in direction. Fit the slope and any wind."),
+    ] = False,
+    bins: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar='"FROM:TO:WIDTH UNIT"',
+            help=f'For a sheet of seconds in each speed bin, one run a row: "95:70:5 km/h". {_EACH}',
+        ),
+    ] = None,
     rotating_mass: Annotated[
         float, typer.Option(metavar="KG", help="The wheels' inertia as a mass, I/r^2, added to --mass.")
     ] = 0.0,

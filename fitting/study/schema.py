@@ -171,11 +171,13 @@ class Experiment(Table):
     collision_capacity: Annotated[float, Field(gt=0, le=1000)] = 1.0  # scales the lists of near pairs
     table: bool = False  # dyno: each row is a steady speed of its own, and there is no time
     seal_travel: Positive = 1e-4  # dyno: m over which seal_friction turns, unless a parameter fits it
-    mass: Positive | None = None  # coastdown, like the next four; the model's if left out
+    mass: Positive | None = None  # coastdown, like the next six; the model's if left out
     rotating_mass: NotNegative = 0.0  # adds inertia but no weight
     f1: float = 0.0  # N*s/m, the loss in proportion to speed, unless a parameter fits it
     headwind: float = 0.0  # m/s against the direction of travel
     grade: Annotated[float, Field(ge=-0.5, le=0.5)] = 0.0  # rise over run, uphill positive
+    reverse: bool = False  # goes the other way, so a fitted grade or headwind changes sign
+    bin_width: Positive | None = None  # m/s; with `table`, each row is a speed bin
     coasts: list[tuple[float, float]] = []  # coastdown: the parts to compare, each from its own start speed
     variables: dict[str, float] = {}  # this run's own, such as a load
     inputs: list[Input] = Field(default=[], alias="input")

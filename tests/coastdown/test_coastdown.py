@@ -16,8 +16,8 @@ from fitting.experiments.rigs.coastdown.separation import separation_warnings
 from fitting.experiments.rigs.rig import Series, Setup
 from fitting.messages import Messages
 from fitting.result import Estimate
+from fitting.workflows.coastdown.conditions import Conditions
 from fitting.workflows.coastdown.logs import read_coasts
-from fitting.workflows.coastdown.study import Conditions
 from fitting.workflows.logs import Logs
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.loading import load_vehicle

@@ -208,7 +208,9 @@ class _Diagnosis:
         moves = ", ".join(
             f'"{name}" by {response[name] / one.value:+.1%}'
             for name, one in self._estimates.items()
-            if one.value and abs(response[name]) > 1e-3 * abs(one.value)
+            if one.value
+            and abs(response[name]) > 1e-3 * abs(one.value)
+            and not (one.interval and one.interval[0] < 0 < one.interval[1])  # a share of about nothing
         )
         held = self._channels[next(iter(suspect.column))].trial.experiment.f1
         return (

@@ -62,7 +62,7 @@ def read_coasts(
             (cut,) = screen([Channel(series, "speed")], run.window, coast=True, coasts=run.coasts)
             kept = replace(logs, window=run.window).within(cut.series, log.path)
             coasts.append(Coast(run, Series(kept.time, kept.values, tuple(cut.restarts)), index))
-        if experiment.headwind or experiment.grade:
+        if (experiment.headwind or experiment.grade) and not two_way:
             wind = f"{abs(experiment.headwind):g} m/s {'tail' if experiment.headwind < 0 else 'head'}wind"
             log.note(
                 f"{wind}, {100 * abs(experiment.grade):g}% {'down' if experiment.grade < 0 else 'up'}hill"

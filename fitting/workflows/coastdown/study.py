@@ -1,14 +1,12 @@
 """Writes the study behind `jaxbeam coastdown`, and runs it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from math import isfinite
 from pathlib import Path
 
 import numpy as np
 
 from jaxbeam.errors import InputError
+from jaxbeam.jbeam import value_of
 
 from ...experiments.models import load_model
 from ...experiments.rigs.rig import Series
@@ -18,49 +16,16 @@ from ...solvers.noise import robust_sigma
 from ...solvers.records import Progress
 from ...study.schema import Experiment, ModelFile, Parameter, Selector, Study
 from ..generated_study import FitArguments, GeneratedStudy, given_files
-from ..logs import Files, Logs, check_above_zero, chosen_loss, naming_keywords, sources_in, spikes
+from ..logs import Files, Logs, chosen_loss, naming_keywords, sources_in, spikes
+from .bins import as_tables, bin_noise, read_bins
+from .conditions import Conditions
+from .linear import coast_rows
+from .logs import Coast
 from .logs import read_coasts as coasts_in
+from .two_way import by_turns, road_unknowns
 
-_STEEPEST = 0.15  # beyond it a bare number is more likely a percentage
 _LEAST_NOISE = 1e-3  # m/s
 _DISAGREEING = 9.0  # chi-square per sample
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """The arguments that describe the test. Wind and grade hold one value, or one for each file."""
-
-    mass: float | None
-    rotating_mass: float
-    air_density: float
-    winds: Sequence[float]
-    grades: Sequence[str]
-    f1: str = "0"  # N*s/m, or "fit"
-
-    @property
-    def fits_f1(self) -> bool:
-        return self.f1.strip().lower() == "fit"
-
-    def for_each(self, count: int) -> list[dict[str, float | None]]:
-        """Each file's experiment keys."""
-        check_above_zero("--mass", self.mass)
-        check_above_zero("--air-density", self.air_density)
-        check_above_zero("--rotating-mass", self.rotating_mass or None)
-        if not all(map(isfinite, self.winds)):
-            raise InputError("--wind must be a number, in m/s.")
-        for option, values in (("--wind", self.winds), ("--grade", self.grades)):
-            if len(values) not in (1, count):
-                raise InputError(
-                    f"{option} is given {len(values)} times for {count} file(s). "
-                    "Give it once, or once for each."
-                )
-        shared = {"mass": self.mass, "rotating_mass": self.rotating_mass, "air_density": self.air_density}
-        shared["f1"] = 0.0 if self.fits_f1 else _speed_loss(self.f1)
-        winds, grades = self.winds, [_slope(text) for text in self.grades]
-        return [
-            {**shared, "headwind": winds[index % len(winds)], "grade": grades[index % len(grades)]}
-            for index in range(count)
-        ]
 
 
 @naming_keywords
@@ -70,8 +35,10 @@ def coastdown(
     speed: str | None = None,
     wheel_radius: float | None = None,
     air_density: float = 1.225,
-    wind: float | Sequence[float] = 0.0,
-    grade: float | str | Sequence[float | str] = 0,
+    wind: float | Sequence[float] = (),
+    grade: float | str | Sequence[float | str] = (),
+    two_way: bool = False,
+    bins: str | Sequence[str] = (),
     rotating_mass: float = 0.0,
     f1: float | str = "0",
     model: str | Path | None = None,
@@ -93,8 +60,8 @@ def coastdown(
 ) -> Result:
     """Fits drag area and rolling force to logs of a vehicle coasting.
 
-    Each keyword is the option of `jaxbeam coastdown` of that name. `wind` and `grade` are one value, or one
-    for each file. Nothing is written unless `out` names a folder.
+    Each keyword is the option of `jaxbeam coastdown` of that name. `wind`, `grade` and `bins` are one value,
+    or one for each file. Nothing is written unless `out` names a folder.
     """
     if model is None and (triangles or config or common):
         raise InputError("--triangles, --config and --common belong to a vehicle. Add --model.")
@@ -105,30 +72,48 @@ def coastdown(
     stock = Path(common) if common else None
     vehicle = None if model is None else ModelFile(path=Path(model), config=config, common=stock)
     winds, grades = np.ravel(wind).tolist(), np.ravel(grade).astype(str).tolist()
-    conditions = Conditions(mass, rotating_mass, air_density, winds, grades, str(f1))
+    conditions = Conditions(mass, rotating_mass, air_density, winds, grades, str(f1), two_way)
     messages = Messages()
-    experiments, coasts = read_coasts(logs, conditions, speed, messages, wheel_radius)
-    residuals = [_off_trend(coast) for coast in coasts[: len(logs.files)]]
-    misses = np.concatenate([spikes(one) for one in residuals])
-    loss = chosen_loss(loss, misses, np.concatenate(residuals), messages)
-    several = len(residuals) > 1
-    if several:
-        experiments = _counting_alike(experiments, robust_sigma(np.concatenate(residuals)))
+    losses = ["drag_area", "rolling_force", *["f1"] * conditions.fits_f1]
+    if spellings := np.ravel(bins).astype(str).tolist():
+        if speed or wheel_radius or time or rate or window:
+            raise InputError(
+                "--speed, --wheel-radius, --time, --rate and --window belong to a log over time. "
+                "Leave them out with --bins."
+            )
+        sheets = read_bins(logs, spellings, conditions, messages)
+        experiments, sources = [one.experiment for one in sheets], [one.source for one in sheets]
+        generated = GeneratedStudy(arguments, given_files(experiments, sources, model=vehicle))
+        fitted, weight = [run for run in experiments if run.role == "fit"], mass or _mass_of(vehicle)
+        rows = [row for one in sheets if one.experiment.role == "fit" for row in one.rows(weight)]
+        road = road_unknowns(fitted, rows, conditions, losses, messages) if two_way else []
+        experiments = as_tables(sheets, bin_noise(rows, losses + road, len(fitted), messages), generated)
+        loss = loss or "squares"
+    else:
+        keys = conditions.for_each(len(logs.sources))
+        coasts, road = coasts_in(logs, keys, speed, messages, wheel_radius, two_way), []
+        if two_way:
+            coasts, weight = by_turns(coasts, conditions), mass or _mass_of(vehicle)
+            used = [one for one in coasts if one.experiment.role == "fit"]
+            rows = [coast_rows(one.experiment, one.series, weight) for one in used]
+            road = road_unknowns([one.experiment for one in used], rows, conditions, losses, messages)
+        experiments, loss = _weighted(coasts, loss, messages)
+        sources = [logs.sources[coast.file] for coast in coasts]
+        generated = GeneratedStudy(arguments, given_files(experiments, sources, model=vehicle))
     drag = Parameter(name="drag_area", key="drag_area")
     if vehicle is not None:
         selector = _selector(vehicle, np.ravel(triangles).tolist())
         drag = Parameter(name="dragCoef scale", key="dragCoef", triangles=selector, scale=True)
-    losses = ["rolling_force", *["f1"] * conditions.fits_f1]
-    parameters = [drag, *(Parameter(name=key, key=key) for key in losses)]
-    generated = GeneratedStudy(arguments, given_files(experiments, logs.sources, model=vehicle))
+    parameters = [drag, *(Parameter(name=key, key=key) for key in losses[1:] + road)]
     study = generated.study(loss, model=vehicle, experiment=experiments, parameter=parameters)
 
     def conclude(result: Result) -> tuple[Result, dict]:
         misfits = [run.chi_square or 0.0 for run in result.experiments.values() if run.role == "fit"]
-        if several and result.status == "converged" and max(misfits) > _DISAGREEING:
+        if len(misfits) > 1 and result.status == "converged" and max(misfits) > _DISAGREEING:
+            fix = "add --two-way, or give each run its --wind and --grade"
             messages.warn(
                 "No one drag and rolling force fits all the runs. Wind and slope are the usual causes, above "
-                "all between opposite directions: give each run its --wind and --grade."
+                f"all between opposite directions: {'check that the runs alternate' if two_way else fix}."
             )
         return result, {}
 
@@ -146,33 +131,28 @@ def read_coasts(
     return [coast.experiment for coast in coasts], [coast.series for coast in coasts]
 
 
-def _counting_alike(experiments: list[Experiment], noise: float) -> list[Experiment]:
-    """Weighted by its own misfit, one of two runs that disagree would be matched and the other ignored."""
-    stated = {"noise": float(f"{max(noise, _LEAST_NOISE):.2g}")}
+def _weighted(coasts: Sequence[Coast], loss: str | None, messages: Messages) -> tuple[list[Experiment], str]:
+    """The experiments and their loss. Several runs get one noise.
+
+    Weighted by its own misfit, one of two runs that disagree would be matched and the other ignored.
+    """
+    experiments = [coast.experiment for coast in coasts]
+    residuals = [_off_trend(coast.series) for coast in coasts if coast.experiment.role == "fit"]
+    misses = np.concatenate([spikes(one) for one in residuals])
+    loss = chosen_loss(loss, misses, np.concatenate(residuals), messages)
+    if len(residuals) == 1:
+        return experiments, loss
+    stated = {"noise": float(f"{max(robust_sigma(np.concatenate(residuals)), _LEAST_NOISE):.2g}")}
     return [
         run.model_copy(update={"sensors": [sensor.model_copy(update=stated) for sensor in run.sensors]})
         for run in experiments
-    ]
+    ], loss
 
 
-def _slope(text: str) -> float:
-    number = text.strip().removesuffix("%")
-    percent = number != text.strip()
-    try:
-        slope = float(number.replace(",", ".")) / (100 if percent else 1)
-    except ValueError:
-        raise InputError(f'--grade is rise over run, such as 0.01 or 1%, not "{text}".') from None
-    if not abs(slope) <= (0.5 if percent else _STEEPEST):
-        fix = "" if percent else f" It is rise over run: for {number} percent, write {number}%."
-        raise InputError(f"--grade {text} is a slope of {100 * slope:g}%, too steep for a coast-down.{fix}")
-    return slope
-
-
-def _speed_loss(text: str) -> float:
-    with suppress(ValueError):
-        if isfinite(loss := float(text.replace(",", "."))):
-            return loss
-    raise InputError(f'--f1 is a number in N·s/m, or fit, not "{text}".')
+def _mass_of(model: ModelFile | None) -> float:
+    assert model is not None
+    vehicle = load_model(Study(), model, {})
+    return float(sum(value_of(vehicle, "nodes", node, "nodeWeight") or 0.0 for node in vehicle.nodes))
 
 
 def _off_trend(coast: Series) -> np.ndarray:

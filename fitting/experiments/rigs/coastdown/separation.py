@@ -6,7 +6,7 @@ import numpy as np
 
 from ....result import Estimate
 from ..rig import Setup
-from .wind import with_headwind
+from .wind import as_met, with_headwind
 
 # With less than this ratio of dynamic pressures, 1% of error in the total force is over 3% of the drag.
 _PRESSURE_RATIO = 1.5
@@ -16,10 +16,10 @@ _WIDEST = 0.1  # half of the interval, as a share of the drag area
 def separation_warnings(setups: Sequence[Setup], derived: Mapping[str, Estimate]) -> list[str]:
     """The two differ only in how they grow with speed, so all the fitted runs count together."""
     runs = [
-        (logged.values, with_headwind(setup).experiment.headwind)
+        (logged.values, as_met(with_headwind(setup).experiment, "headwind", setup.start))
         for setup in setups
         if "rolling_force" in setup.start
-        for logged in setup.measured.values()
+        for logged in (setup.inputs or setup.measured).values()  # speed bins have their speeds as an input
         if logged.values.max() > 0
     ]
     drag = derived.get("drag_area")

@@ -12,9 +12,10 @@ from ....result import Estimate
 from ....study.schema import Experiment
 from ....study.selectors import spell
 from ...suspects import Channel, Suspect, always, parameter_lines, quantity
+from .wind import as_met
 
 if TYPE_CHECKING:
-    from .rig import CoastdownRig
+    from .road_load import RoadLoadRig
 
 
 def _integral(rate: np.ndarray, time: np.ndarray) -> np.ndarray:
@@ -24,7 +25,7 @@ def _integral(rate: np.ndarray, time: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _Coast:
-    """How one logged speed answers to a unit of each of the run's conditions."""
+    """How one logged speed, or the slowing in speed bins, answers to a unit of each condition."""
 
     channel: Channel
     experiment: Experiment  # with any wind as a headwind
@@ -32,20 +33,23 @@ class _Coast:
 
     @classmethod
     def of(cls, channel: Channel, values: Mapping[str, float], area: float) -> _Coast:
-        trial, time, rig = channel.trial, channel.trace.time, cast("CoastdownRig", channel.trial.rig)
+        trial, time, rig = channel.trial, channel.trace.time, cast("RoadLoadRig", channel.trial.rig)
         experiment, own = rig.experiment, trial.rig_values(values)
         gain, offset = (trial.setting(channel.sensor, key, values) for key in ("gain", "offset"))
-        speed = (channel.trace.after - offset) / gain
+        in_bins = experiment.bin_width is not None
+        speed = trial.setup.inputs[0].values if in_bins else (channel.trace.after - offset) / gain
         mass = np.asarray(rig.mass(trial.rig_lanes(values))).item()
         inertia = mass + experiment.rotating_mass
-        by_wind = experiment.air_density * area * np.abs(speed + experiment.headwind)
-        growth = np.exp(_integral(by_wind + own.get("f1", experiment.f1), time) / inertia)
+        by_wind = experiment.air_density * area * np.abs(speed + as_met(experiment, "headwind", own))
         forces = {
             "rolling_force": np.ones(len(time)),
             "f1": speed,
             "headwind": by_wind,
             "grade": np.full(len(time), mass * rig.gravity),
         }
+        if in_bins:
+            return cls(channel, experiment, {key: -gain * force / inertia for key, force in forces.items()})
+        growth = np.exp(_integral(by_wind + own.get("f1", experiment.f1), time) / inertia)
         # The law, linearized about the fitted speed, has this solution for a further force.
         scale = -gain * (speed > 0) / (inertia * growth)
         columns = {key: scale * _integral(force * growth, time) for key, force in forces.items()}
@@ -58,7 +62,7 @@ def coast_suspects(
     def area(channel: Channel) -> float:
         return derived.get(f"drag_area ({channel.trial.experiment.name})", derived["drag_area"]).value
 
-    runs = [one for one in channels if one.timed]
+    runs = [one for one in channels if one.timed or one.trial.experiment.bin_width]
     coasts = [_Coast.of(one, values, area(one)) for one in runs]
     if not coasts:
         return
@@ -85,12 +89,14 @@ def coast_suspects(
             yield Suspect(key, column, finding, advice, lines, (least, np.inf))
     names = list(dict.fromkeys(one.trial.experiment.name for one in runs))
     patterns = [dict.fromkeys(names, 1.0)]
-    if len(names) > 1:  # there and back
+    if any(one.experiment.reverse for one in coasts):
+        patterns.append({one.experiment.name: -1.0 if one.experiment.reverse else 1.0 for one in coasts})
+    elif len(names) > 1:  # there and back
         patterns.append({name: (-1.0) ** number for number, name in enumerate(names)})
     if len(names) > 2:
         patterns += [{name: 1.0} for name in names]
     for signs in patterns:
-        yield from (_condition(coasts, key, signs) for key in ("headwind", "grade"))
+        yield from (_condition(coasts, key, signs) for key in ("headwind", "grade") if key not in fitted)
 
 
 def _condition(coasts: Sequence[_Coast], key: str, signs: Mapping[str, float]) -> Suspect:

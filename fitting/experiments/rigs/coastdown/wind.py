@@ -1,15 +1,25 @@
-"""A coast-down's wind."""
+"""A coast-down's wind and slope."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam import Vehicle
 
+from ....study.schema import Experiment
 from ..rig import Setup
 
 _CROSSWIND = 0.05  # of the headwind; allows for refNodes that are not quite in line
+
+
+def as_met(experiment: Experiment, key: str, values: Mapping[str, Any]) -> Any:
+    """This run's headwind or grade. A fitted one is the road's, which a run the other way meets reversed."""
+    if key not in values:
+        return getattr(experiment, key)
+    return -values[key] if experiment.reverse else values[key]
 
 
 def with_headwind(setup: Setup) -> Setup:
