@@ -90,9 +90,14 @@ def _drop_side_notes(table: Table, layout: Layout, body: Body) -> None:
     """Their columns stay, empty, so that a column's number is the one in the file."""
     if not layout.notes:
         return
-    blank = np.full(len(body.lines), np.nan)
+    labels, blank = body.columns[0], np.full(len(body.lines), np.nan)
     body.columns = [blank if index in layout.notes else cells for index, cells in enumerate(body.columns)]
-    body.keep(np.any([cells == cells for cells in body.columns], axis=0))
+    keep = np.any([cells == cells for cells in body.columns], axis=0)
+    for row in np.flatnonzero(keep)[::-1]:  # the table's own totals may be labelled among the notes
+        if not _is_total([str(labels[row]).strip()]):
+            break
+        keep[row] = False
+    body.keep(keep)
     table.notes.append(f"left out the notes beside the table, from column {layout.notes[0] + 1}")
 
 

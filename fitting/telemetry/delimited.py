@@ -67,7 +67,8 @@ def read_delimited(path: Path) -> Table:
     widths = [len(row) for row in head if any(row)] or [1]
     is_ragged = separator != _SPACES and widths.count(max(widths)) > len(widths) / STEADY_ROWS
     width = len(layout.names) or (max(widths) if is_ragged else mode(widths))
-    void_torn_rows(path, table, body, max([width - 1, *layout.notes]) + 1, rows_at, separator == _SPACES)
+    width = max([width - 1, *layout.notes]) + 1
+    void_torn_rows(path, table, body, width, mode(widths), rows_at, separator == _SPACES)
     table.warnings += doubt
     return table
 

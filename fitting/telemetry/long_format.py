@@ -9,7 +9,7 @@ from jaxbeam.errors import InputError
 
 from .cells import judge_unread
 from .clocks import clocks_among
-from .names import names_a_quantity, split_unit, tidy, words
+from .names import folded, names_a_quantity, split_unit, tidy, words
 from .table import MAX_CHANNELS, Channel, Table
 
 _NAME_WORDS = {"pid", "name", "channel", "signal", "sensor", "parameter", "variable", "key", "tag", "id"}
@@ -35,7 +35,7 @@ def split_readings(path: Path, table: Table) -> None:
     values = values if len(values) == 1 else others  # as in `time, sensor, x, y, z`
     groups: dict[tuple[str, str], list[int]] = {}
     stated = units.text if units and units.text is not None else [""] * len(key.values)
-    for row, (name, unit) in enumerate(zip(_labels(key), stated, strict=True)):
+    for row, (name, unit) in enumerate(zip(_spelt_alike(_labels(key)), _spelt_alike(stated), strict=True)):
         if name.strip() and np.isfinite(clock.values[row]):
             groups.setdefault((name, unit), []).append(row)
     if len(groups) * len(values) > MAX_CHANNELS:
@@ -59,6 +59,13 @@ def split_readings(path: Path, table: Table) -> None:
     listed = _rows_of(clock, np.argsort(clock.values))
     listed.clock = listed
     table.channels = [listed, *readings, *shared]
+
+
+def _spelt_alike(cells: np.ndarray | list[str]) -> list[str]:
+    """Each cell in its first spelling, whatever its spaces and letter case."""
+    firsts: dict[str, str] = {}
+    spelling = {cell: firsts.setdefault(folded(cell).rstrip("."), cell) for cell in dict.fromkeys(cells)}
+    return [spelling[cell] for cell in cells]
 
 
 def _name_and_unit(value: Channel, heading: str, stated: str) -> tuple[str, str | None]:

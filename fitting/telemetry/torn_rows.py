@@ -20,6 +20,7 @@ def void_torn_rows(
     table: Table,
     body: Body,
     width: int,
+    usual_cells: int,
     rows_at: Callable[[Iterable[int]], list[Row]],
     is_spaced: bool,
 ) -> None:
@@ -35,7 +36,8 @@ def void_torn_rows(
     odd = np.flatnonzero(is_odd)
     cells = dict(zip(odd.tolist(), rows_at(body.lines[odd]), strict=True))
     numeric = [index for index, channel in enumerate(table.channels[:width]) if channel.text is None]
-    short = [row for row, own in cells.items() if 0 < len(own) < (width if is_spaced else filled)]
+    fewest = width if is_spaced else max(filled, usual_cells)  # rows may all end in a separator
+    short = [row for row, own in cells.items() if 0 < len(own) < fewest]
     long = [row for row, own in cells.items() if _overflows(own, width, numeric)]
     short = _without_ragged_end(short, count, table, is_spaced)
     torn = sorted(short + long)

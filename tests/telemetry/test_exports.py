@@ -267,3 +267,18 @@ def test_sensors_that_take_turns_are_never_mixed(log_of):
     assert_allclose(log.series("front speed", "speed").values, ROWS)
     with pytest.raises(InputError, match="could be any of"):
         log.series(None, "speed")
+
+
+def test_a_total_labelled_among_the_notes_is_no_sample(log_of):
+    rows = (f"{note},,{row}" for note, row in zip(NOTES + [","] * 60, [HEADER, *SAMPLES], strict=False))
+    assert_forces(log_of(text(*rows, "Total,,,77700,13800,442.5")))
+
+
+def test_a_tear_among_rows_that_end_in_a_separator(log_of):
+    rows = [HEADER, *SAMPLES[:30], "1300,2307.5", *SAMPLES[31:]]
+    assert_forces(log_of(text(*(f"{row}," for row in rows))), np.delete(ROWS, 30))
+
+
+def test_a_readings_name_may_vary_in_spaces_and_case(log_of):
+    log = log_of(readings().replace("Vehicle speed;108;km/h", "vehicle  speed ;108;KM/H"))
+    assert_allclose(log.series(None, "speed").values, (108 - ROWS) / 3.6)
