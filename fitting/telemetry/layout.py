@@ -177,7 +177,7 @@ def _is_units(row: Row, upper: Row) -> bool:
     cells = [cell for cell in row if cell]
     known = [is_unit(_bare(cell)) or cell[0] + cell[-1] in ("[]", "()") for cell in cells]
     rest = [cell for cell, is_known in zip(cells, known, strict=True) if not is_known]
-    if any(names_a_quantity(split_unit(cell)[0]) for cell in rest):
+    if any(names_a_quantity(split_unit(cell)[0]) for cell in rest if cell.lower() not in _NO_UNIT):
         return 4 * len(rest) < len(cells)
     # Under names of quantities even unknown words are units, so that they are refused rather than ignored.
     channels = sum(map(is_channel_name, upper))

@@ -53,7 +53,8 @@ def _parts(line: str) -> tuple[str | None, Pattern, list[str]]:
 
 
 def _labelled(pattern: Pattern) -> Layout | None:
-    names, units = [], []
+    names: list[str] = []
+    units = []
     for text in pattern[:-1]:
         if not (label := _LABEL.fullmatch(text)):
             return None

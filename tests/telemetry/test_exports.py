@@ -106,6 +106,7 @@ def test_peaks_with_unquoted_thousands_are_not_taken_for_tears(log_of):
         ["unix time,,s,m/s,G,m/s", ",,,100: gps,calc,200: obd"],
         ["unix time,,s,m/s,G,m/s", "gps,app,app,gps,calc,obd", "raw,raw,raw,mean,mean,raw"],
         [",,,gps,,obd", "unix time,,s,m/s,G,m/s"],
+        ["unix time,laps,s,m/s,G,m/s", ",,,gps,calc,obd"],
     ],
 )
 def test_several_header_rows(log_of, rows):
