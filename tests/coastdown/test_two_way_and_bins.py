@@ -173,6 +173,13 @@ def test_compass_headings_give_the_directions_of_runs_that_do_not_alternate():
     )
 
 
+def test_bins_given_in_the_wrong_order_of_files_are_refused():
+    spellings = ["95:70:5 km/h", "50:25:5 km/h"]
+    sheets = [{f"t{n}": [time] * 3 for n, time in enumerate(seconds(bins))} for bins in spellings]
+    with pytest.raises(InputError, match="order of the files"):
+        fitting.coastdown(sheets, mass=MASS, bins=spellings[::-1])
+
+
 def test_no_jumble_of_cells_crashes_the_reader(tmp_path):
     random = np.random.default_rng(0)
     cells = ["4.1", "4.6", "5.2", "4.4", "", "0", "1", "Mean", "90-80", "x", "1e999", "10:00:00", "85"]

@@ -104,6 +104,11 @@ def bin_noise(rows: Sequence[Rows], unknowns: Sequence[str], kinds: int, message
     regression = Regression(rows, unknowns)
     if not np.isfinite(noise := regression.equivalent_noise(kinds)):
         raise InputError(f"These times are too few to fit {', '.join(unknowns)}. Add runs or bins.")
+    if regression.values["drag_area"] <= 0 and "f1" not in unknowns:
+        raise InputError(
+            "These times show no drag: the faster bins are not the shorter. "
+            "Check that each --bins is given in the order of the files."
+        )
     if regression.misfit > _DISAGREEING:
         messages.warn(
             f"The times are {regression.misfit:.0%} off any one road load. Check that each file has its own "
