@@ -48,8 +48,13 @@ def dyno(
     displacement: Annotated[
         str | None, _column("--displacement", 'Such as "dist [mm]".  [default: found]')
     ] = None,
-    velocity: Annotated[str | None, _column("--velocity", "[default: taken from the displacement]")] = None,
-    force: Annotated[str | None, _column("--force", "Either sign.  [default: found]")] = None,
+    velocity: Annotated[
+        list[str] | None, _column("--velocity", "[default: taken from the displacement]")
+    ] = None,
+    force: Annotated[
+        list[str] | None,
+        _column("--force", "Either sign. Twice for a table's bump and rebound.  [default: found]"),
+    ] = None,
     units: Annotated[
         tuple[str, str] | None,
         typer.Option(metavar="MOTION FORCE", help="For columns that have none, such as: mm/s N"),
@@ -67,6 +72,10 @@ def dyno(
     hysteresis: Annotated[
         bool,
         typer.Option("--hysteresis", help="Also fit a gas spring, a spring in series and seal friction."),
+    ] = False,
+    settings: Annotated[
+        bool,
+        typer.Option("--settings", help="Fit each setting on its own: by file, sheet, columns or rows."),
     ] = False,
     loss: Loss = None,
     sheet: Sheet = None,

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from ..messages import logger
 from ..result import Result
+from ..result.settings import SettingsResult
+from .overlay import overlay
 from .terminal import show, show_table
 
 _MOST_ROWS = 40
@@ -18,9 +20,14 @@ def show_result(result: Result, truth: Mapping[str, float]) -> None:
         logger.warning("%s", warning)
     for note in result.notes:
         show(note, "dim")
+    if isinstance(result, SettingsResult):
+        for line in ["", *overlay(result)]:
+            show(line)
     for table in result.tables(truth):
         show()
-        show_table(table if table.header[0] == "Point" else table.head(_MOST_ROWS))  # --point needs them all
+        show_table(
+            table if table.header[0] in ("Point", "Setting") else table.head(_MOST_ROWS)
+        )  # to pick from
     if result.design and result.design.front:
         show("To write one of these points, run again with --point and its number.", "dim")
     _show_diff(result.diff)

@@ -5,7 +5,7 @@ columns at a time, so experiments, starts and columns all spread without a secon
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import jax
@@ -34,6 +34,13 @@ class Point:
     residuals: np.ndarray  # (rows,)
     columns: np.ndarray  # (parameters, rows), by scaled coordinate; (0, rows) from reverse mode
     gradient: np.ndarray | None = None  # the objective's, from reverse mode
+
+
+@dataclass(frozen=True)
+class PrecompiledPart(Part):
+    """Brings its own Jacobian: from (parameters,) values, the residuals and then a row for each value."""
+
+    linearized: Callable[[np.ndarray], np.ndarray] = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -171,6 +178,23 @@ class _Program:
                 tables[:, 1 + index] = result[position].T[: len(tables)]
 
 
+class _Precompiled:
+    """Stands in for a `_Program`."""
+
+    stride = 1
+
+    def __init__(self, space: Space, layout: _Layout, part: PrecompiledPart) -> None:
+        self.space, self.layout, self._linearized = space, layout, part.linearized
+
+    def start(self, scaled: np.ndarray, horizon: float) -> Callable[[np.ndarray], None]:
+        def collect(tables: np.ndarray) -> None:
+            for table, column in zip(tables, scaled.T, strict=True):
+                factors = np.r_[1.0, np.where(self.space.direct, 1.0, self.space.derivatives(column))]
+                table[:, self.layout.rows] = factors[:, None] * self._linearized(self.space.to_values(column))
+
+        return collect
+
+
 class Linearizer:
     """Evaluates a problem and its Jacobian at any number of points."""
 
@@ -178,7 +202,9 @@ class Linearizer:
         self.space, self.evaluations = problem.space, 0
         layouts = _layouts(problem)
         self.programs = [
-            _Program(problem.space, layout, members, starts)
+            _Precompiled(problem.space, layout, layout.part)
+            if isinstance(layout.part, PrecompiledPart)
+            else _Program(problem.space, layout, members, starts)
             for layout, members in zip(layouts, _members(layouts, jax.device_count()), strict=True)
         ]
 
@@ -188,8 +214,9 @@ class Linearizer:
     def __call__(self, scaled: np.ndarray, horizon: float = np.inf) -> Iterator[Point]:
         """The points for (parameters, lanes) coordinates, in order, a few at a time to save memory."""
         if not self.evaluations and len(self.programs) > 1 and scaled.shape[1]:
-            examples = [program.task([], scaled, horizon) for program in self.programs]
-            DeviceGroup.compile_together([program.devices for program in self.programs], examples)
+            own = [program for program in self.programs if isinstance(program, _Program)]
+            examples = [program.task([], scaled, horizon) for program in own]
+            DeviceGroup.compile_together([program.devices for program in own], examples)
         stride = max(program.stride for program in self.programs)
         for first in range(0, scaled.shape[1], stride):
             yield from self._evaluate(scaled[:, first : first + stride], horizon)

@@ -33,22 +33,22 @@ def force_velocity(
     )
     if sides:
         return _join(log, sides)
-    speeds, forces = _pairs(log, log.column(velocity, "speed").values, log.column(force, "force").values)
-    signs = _direction_labels(log)
+    speeds, forces = paired(log, log.column(velocity, "speed").values, log.column(force, "force").values)
+    signs = direction_labels(log)
     if signs is not None and (speeds[np.isfinite(speeds)] >= 0).all():
-        return _stack([(sign, speeds[signs == sign], forces[signs == sign]) for sign in (1, -1)])
+        return stacked([(sign, speeds[signs == sign], forces[signs == sign]) for sign in (1, -1)])
     present = np.isfinite(speeds)
     return direction * speeds[present], forces[present]
 
 
-def _pairs(log: Log, speeds: np.ndarray, forces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def paired(log: Log, speeds: np.ndarray, forces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Both columns, with NaN for the speed of each row that lacks either."""
     if len(speeds) != len(forces) or not np.isfinite(speeds + forces).any():
         raise InputError("the velocity and force columns don't share their rows. Choose others", log.path)
     return np.where(np.isfinite(forces), speeds, np.nan), forces
 
 
-def _direction_labels(log: Log) -> np.ndarray | None:
+def direction_labels(log: Log) -> np.ndarray | None:
     """Each row's direction, where a column of words gives it."""
     for channel in log.channels:
         if channel.text is not None and set(signs := [side(cell) for cell in channel.text]) == {1, -1}:
@@ -62,7 +62,7 @@ def _heading(channel: Channel) -> str:
 
 def _named_sides(log: Log, speed: Choice | None, force: Choice | None) -> dict[int, tuple[Choice, Choice]]:
     speeds = [c for c in log.channels if suitability(c, "speed") > 0 or (speed and c is speed[0])]
-    forces = [c for c in log.channels if c not in speeds and side(_heading(c)) and _may_be_force(c)]
+    forces = [c for c in log.channels if c not in speeds and side(_heading(c)) and may_be_force(c)]
     if force and force[0] not in forces:
         forces = []
     if {side(_heading(channel)) for channel in forces} != {1, -1}:
@@ -78,12 +78,12 @@ def _named_sides(log: Log, speed: Choice | None, force: Choice | None) -> dict[i
             raise InputError(f"no velocity column for '{chosen.name}'. Name the column", log.path)
         if speed and speed[0] in beside and not any(c.repeats for c in beside):
             beside = [speed[0]]
-        partner = _nearest(log, beside, chosen, log.channels.index(speeds[0]) < log.channels.index(forces[0]))
+        partner = nearest(log, beside, chosen, log.channels.index(speeds[0]) < log.channels.index(forces[0]))
         sides[sign] = (_like(partner, speed), _like(chosen, force))
     return sides
 
 
-def _nearest(log: Log, speeds: list[Channel], force: Channel, speed_comes_first: bool) -> Channel:
+def nearest(log: Log, speeds: list[Channel], force: Channel, speed_comes_first: bool) -> Channel:
     """The speed column next to a force column, on the side where the sheet keeps its speeds."""
 
     def distance(speed: Channel) -> tuple[bool, int]:
@@ -93,7 +93,7 @@ def _nearest(log: Log, speeds: list[Channel], force: Channel, speed_comes_first:
     return min(speeds, key=distance)
 
 
-def _may_be_force(channel: Channel) -> bool:
+def may_be_force(channel: Channel) -> bool:
     measures: list[Quantity] = quantities_of(channel.unit or "")
     return channel.text is None and (not measures or "force" in measures)
 
@@ -142,11 +142,11 @@ def _join(log: Log, sides: dict[int, tuple[Choice, Choice]]) -> tuple[np.ndarray
     for sign, (speed, force) in sides.items():
         name = "bump" if sign > 0 else "rebound"
         log.note(f"{name} is columns '{speed[0].label}' and '{force[0].label}'")
-        parts.append((sign, *_pairs(log, log.in_si(*speed, "speed"), log.in_si(*force, "force"))))
-    return _stack(parts)
+        parts.append((sign, *paired(log, log.in_si(*speed, "speed"), log.in_si(*force, "force"))))
+    return stacked(parts)
 
 
-def _stack(parts: list[tuple[int, np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+def stacked(parts: list[tuple[int, np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
     """A direction's forces flip as a whole: gas force or an outlier may truly have the other sign."""
     velocities, forces = [], []
     for sign, speed, force in parts:

@@ -33,12 +33,13 @@ from ..output.checkpoint import Checkpoint
 from ..output.folder import OutputFolder
 from ..output.provenance import input_hashes, provenance, title_of
 from ..result import Estimate, Profile, Result, Review, Run
-from ..solvers.records import Identifiability, Options, Progress
+from ..solvers.records import Identifiability, LeastSquares, Options, Progress
 from ..study.schema import Study
 
 if TYPE_CHECKING:
     import optax
 
+Adaptation = Callable[[list[Trial], LeastSquares], LeastSquares]  # to the same problem, but quicker
 _MOST_DOUBTS = 12  # warnings about single parameters; the tables have them all
 _STOPPED_EARLY = (
     "The optimizer stopped early, before it had converged, so no value is final and the misfit says nothing "
@@ -77,6 +78,7 @@ def fit_study(
     *,
     resume: bool = False,
     profile: bool = False,
+    adapt: Adaptation | None = None,
 ) -> Result:
     """`fit` without the final writing: `folder` only receives checkpoints."""
     study = with_precision(study)
@@ -85,6 +87,7 @@ def fit_study(
         _check_fittable(problem)
         inputs = input_hashes(study)
         fitted, squares = problem.fitted, with_margin(problem.least_squares)
+        squares = adapt(fitted, squares) if adapt else squares
         checkpoint = Checkpoint(folder, squares.space.names, inputs)
         options = replace(
             options,

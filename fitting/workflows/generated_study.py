@@ -23,7 +23,7 @@ from ..result import Result
 from ..solvers.records import Options, Progress
 from ..study.file import relative_path, study_to_toml
 from ..study.schema import Experiment, Study
-from .fit import fit_study
+from .fit import Adaptation, fit_study
 
 Conclusion = Callable[[Result], tuple[Result, Mapping[str, Content]]]
 
@@ -80,9 +80,24 @@ class GeneratedStudy:
             command, given = study.experiments[0].rig, input_paths(self._given)
             folder = OutputFolder(self.path, study, command, further=[*files, *further], given=given)
             folder.draft(files)
+        result, files = self.fitted(study, messages, conclude, folder)
+        return result if folder is None else folder.write(result, files=files)
+
+    def fitted(
+        self,
+        study: Study,
+        messages: Messages,
+        conclude: Conclusion,
+        folder: OutputFolder | None = None,
+        adapt: Adaptation | None = None,
+    ) -> tuple[Result, dict[str, Content]]:
+        """The result and its files, not yet written: `folder` only receives checkpoints."""
+        arguments, study = self._arguments, open_study(study)
         options = Options(on_progress=arguments.on_progress)
-        result = fit_study(study, options, folder, resume=arguments.resume, profile=arguments.profile)
-        files[STUDY] = self.text(with_fitted_constants(study, result), STUDY_HEADING)
+        result = fit_study(
+            study, options, folder, resume=arguments.resume, profile=arguments.profile, adapt=adapt
+        )
+        files = {STUDY: self.text(with_fitted_constants(study, result), STUDY_HEADING), **self._files}
         result, concluding = conclude(result)
         final = {_listed(path): _listed(self._final(path)) for path in input_paths(study)}
         inputs = input_hashes(self._given) | {
@@ -94,7 +109,7 @@ class GeneratedStudy:
             warnings=list(dict.fromkeys([*messages.warnings, *result.warnings])),
             provenance={**result.provenance, "inputs": inputs},
         )
-        return result if folder is None else folder.write(result, files={**files, **concluding})
+        return result, {**files, **concluding}
 
     def _data_file(self, run: Experiment) -> Path | None:
         """A study file can't hold data in memory, so the result gets a copy as a file."""

@@ -21,7 +21,8 @@ from made_up_dampers import (
 
 import fitting
 from fitting.messages import Messages
-from fitting.workflows.dyno.logs import Channels, read_runs
+from fitting.workflows.dyno.logs import Channels
+from fitting.workflows.dyno.sheets import read_runs
 from fitting.workflows.dyno.study import curve_and_loss
 from fitting.workflows.logs import Logs
 from jaxbeam.errors import InputError
@@ -32,7 +33,9 @@ FULLER = {"gas_force": 100.0, "gas_spring": 1500.0, "series_stiffness": 4e5, "se
 
 def searched(path, time=None, rate=None, window=None, **given):
     """The values that the search over the splits finds, and what the reader said."""
-    channels = {"displacement": None, "velocity": None, "force": None, "positive": "bump", "lowpass": None}
+    channels = {"displacement": None, "positive": "bump", "lowpass": None}
+    for many, one in (("velocities", "velocity"), ("forces", "force")):
+        channels[many] = [given.pop(one)] if one in given else []
     messages = Messages()
     runs = read_runs(Logs([path], [], time, rate, window, None), Channels(**channels | given), messages)
     curve, _ = curve_and_loss(runs, None, messages)

@@ -12,7 +12,8 @@ from fitting.messages import Messages
 from fitting.result import Run, Trace
 from fitting.telemetry import read
 from fitting.workflows.coastdown.study import Conditions, read_coasts
-from fitting.workflows.dyno.logs import Channels, read_runs
+from fitting.workflows.dyno.logs import Channels
+from fitting.workflows.dyno.sheets import read_runs
 from fitting.workflows.logs import Logs
 from jaxbeam.errors import InputError
 
@@ -34,7 +35,7 @@ def saved(tmp_path):
 
 
 def dyno_run(path, units=None, force=None):
-    channels = Channels(None, None, force, "bump", None, units)
+    channels = Channels(None, [], [force] if force else [], "bump", None, units)
     return read_runs(Logs([path], [], None, None, None, None), channels, Messages())[0]
 
 

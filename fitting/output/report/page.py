@@ -18,6 +18,7 @@ from .blocks import Block, Code, Correlation, Figure, Note, Ranking, Section
 from .charts import chart
 from .design import design_sections
 from .experiments import damper_section, display_unit, experiment_sections, replay_sections
+from .settings import setting_sections, settings_overview
 from .trust import trust_section
 
 POINTS_IN_PAGE = 800_000  # shared between all curves
@@ -41,6 +42,7 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
     contents = [
         answer_section(result),
         *design_sections(result),
+        *setting_sections(result),
         *sections,
         *experiment_sections(result),
         trust_section(result),
@@ -83,6 +85,7 @@ def _plotly_script() -> Path:
 def answer_section(result: Result) -> Section:
     blocks: list[Block] = [
         *(Note(warning, "warning") for warning in result.warnings),
+        *settings_overview(result),
         estimates_table(result.parameters),
         estimates_table(result.further_figures, "Derived"),
         estimates_table(result.road_load, "Road load"),

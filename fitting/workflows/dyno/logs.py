@@ -1,5 +1,6 @@
 """Turns a dyno file into an experiment: which columns, which signs, and whether it is a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,11 +13,10 @@ from ...experiments.resampling import lowpass
 from ...experiments.rigs.dyno.motion import from_displacement, from_velocity
 from ...experiments.rigs.rig import Series
 from ...experiments.screening.stage import Channel, screen
-from ...messages import Messages
 from ...study.schema import Experiment, Input, Sensor
 from ...telemetry import plausibility
 from ...telemetry.units import conversion
-from ..logs import Logs, check_above_zero
+from ..logs import Logs
 
 BEAM, MOVING_NODE = "damper", "top"
 TABLE_HEADER = ("velocity [m/s]", "force [N]")
@@ -29,11 +29,19 @@ class Channels:
     """The arguments that say what the columns hold."""
 
     displacement: str | None
-    velocity: str | None
-    force: str | None
+    velocities: Sequence[str]  # several only for the pairs of a table, or for settings side by side
+    forces: Sequence[str]
     positive: Literal["bump", "rebound"]
     lowpass: float | None
     units: tuple[str, str] | None = None  # of the motion and the force, where their columns have none
+
+    @property
+    def velocity(self) -> str | None:
+        return next(iter(self.velocities), None)
+
+    @property
+    def force(self) -> str | None:
+        return next(iter(self.forces), None)
 
     def default_units(self) -> dict[telemetry.Quantity, str]:
         if self.units is None:
@@ -59,16 +67,10 @@ class DynoRun:
     tension: np.ndarray
 
 
-def read_runs(logs: Logs, channels: Channels, messages: Messages) -> list[DynoRun]:
-    check_above_zero("--lowpass", channels.lowpass)
-    runs = []
-    for experiment, log in logs.runs("dyno", messages, channels.default_units()):
-        timed = logs.time or logs.rate or channels.displacement or log.has_time()
-        if timed or (channels.velocity is None and _has_only_displacement(log)):
-            runs.append(_time_series(experiment, log, logs, channels))
-        else:
-            runs.append(_table(experiment, log, channels))
-    return runs
+def is_timed(log: telemetry.Log, logs: Logs, channels: Channels) -> bool:
+    """Whether it is a run against time, and not a force-velocity table."""
+    timed = logs.time or logs.rate or channels.displacement or log.has_time()
+    return bool(timed) or (channels.velocity is None and _has_only_displacement(log))
 
 
 def table_text(run: DynoRun) -> str:
@@ -93,7 +95,7 @@ def _is_velocity_log(log: telemetry.Log, channels: Channels) -> bool:
     return is_unusable and log.find("speed") is not None
 
 
-def _time_series(experiment: Experiment, log: telemetry.Log, logs: Logs, channels: Channels) -> DynoRun:
+def timed_run(experiment: Experiment, log: telemetry.Log, logs: Logs, channels: Channels) -> DynoRun:
     columns = {"motion": channels.displacement, "velocity": channels.velocity}
     if not channels.displacement and not channels.velocity:
         only_speed = _is_velocity_log(log, channels)
@@ -140,8 +142,16 @@ def _time_series(experiment: Experiment, log: telemetry.Log, logs: Logs, channel
     return DynoRun(experiment, force.time[covered], travel, rate, sign * force.values[covered])
 
 
-def _table(experiment: Experiment, log: telemetry.Log, channels: Channels) -> DynoRun:
-    speed, force = telemetry.force_velocity(log, channels.velocity, channels.force, channels.positive)
+def table_run(
+    experiment: Experiment,
+    log: telemetry.Log,
+    channels: Channels,
+    points: tuple[np.ndarray, np.ndarray] | None = None,
+) -> DynoRun:
+    """`points` are the velocities and forces of one setting among several."""
+    speed, force = points or telemetry.force_velocity(
+        log, channels.velocity, channels.force, channels.positive
+    )
     if len(np.unique(speed)) < 3:
         raise InputError("a force-velocity table needs three different speeds at least", log.path)
     if experiment.window or channels.lowpass:

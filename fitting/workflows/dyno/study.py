@@ -14,17 +14,20 @@ from jaxbeam.staging import Content
 
 from ...experiments.parameters import as_written
 from ...experiments.rigs.dyno.rig import HYSTERESIS
+from ...experiments.rigs.dyno.shared_law import SharedLaw
 from ...experiments.rigs.strokes import BUMP_KEYS, REBOUND_KEYS
 from ...messages import Messages, logger
 from ...output.folder import file_stems
 from ...result import Result
 from ...solvers.records import Progress
-from ...study.schema import ModelFile, Parameter, Study
+from ...study.schema import Experiment, ModelFile, Parameter, Study
 from ..fit import fit
-from ..generated_study import FitArguments, GeneratedStudy, given_files, with_fitted_constants
+from ..generated_study import Conclusion, FitArguments, GeneratedStudy, given_files, with_fitted_constants
 from ..logs import Files, Logs, chosen_loss, naming_keywords, sources_in, spikes
 from .hysteresis_start import fuller_curve
-from .logs import BEAM, MOVING_NODE, Channels, DynoRun, read_runs, table_text
+from .logs import BEAM, MOVING_NODE, Channels, DynoRun, table_text
+from .settings import fit_settings
+from .sheets import read_runs, read_settings
 from .start import Curve, plain_curve
 
 _SIDES = (BUMP_KEYS, REBOUND_KEYS)
@@ -66,12 +69,13 @@ _PLAIN_BEAM = (
 def dyno(
     *files: Files,
     displacement: str | None = None,
-    velocity: str | None = None,
-    force: str | None = None,
+    velocity: str | Sequence[str] | None = None,
+    force: str | Sequence[str] | None = None,
     units: tuple[str, str] | None = None,
     positive: Literal["bump", "rebound"] = "bump",
     lowpass: float | None = None,
     hysteresis: bool = False,
+    settings: bool = False,
     time: str | None = None,
     rate: float | None = None,
     window: tuple[float, float] | None = None,
@@ -87,6 +91,7 @@ def dyno(
 ) -> Result:
     """Fits one damper to its dyno runs or force-velocity tables. `result.paste` is its JBeam row.
 
+    With `settings`, each setting is fitted on its own, and `result.settings` holds their results by name.
     Each keyword is the option of `jaxbeam dyno` of that name. Nothing is written unless `out` names a folder.
     """
     if positive not in ("bump", "rebound"):
@@ -94,11 +99,47 @@ def dyno(
     logs = Logs(sources_in(*files), sources_in(validate), time, rate, window, sheet)
     arguments = FitArguments(out, method, precision, resume, profile, on_progress)
     messages = Messages()
-    runs = read_runs(logs, Channels(displacement, velocity, force, positive, lowpass, units), messages)
-    fitted = [run for run in runs if run.experiment.role == "fit"]
-    if hysteresis and all(run.experiment.table for run in fitted):
+    channels = Channels(displacement, _listed(velocity), _listed(force), positive, lowpass, units)
+    if settings and (logs.validate or resume):
+        raise InputError(
+            f"--settings fits each setting on its own, and takes no --{'resume' if resume else 'validate'}"
+        )
+    runs = (read_settings if settings else read_runs)(logs, channels, messages)
+    tables = [run.experiment.table for run in runs if run.experiment.role == "fit"]
+    if hysteresis and (any(tables) if settings else all(tables)):
         raise InputError("--hysteresis needs a run logged against time: a force-velocity table has no loop.")
-    generated = GeneratedStudy(arguments, given_files([run.experiment for run in runs], logs.sources))
+    if not settings:
+        generated = GeneratedStudy(arguments, given_files([run.experiment for run in runs], logs.sources))
+        study, conclude = _planned(runs, generated, messages, loss, hysteresis, positive)
+        return generated.run(study, messages, conclude, (_PLAIN_STUDY, _FULLER_MODEL) if hysteresis else ())
+    given = Study(experiment=[Experiment(name=f"file {n}", data=data) for n, data in enumerate(logs.files)])
+    law = SharedLaw()
+
+    def fit_one(run: DynoRun, folder: Path | None) -> tuple[Result, dict[str, Content]]:
+        own = given.model_copy(update={"experiments": [run.experiment]})
+        generated, said = GeneratedStudy(replace(arguments, out=folder), own), Messages()
+        study, conclude = _planned([run], generated, said, loss, hysteresis, positive)
+        return generated.fitted(study, said, conclude, adapt=law.adopt)
+
+    return fit_settings(
+        runs, fit_one, given, f"dyno {settings=} {hysteresis=} {loss=} {method=}", out, messages
+    )
+
+
+def _listed(columns: str | Sequence[str] | None) -> list[str]:
+    return [] if columns is None else list(columns) if isinstance(columns, list | tuple) else [str(columns)]
+
+
+def _planned(
+    runs: Sequence[DynoRun],
+    generated: GeneratedStudy,
+    messages: Messages,
+    loss: str | None,
+    hysteresis: bool,
+    positive: str,
+) -> tuple[Study, Conclusion]:
+    """The study of one damper, and what makes its fit a row to paste."""
+    fitted = [run for run in runs if run.experiment.role == "fit"]
     runs = _with_saved_tables(runs, generated)
     curve, loss = curve_and_loss(fitted, loss, messages)
 
@@ -120,9 +161,8 @@ def dyno(
         return _with_plain_curve(generated, plain, result) if hysteresis else (_with_row(result, result), {})
 
     if hysteresis:
-        study = study_of(fuller_curve(fitted, robust=loss != "squares"), "start-fuller")
-        return generated.run(study, messages, conclude, (_PLAIN_STUDY, _FULLER_MODEL))
-    return generated.run(plain, messages, conclude)
+        return study_of(fuller_curve(fitted, robust=loss != "squares"), "start-fuller"), conclude
+    return plain, conclude
 
 
 def _pulling_gas(result: Result, runs: Sequence[DynoRun], positive: str) -> list[str]:

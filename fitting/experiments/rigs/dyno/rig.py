@@ -4,7 +4,7 @@ Where the sensed beams join only fixed and driven nodes, nothing has to be integ
 beam law is evaluated at the logged samples.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -93,6 +93,8 @@ def _only(vehicle: Vehicle, indices: list[int]) -> Vehicle:
 
 class DynoRig(Rig):
     reviews_residual = True
+    # The one sensor's signal, where a program that other rigs share gives it.
+    precompiled_force: Callable[[Mapping[str, float]], np.ndarray] | None = None
 
     def __init__(
         self, setup: Setup, vehicle: Vehicle, driven: dict[int, list[str]], sensed: dict[str, list[int]]
@@ -107,6 +109,7 @@ class DynoRig(Rig):
         )
         self._series = "series_stiffness" in setup.start and bool(self._forces) and not self._table
         has_state = not self._table and (self._filters or self._series or "seal_friction" in setup.start)
+        self.has_state = has_state
         self.times = sample_times(setup, _LONGEST_STEP if has_state else None)
         self.cost = len(self.times) * len(used) * (_SAMPLE_SECONDS + has_state * _STATE_SECONDS)
         self.constants = self._constants() if self._forces else ()
@@ -135,8 +138,19 @@ class DynoRig(Rig):
             signals[sensor.name] = jnp.broadcast_to(signal, (len(self.times), *lanes))
         return signals
 
+    def sensed_motion(self) -> tuple[float, np.ndarray, np.ndarray]:
+        """The first beam's placed length, and its length and rate at `times`, at the starting values."""
+        placed, length, rate = map(np.asarray, self._geometry({}))
+        return float(placed[0, 0]), length[:, 0, 0], rate[:, 0, 0]
+
+    def force_at(self, values: Mapping[str, Array], placed: float, length: Array, rate: Array) -> Array:
+        """For a rig of one beam, one lane and no state: the force at any (samples,) lengths and rates."""
+        tension = _tensions(self._assembly.bind(values), length[:, None, None], rate[:, None, None])[:, 0]
+        return (tension + self._rig_force(length[:, None] - placed, rate[:, None], values))[:, 0]
+
     def compile_review(self, values: Mapping[str, float]) -> None:
-        self._inspect.lower(one_lane(values)).compile()
+        if self.precompiled_force is None:
+            self._inspect.lower(one_lane(values)).compile()
 
     def review(self, values: Mapping[str, float]) -> Review:
         (placed, length, rate, damped), numbers, signals = jax.device_get(self._inspect(one_lane(values)))
@@ -200,9 +214,15 @@ class DynoRig(Rig):
             numbers = {key: self._evaluate(self._numbers(key, 0.0), values) for key in DAMPER_KEYS}
             placed, length, rate = self._geometry(values)
             motion = placed, length, rate, self._damped_rate(placed, rate, values)
-            return motion, numbers, self.simulate(values) if self._loop_sensors else {}
+            return motion, numbers, signals(values) if self._loop_sensors else {}
 
-        return jax.jit(inspect)
+        def signals(values: Mapping[str, Array]) -> Mapping[str, Any]:
+            if self.precompiled_force is None:
+                return self.simulate(values)
+            force = self.precompiled_force({name: float(lane[0]) for name, lane in values.items()})
+            return {self._forces[0].name: force[:, None]}
+
+        return jax.jit(inspect) if self.precompiled_force is None else inspect
 
     def _numbers(self, key: str, unset: float) -> list[float]:
         """A key's value in force for each beam."""

@@ -1,0 +1,59 @@
+"""The settings of a damper, one over another."""
+
+import numpy as np
+
+from ...result import Result
+from ...result.settings import SettingsResult
+from ...result.tables import estimates_table
+from .blocks import Block, Code, Curve, Figure, Section
+
+_AXES = ("velocity, extension positive [m/s]", "force, tension positive [N]")
+
+
+def settings_overview(result: Result) -> list[Block]:
+    if not isinstance(result, SettingsResult):
+        return []
+    curves = result.curves().items()
+    fitted = [Curve(name, velocity, force) for name, (velocity, force, _) in curves]
+    measured = [Curve(name, velocity, force, joined=False) for name, (velocity, _, force) in curves]
+    return [
+        result.values_table(),
+        Figure("Fitted curves", *_AXES, fitted),
+        Figure("Measured points", *_AXES, measured),
+        *_slopes_figure(result),
+    ]
+
+
+def setting_sections(result: Result) -> list[Section]:
+    settings = result.settings if isinstance(result, SettingsResult) else {}
+    return [
+        Section(
+            f"Setting {name}",
+            [estimates_table(one.parameters), *([Code("JBeam to paste", one.paste)] if one.paste else [])],
+        )
+        for name, one in settings.items()
+    ]
+
+
+def _slopes_figure(result: SettingsResult) -> list[Figure]:
+    names, fits = list(result.settings), result.settings.values()
+    curves = [
+        Curve(
+            key,
+            np.arange(len(names)) + 1,
+            [one.values[key] if one.parameters[key].status == "ok" else np.nan for one in fits],
+            labels=names,
+        )
+        for key in next(iter(fits)).parameters
+        if key.startswith("beamDamp") and "Split" not in key
+    ]
+    caption = "Only values with the status ok are drawn."
+    figure = Figure(
+        "Slopes against setting",
+        "setting, in the table's order",
+        "slope [N·s/m]",
+        curves,
+        wide=True,
+        caption=caption,
+    )
+    return [figure] if len(names) > 1 else []
