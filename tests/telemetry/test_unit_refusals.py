@@ -11,7 +11,8 @@ from fitting.experiments.unit_checks import check_against_model
 from fitting.messages import Messages
 from fitting.result import Run, Trace
 from fitting.telemetry import read
-from fitting.workflows.coastdown.study import Conditions, read_coasts
+from fitting.workflows.coastdown.conditions import Conditions
+from fitting.workflows.coastdown.logs import read_coasts
 from fitting.workflows.dyno.logs import Channels
 from fitting.workflows.dyno.sheets import read_runs
 from fitting.workflows.logs import Logs
@@ -41,7 +42,9 @@ def dyno_run(path, units=None, force=None):
 
 def coast_run(path, speed=None):
     conditions = Conditions(1200, 0.0, 1.225, [0.0], ["0"])
-    return read_coasts(Logs([path], [], None, None, None, None), conditions, speed, Messages())[1][0]
+    return read_coasts(Logs([path], [], None, None, None, None), conditions.for_each(1), speed, Messages())[
+        0
+    ].series
 
 
 @pytest.mark.parametrize(

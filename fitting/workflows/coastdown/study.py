@@ -20,8 +20,7 @@ from ..logs import Files, Logs, chosen_loss, naming_keywords, sources_in, spikes
 from .bins import as_tables, bin_noise, read_bins
 from .conditions import Conditions
 from .linear import coast_rows
-from .logs import Coast
-from .logs import read_coasts as coasts_in
+from .logs import Coast, read_coasts
 from .two_way import by_turns, road_unknowns
 
 _LEAST_NOISE = 1e-3  # m/s
@@ -91,7 +90,7 @@ def coastdown(
         loss = loss or "squares"
     else:
         keys = conditions.for_each(len(logs.sources))
-        coasts, road = coasts_in(logs, keys, speed, messages, wheel_radius, two_way), []
+        coasts, road = read_coasts(logs, keys, speed, messages, wheel_radius, two_way), []
         if two_way:
             coasts, weight = by_turns(coasts, conditions), mass or _mass_of(vehicle)
             used = [one for one in coasts if one.experiment.role == "fit"]
@@ -118,17 +117,6 @@ def coastdown(
         return result, {}
 
     return generated.run(study, messages, conclude)
-
-
-def read_coasts(
-    logs: Logs,
-    conditions: Conditions,
-    speed: str | None,
-    messages: Messages,
-    wheel_radius: float | None = None,
-) -> tuple[list[Experiment], list[Series]]:
-    coasts = coasts_in(logs, conditions.for_each(len(logs.sources)), speed, messages, wheel_radius)
-    return [coast.experiment for coast in coasts], [coast.series for coast in coasts]
 
 
 def _weighted(coasts: Sequence[Coast], loss: str | None, messages: Messages) -> tuple[list[Experiment], str]:
