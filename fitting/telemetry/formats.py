@@ -20,7 +20,10 @@ from .table import MAX_FILE_BYTES, Table
 from .tdms import read_tdms
 from .vbox import read_vbox
 
-_MAX_PARSED_BYTES = 2**29  # for formats whose every value becomes a Python object
+# Every value in these formats becomes a Python object, so reading takes up to about 30 times the file's size.
+_MAX_JSON_BYTES = 150 * 2**20  # an hour of 20 channels at 100 Hz, as records, takes 120 MiB
+_MAX_GPX_BYTES = 100 * 2**20  # ten hours at 10 Hz, with extensions, take 60 MiB
+_MAX_FIT_BYTES = 50 * 2**20  # a day at 1 Hz takes a few MiB
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,10 @@ _FORMATS = (
     _Format("MDF", read_mdf, rb"MDF     |UnFinMF ", ".mf4 .mdf", extra="mdf"),
     _Format("MoTeC", read_motec, rb"@\0\0\0\0\0\0\0", ".ld"),
     _Format("TDMS", read_tdms, rb"TDSm", ".tdms", extra="tdms"),
-    _Format("FIT", read_fit, rb"(?s)[\x0c\x0e].{7}\.FIT", ".fit", extra="fit", max_bytes=_MAX_PARSED_BYTES),
+    _Format("FIT", read_fit, rb"(?s)[\x0c\x0e].{7}\.FIT", ".fit", extra="fit", max_bytes=_MAX_FIT_BYTES),
     _Format("VBOX", read_vbox, rb"(?ms).*^\[header\]\s+satellites", ".vbo", is_text=True),
-    _Format("GPX", read_gpx, _GPX_START, ".gpx", is_text=True, max_bytes=_MAX_PARSED_BYTES),
-    _Format(
-        "JSON", read_json, _JSON_START, ".json .jsonl .ndjson", is_text=True, max_bytes=_MAX_PARSED_BYTES
-    ),
+    _Format("GPX", read_gpx, _GPX_START, ".gpx", is_text=True, max_bytes=_MAX_GPX_BYTES),
+    _Format("JSON", read_json, _JSON_START, ".json .jsonl .ndjson", is_text=True, max_bytes=_MAX_JSON_BYTES),
 )
 _DELIMITED = _Format("text", read_delimited, b"", is_text=True)
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -77,10 +78,8 @@ def read_table(path: Path, sheet: str | int | None) -> Table:
         start = file.read(4096)
     found = _format_of(start, suffix)
     if size > found.max_bytes:
-        message = (
-            f"over the limit of {found.max_bytes / 2**30:g} GiB. Export fewer channels or a shorter time"
-        )
-        raise InputError(message, path)
+        fix = "fewer channels or a shorter time" + (", or CSV" if found.max_bytes < MAX_FILE_BYTES else "")
+        raise InputError(f"over the limit of {found.max_bytes >> 20:,} MiB. Export {fix}", path)
     if start.startswith(_WORKBOOK_STARTS):
         return read_workbook(path, sheet)
     if sheet is not None:
