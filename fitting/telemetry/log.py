@@ -27,12 +27,12 @@ from .units import SI_UNITS, Conversion, Quantity, conversion, leaves_gauge_open
 
 Spec = str | int | None
 _COARSE_CLOCK = 0.1  # the share of repeated stamps from which the clock, not the logger, is to blame
-_USUAL_UNITS: dict[Quantity, tuple[str, str]] = {
+_USUAL_UNITS: dict[Quantity, tuple[str, ...]] = {
     "length": ("mm", "in"),
-    "speed": ("km/h", "mph"),
+    "speed": ("km/h", "mph", "m/s"),
     "force": ("N", "lbf"),
 }
-_DAMPER_SPEEDS = ("mm/s", "in/s")
+_DAMPER_SPEEDS = ("mm/s", "in/s", "m/s")
 
 
 @dataclass(frozen=True)
@@ -145,8 +145,9 @@ class Log:
         if not present.any():
             raise InputError(f"column '{channel.name}' has no samples with a time", self.path)
         first, last = span_without_strays(times[np.isfinite(times)])
-        if not present.all():
+        if not present[1:].all():  # a value worked out from two rows has none in the first
             self.note(f"'{channel.name}' has samples in {present.sum()} of {len(present)} rows")
+        if not present.all():
             times, values = times[present], values[present]
         samples = len(times)
         times, values = merge_repeats(times, values)
@@ -210,7 +211,7 @@ class Log:
         self.used[quantity] = Use(channel, unit, found.scale)
         if given and stated and conversion(stated, quantity) != found:
             self.warn(f"'{channel.name}' is read in {given} as asked, but the file says {stated}")
-        elif not given and not channel.unit:
+        elif not given and not channel.unit and unit != channel.name:
             self.note(f"'{channel.name}' is taken as {unit}")
         if quantity == "pressure" and "gauge" in words(channel.name) and not found.offset:
             return conversion(f"{unit} gauge", quantity) or found

@@ -234,6 +234,7 @@ def test_a_fit_from_positions_can_be_run_again_from_its_study(tmp_path):
     log = {"time [s]": TIME[::10], "lat": NORTH[::10].round(7), "lon": EAST[::10].round(7)}
     result = fitting.coastdown(log, mass=1300, out=tmp_path)
     assert result.values == pytest.approx({"drag_area": 0.7, "rolling_force": 180}, rel=0.01)
+    assert not [note for note in result.notes if "has samples in" in note]
     assert fitting.fit(tmp_path / "study.toml").values == pytest.approx(result.values, rel=1e-4)
 
 

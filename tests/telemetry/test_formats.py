@@ -118,3 +118,22 @@ def test_measured_values(shared):
     )
     assert ((velocity > 0).sum(), (velocity < 0).sum()) == (167, 194)
     assert_allclose([velocity[167], force[167]], [-3.24 * 0.0254, -11.73 * 4.448222], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("start", "mebibytes"), [(b'[{"t": 0}', 150), (b"<gpx>", 100), (b"\x0e\x10\0\0\0\0\0\0.FIT", 50)]
+)
+def test_a_format_that_fills_memory_is_refused_past_its_own_limit(tmp_path, start, mebibytes):
+    path = tmp_path / "log.dat"
+    with path.open("wb") as file:
+        file.write(start)
+        file.truncate(mebibytes * 2**20 + 1)
+    with pytest.raises(InputError, match=f"limit of {mebibytes} MiB.*CSV"):
+        read(path)
+
+
+def test_a_column_named_after_its_unit_needs_no_note_on_that(tmp_path):
+    (tmp_path / "log.csv").write_text("SECONDS,Speed [m/s]\n0,9\n1,8\n2,7\n")
+    log = read(tmp_path / "log.csv")
+    assert list(log.series(None, "speed").times) == [0, 1, 2]
+    assert not [note for note in log.notes if "taken as" in note]

@@ -67,7 +67,8 @@ def _tick(text: str) -> str:
 
 
 def _axis(title: str, log: bool = False, **options: Any) -> Json:
-    scale = {"type": "log", "tickformat": "~g"} if log else {"type": "linear"}
+    # With more ticks, Plotly labels every digit of two decades, and 0.07 to 0.1 run together.
+    scale = {"type": "log", "tickformat": "~g", "nticks": 6} if log else {"type": "linear"}
     return {**_AXIS, **scale, "title": {"text": _text(title), "standoff": 8}, **options}
 
 
@@ -139,7 +140,7 @@ def _trace(curve: Curve, colour: str, points: int) -> Json:
     if curve.style == "measured" and not few:
         trace["line"]["width"] = 2.2  # shows on both sides of a good fit
     if curve.style == "left out":
-        trace["marker"].update(size=6, symbol="x", opacity=1)
+        trace["marker"].update(size=6 if few else 4, symbol="x", opacity=1)
     if curve.style == "start":
         trace["marker"].update(size=13, symbol="diamond", line={"color": _INK, "width": 1})
     if curve.style == "before":
