@@ -122,7 +122,8 @@ def test_the_command_writes_each_setting_whole(tmp_path, capsys):
         assert_allclose([values_of(setting)[key] for key in KEYS], list(clicked(click).values()), rtol=0.03)
         assert {one["status"] for one in setting["parameters"].values()} == {"ok"}
         assert setting["paste"] in shown
-        assert f"Setting {name}" in report
+        assert report.count(f">{name}</a>") == 1
+    assert '"ticktext":["0 clicks","1 clicks","2 clicks"]' in report
     assert "a: 0 clicks" in shown
     assert "Fitted curves" in report
     again = fitting.fit(out / "settings/2 clicks/study.toml")

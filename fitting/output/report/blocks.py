@@ -64,6 +64,7 @@ class Figure:
     log_y: bool = False
     wide: bool = False  # takes a whole row, instead of half
     caption: str = ""
+    x_names: Sequence[str] = ()  # shown at x = 0, 1, ... in place of those numbers
 
 
 @dataclass(frozen=True)

@@ -67,8 +67,8 @@ def _tick(text: str) -> str:
 
 
 def _axis(title: str, log: bool = False, **options: Any) -> Json:
-    # With more ticks, Plotly labels every digit of two decades, and 0.07 to 0.1 run together.
-    scale = {"type": "log", "tickformat": "~g", "nticks": 6} if log else {"type": "linear"}
+    # With more ticks, Plotly labels every digit of each decade, and 0.07 to 0.1 run together.
+    scale = {"type": "log", "tickformat": "~g", "nticks": 4} if log else {"type": "linear"}
     return {**_AXIS, **scale, "title": {"text": _text(title), "standoff": 8}, **options}
 
 
@@ -93,6 +93,8 @@ def _figure(figure: Figure, points: int) -> Json:
         "barmode": "overlay",
         "bargap": 0.08,
     }
+    if figure.x_names:
+        layout["xaxis"] = _names_axis(list(figure.x_names)) | {"title": layout["xaxis"]["title"]}
     if figure.below:
         for curve in figure.below:
             data.append({**_trace(curve, _COLOURS["residual"], points), "yaxis": "y2", "showlegend": False})

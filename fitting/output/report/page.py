@@ -18,7 +18,7 @@ from .blocks import Block, Code, Correlation, Figure, Note, Ranking, Section
 from .charts import chart
 from .design import design_sections
 from .experiments import damper_section, display_unit, experiment_sections, replay_sections
-from .settings import setting_sections, settings_overview
+from .settings import settings_overview, with_setting
 from .trust import trust_section
 
 POINTS_IN_PAGE = 800_000  # shared between all curves
@@ -42,9 +42,8 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
     contents = [
         answer_section(result),
         *design_sections(result),
-        *setting_sections(result),
         *sections,
-        *experiment_sections(result),
+        *(with_setting(result, section) for section in experiment_sections(result)),
         trust_section(result),
         damper_section(result),
         *replay_sections(result),

@@ -18,21 +18,18 @@ def settings_overview(result: Result) -> list[Block]:
     measured = [Curve(name, velocity, force, joined=False) for name, (velocity, _, force) in curves]
     return [
         result.values_table(),
-        Figure("Fitted curves", *_AXES, fitted),
-        Figure("Measured points", *_AXES, measured),
+        Figure("Fitted curves", *_AXES, fitted, wide=True),
+        Figure("Measured points", *_AXES, measured, wide=True),
         *_slopes_figure(result),
     ]
 
 
-def setting_sections(result: Result) -> list[Section]:
-    settings = result.settings if isinstance(result, SettingsResult) else {}
-    return [
-        Section(
-            f"Setting {name}",
-            [estimates_table(one.parameters), *([Code("JBeam to paste", one.paste)] if one.paste else [])],
-        )
-        for name, one in settings.items()
-    ]
+def with_setting(result: Result, section: Section) -> Section:
+    """A run's section. Where the run is a setting, its values and its row to paste come first."""
+    if not isinstance(result, SettingsResult) or (one := result.settings.get(section.title)) is None:
+        return section
+    paste = [Code("JBeam to paste", one.paste)] if one.paste else []
+    return Section(section.title, [estimates_table(one.parameters), *paste, *section.blocks], "setting")
 
 
 def _slopes_figure(result: SettingsResult) -> list[Figure]:
@@ -40,7 +37,7 @@ def _slopes_figure(result: SettingsResult) -> list[Figure]:
     curves = [
         Curve(
             key,
-            np.arange(len(names)) + 1,
+            np.arange(len(names)),
             [one.values[key] if one.parameters[key].status == "ok" else np.nan for one in fits],
             labels=names,
         )
@@ -50,10 +47,11 @@ def _slopes_figure(result: SettingsResult) -> list[Figure]:
     caption = "Only values with the status ok are drawn."
     figure = Figure(
         "Slopes against setting",
-        "setting, in the table's order",
+        "setting",
         "slope [N·s/m]",
         curves,
         wide=True,
         caption=caption,
+        x_names=names,
     )
     return [figure] if len(names) > 1 else []

@@ -58,9 +58,8 @@ def fit_settings(
             break
     result = _gathered(fits, [name for name in places if name not in fits], messages)
     inputs = input_hashes(given) | result.inputs
-    result = replace(
-        result, title=f"{len(places)} setting(s)", provenance={**result.provenance, "inputs": inputs}
-    )
+    title = f"{len(places)} setting{'s' * (len(places) > 1)}"
+    result = replace(result, title=title, provenance={**result.provenance, "inputs": inputs})
     return result if folder is None else folder.write(result, files=files)  # type: ignore[return-value]
 
 
