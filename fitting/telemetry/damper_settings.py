@@ -218,7 +218,9 @@ def _converts(one: Channel, other: Channel) -> bool:
     """Whether the second is the first over again, in another unit."""
     if not (one.unit and other.unit and is_unit(other.unit)) or one.unit == other.unit:
         return False
-    both = np.isfinite(one.values + other.values) if len(one.values) == len(other.values) else np.zeros(0)
+    both = (
+        np.isfinite(one.values + other.values) if len(one.values) == len(other.values) else np.zeros(0, bool)
+    )
     first, second = (c.values[both] / (np.abs(c.values[both]).max(initial=0) or 1) for c in (one, other))
     return bool(both.any()) and np.allclose(first, second, atol=0.01)
 

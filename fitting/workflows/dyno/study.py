@@ -14,8 +14,8 @@ from jaxbeam.staging import Content
 
 from ...experiments.parameters import as_written
 from ...experiments.rigs.dyno.rig import HYSTERESIS
-from ...experiments.rigs.dyno.shared_law import SharedLaw
 from ...experiments.rigs.strokes import BUMP_KEYS, REBOUND_KEYS
+from ...experiments.shared_law import SharedLaw
 from ...messages import Messages, logger
 from ...output.folder import file_stems
 from ...result import Result

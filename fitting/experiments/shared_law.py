@@ -13,11 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ....devices import padded_batches, precise
-from ....solvers.jacobians import PrecompiledPart
-from ....solvers.records import LeastSquares
-from ...trials import Trial
-from .rig import DynoRig
+from ..devices import padded_batches, precise
+from ..solvers.jacobians import PrecompiledPart
+from ..solvers.records import LeastSquares
+from .rigs.dyno.rig import DynoRig
+from .trials import Trial
 
 _BATCH = 512  # samples; about where a call's arithmetic costs as much as the call
 
