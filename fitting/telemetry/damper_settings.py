@@ -18,6 +18,7 @@ from .units import Quantity, is_unit, quantities_of
 Points = tuple[np.ndarray, np.ndarray]  # velocity (m/s, positive in bump) and force (N)
 
 _SYMBOL = re.compile(r"(?<![^\W_])([vf])_?(c|b|r|comp|reb)?(?![^\W\d_])", re.IGNORECASE)  # vC, F_R, v1
+_INITIAL = re.compile(r"(?<![^\W_])[BCR](?![^\W\d_])")  # C1, 4 R
 _WORD = re.compile(r"[A-Z]?[a-z]+(?![^\W\d_A-Z])|[^\W\d_]+")
 _SETTING_WORDS = {
     "setting", "settings", "click", "clicks", "adjuster", "adjustment", "setup",
@@ -69,6 +70,8 @@ def side_by_side(
     loads = _force_columns(headings, moving, given_forces, log.has_time())
     if not moving or not loads:
         return []
+    if not any(_is_signed(c.values) for c in moving):
+        headings |= _initials_spelt_out({c: headings[c] for c in loads})
     motion_first = log.channels.index(moving[0]) < log.channels.index(loads[0])
     sides = {c: _direction(headings[c]) for c in (*moving, *loads)}
     settings: list[Columns] = []
@@ -228,6 +231,19 @@ def _converts(one: Channel, other: Channel) -> bool:
 def _is_signed(speeds: np.ndarray) -> bool:
     speeds = speeds[np.isfinite(speeds)]
     return bool(len(speeds)) and min(speeds.max(), -speeds.min()) > 0.1 * np.abs(speeds).max()
+
+
+def _initials_spelt_out(headings: dict[Channel, str]) -> dict[Channel, str]:
+    """`C1` and `R1` are bump and rebound if every force has such a twin. Otherwise a letter may be a name."""
+    initials = {c: _INITIAL.findall(text) for c, text in headings.items()}
+    if any(len(found) != 1 or _direction(headings[c]) for c, found in initials.items()):
+        return {}
+    bump, rebound = (
+        sorted(_INITIAL.sub("", headings[c]) for c in headings if initials[c][0] in letters)
+        for letters in ("BC", "R")
+    )
+    spelt = {c: _INITIAL.sub("Rebound " if initials[c] == ["R"] else "Bump ", headings[c]) for c in headings}
+    return spelt if bump == rebound else {}
 
 
 def _direction(heading: str) -> int:

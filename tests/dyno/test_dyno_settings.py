@@ -24,6 +24,7 @@ SHEETS = {
     "repeats": ("Velocity,Force,Velocity,Force", [SIGNED, F[0], SIGNED, F[1]], ["1", "2"]),
     "sides": ("Speed,Bump 1,Rebound 1,Bump 2,Rebound 2", SHARED, ["1", "2"]),
     "sides apart": ("Speed,Comp_a,Comp_b,Reb_a,Reb_b", [V, *B, -R[0], -R[1]], ["a", "b"]),
+    "initials": ("Speed,R1 (N),R2 (N),C1 (N),C2 (N)", [V, -R[0], -R[1], *B], ["1", "2"]),
     "symbols": ("B vC,B FC,B vR,B FR,C vC,C FC,C vR,C FR", OWN, ["B", "C"]),
     "row above": (",Soft,,Hard,\nSpeed,Bump,Rebound,Bump,Rebound", SHARED, ["Soft", "Hard"]),
     "own speeds": (
