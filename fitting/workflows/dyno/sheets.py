@@ -96,8 +96,8 @@ def _in_workbook(
     for sheet in first.table.sheets:
         one = replace(logs, files=[experiment.data], sheet=sheet)  # type: ignore[list-item]
         try:
-            for own, log in one.runs("dyno", messages, channels.default_units()):
-                found[sheet] = _in_sheet(own, log, one, channels)
+            for opened, log in one.runs("dyno", messages, channels.default_units()):
+                found[sheet] = _in_sheet(opened, log, one, channels)
         except InputError as error:
             faults[sheet] = error
     if not found:
