@@ -191,3 +191,9 @@ def test_no_jumble_of_cells_crashes_the_reader(tmp_path):
             continue
         assert found.shape[1] == 3
         assert np.nanmin(found) > 0
+
+
+def test_a_sheet_of_bins_given_as_a_log_is_pointed_to_the_option(tmp_path):
+    np.savetxt(tmp_path / "bins.csv", [seconds("95:70:5 km/h")] * 4, "%.2f", ",")
+    with pytest.raises(InputError, match="seconds in speed bins"):
+        fitting.coastdown(tmp_path / "bins.csv", mass=MASS)

@@ -85,6 +85,11 @@ def test_chi_square_exposes_a_wrong_model_and_clears_a_right_one(stated):
     assert wrong.chi_square == pytest.approx(1 + 25 * np.mean(WAVE**6), rel=0.1) and wrong.model_limited
 
 
+def test_a_misfit_with_a_value_on_its_bound_names_that_bound():
+    problem = decay_problem(dimensions=[Unknown("size", 1.0, 0.01, 1.5), *DECAY_DIMENSIONS[1:]])
+    assert fitted(problem)[1].warnings[0].startswith('The bound of "size"')
+
+
 def test_a_wrong_model_gets_a_plain_warning():
     problem = curve_problem(lambda t, a, b: a * t + b, *decay_data(), [Unknown("a", 0.0), Unknown("b", 0.0)])
     assert "model, not noise" in fitted(problem)[1].warnings[0]

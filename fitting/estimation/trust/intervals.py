@@ -35,6 +35,7 @@ class Verdict(NamedTuple):
     reason: str = ""  # why the status is not "ok"
 
 
+_ENDED = "it ended on its"
 _UNFINISHED = Verdict("unfinished", None, "the search stopped early")
 _UNCHECKED = Verdict(
     "unchecked",
@@ -169,7 +170,7 @@ def _from_curvature(spread: Spread, index: int, held: bool) -> Verdict:
     above = space.scaled_upper[index] - spread.scaled[index]
     interval = _between(spread, index, reach, reach)
     side, bound = ("lower", one.lower) if below < above else ("upper", one.upper)
-    ended = f"it ended on its {side} bound, {bound:g}" if min(below, above) <= min(1e-4, 0.05 * reach) else ""
+    ended = f"{_ENDED} {side} bound, {bound:g}" if min(below, above) <= min(1e-4, 0.05 * reach) else ""
     if reach >= max(below, above):
         return Verdict("not_determined", None, ended or "the data allows any value between its bounds")
     if held:
@@ -234,9 +235,10 @@ def _checked(
     return verdicts
 
 
-def _model_warning(block: Block, fit: BlockFit) -> str:
+def _model_warning(block: Block, fit: BlockFit, bounded: list[str]) -> str:
+    cause = f'The bound of "{bounded[0]}", or else the model,' if bounded else "The model, not noise,"
     text = (
-        f"The model, not noise, limits the fit of {block.sensor} in {block.experiment}: the residual is "
+        f"{cause} limits the fit of {block.sensor} in {block.experiment}: the residual is "
         f"{np.sqrt(fit.chi_square):.3g} times the {'stated' if block.noise else 'estimated'} noise "
         f"(chi-square {fit.chi_square:.3g} per sample). Values may be further off than their intervals say."
     )
@@ -253,7 +255,6 @@ def assess(problem: LeastSquares, solution: Solution, informative: np.ndarray | 
     blocks = [judge(block, residuals, solution.loss) for block, residuals in pieces]
     finished = solution.status == "converged"
     limited = [pair for pair in zip(problem.blocks, blocks, strict=True) if pair[1].model_limited]
-    warnings = [_model_warning(*pair) for pair in limited if finished and not solution.held_by_stability]
     spread, pairs, unlimited = None, [], frozenset[int]()
     correlation = np.full((len(names), len(names)), np.nan)
     verdicts = [_UNCHECKED if finished else _UNFINISHED] * len(names)
@@ -273,6 +274,9 @@ def assess(problem: LeastSquares, solution: Solution, informative: np.ndarray | 
         correlation = correlation_of(spread.covariance, unknown)
         pairs = trade_offs(names, spread.inverse, spread.covariance)
     by_name = dict(zip(names, verdicts, strict=True))
+    bounded = [name for name, verdict in by_name.items() if verdict.reason.startswith(_ENDED)]
+    blamed = limited if finished and not solution.held_by_stability else []
+    warnings = [_model_warning(*pair, bounded) for pair in blamed]
     return Trust(
         {name: verdict.interval for name, verdict in by_name.items()},
         {name: verdict.status for name, verdict in by_name.items()},

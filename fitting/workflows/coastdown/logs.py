@@ -76,7 +76,13 @@ def _with_speed(
     """The experiment with its sensor, that sensor's samples, and the log that holds them."""
     update: dict[str, Any] = {}
     if (samples := worked_out_speed(log, logs, speed, wheel_radius)) is None:
-        source, series = log, log.series(speed, "speed", logs.time, logs.rate)
+        try:
+            source, series = log, log.series(speed, "speed", logs.time, logs.rate)
+        except InputError as error:
+            if "which column is the speed" not in error.message:
+                raise
+            hint = 'For a sheet of seconds in speed bins, add --bins "95:70:5 km/h" with your own speeds'
+            raise InputError(f"{error.message}. {hint}", error.file) from None
     else:
         times, speeds = samples
         if times[0] > 0:  # an empty first row keeps the log's own origin of time
