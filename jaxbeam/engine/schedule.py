@@ -101,7 +101,9 @@ class Schedule:
                 for other in steps[number].args:
                     readers[other].add(number)
                 alone = [steps[reader].axes for reader in readers[number]] == [steps[number].axes]
-                if number not in results and (alone or steps[number].op in (*_FREE, "read")):
+                # A square stays with its sum, so that a length rounds as the rest length did.
+                square = steps[number].op == "mul" and len(set(steps[number].args)) == 1
+                if number not in results and (alone or square or steps[number].op in (*_FREE, "read")):
                     merge(number)
         for number in sorted(work.keys() - results):
             own = [steps[other].op for other in work[number] if other == number or other not in work]

@@ -91,7 +91,9 @@ def test_unused_terms_are_absent_from_the_trace():
     idle = upright(
         "m", 0, {"chemEnergy": 100, "flashPoint": False}, **ELASTIC, dampCutoffHz=0, beamDampFast=1
     )
-    assert operations(in_space(parts(idle, plate("p", (0, 0, 0), dragCoef=0)))) == bare
+    still = plate("p", (0, 0, 0), dragCoef=0)
+    unwritten = parts(upright("m", 0, **ELASTIC), nodes=still["nodes"])
+    assert operations(in_space(parts(idle, still))) == operations(in_space(unwritten))
     for keys in ({"dampCutoffHz": 50}, {"beamType": "|BOUNDED"}, {"beamStrength": 1e5}):
         assert len(operations(spring(**keys))) > len(bare)
 
