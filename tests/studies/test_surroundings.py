@@ -27,12 +27,19 @@ jax.jit(lambda x: 2 * x)(1.0)
 
 @pytest.mark.parametrize(
     "line",
-    ["dyno a.csv --force a --force=b", "coastdown a.csv --mass 1 --mass 2", "fit a.toml --out a --out b"],
+    ["dyno a.csv --time a --time=b", "coastdown a.csv --mass 1 --mass 2", "fit a.toml --out a --out b"],
 )
 def test_a_flag_given_twice_is_refused(line, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(line.split())
     assert f"{line.split()[2]} is given 2 times" in capsys.readouterr().err
+
+
+def test_a_second_force_is_refused_for_a_log_with_time(datasets, capsys):
+    """A table may have one for each direction."""
+    with pytest.raises(SystemExit, match="2"):
+        main(["dyno", str(datasets / "damper" / "sweep.csv"), "--force", "3", "--force=2"])
+    assert "--force once" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
