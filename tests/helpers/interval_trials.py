@@ -33,6 +33,8 @@ class _Shifted:
         for point in self.linearizer(scaled, horizon):
             yield replace(point, residuals=point.residuals - self.noise)
 
+    at = Linearizer.at
+
 
 def coverage(noise, fits, count=2000, loss="squares"):
     """For each parameter, the share of fits whose interval holds its true value."""
