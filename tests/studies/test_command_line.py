@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -147,7 +148,10 @@ def test_simulate_sets_a_model_on_the_ground_and_writes_its_replay(tmp_path, cap
     assert (folder / "replay.html").is_file() and (folder / "vtk/bar.pvd").is_file()
 
 
-def test_a_ctrl_c_that_python_drops_is_sent_again():
+def test_a_ctrl_c_that_python_drops_is_sent_again(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     class Pressed:
         def __del__(self):
             raise KeyboardInterrupt
