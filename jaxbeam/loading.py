@@ -9,7 +9,7 @@ from typing import Any
 from jax.typing import DTypeLike
 
 from .build import Settings, assemble
-from .jbeam.loading import load_vehicle, vehicle_from_parts
+from .jbeam.loading import PathName, load_vehicle, vehicle_from_parts
 from .jbeam.vehicle import Vehicle
 from .model import Model
 from .scene import combine
@@ -17,17 +17,19 @@ from .scene import combine
 Source = str | PathLike[str] | Mapping[str, Any]
 
 
-def _vehicle(source: Source, config: Any = None, common: Any = None, variables: Any = None) -> Vehicle:
+def _vehicle(source: Source, config: Any = None, variables: Any = None, **sources: Any) -> Vehicle:
     if isinstance(source, Mapping):
         return vehicle_from_parts(dict(source), config=config, variables=variables)
-    return load_vehicle(Path(source), config=config, common=common, variables=variables)
+    return load_vehicle(Path(source), config=config, variables=variables, **sources)
 
 
 def load(
     source: Source,
     config: str | PathLike[str] | None = None,
     *,
-    common: str | PathLike[str] | None = None,
+    game: PathName | None = None,
+    common: PathName | Sequence[PathName] | None = None,
+    stand_in_wheels: bool = False,
     variables: Mapping[str, float] | None = None,
     objects: Mapping[str, tuple[Source, Sequence[float]]] | None = None,
     settings: Settings | None = None,
@@ -38,7 +40,8 @@ def load(
     `objects` adds further bodies to the scene, by name, each with the distance to move it by.
     """
     others = [(name, _vehicle(other), position) for name, (other, position) in (objects or {}).items()]
-    vehicle = combine(_vehicle(source, config, common, variables), others)
+    own = _vehicle(source, config, variables, game=game, common=common, stand_in_wheels=stand_in_wheels)
+    vehicle = combine(own, others)
     assembly = assemble(vehicle, settings, dtype=dtype)
     for message in (*vehicle.warnings, *assembly.warnings):
         warnings.warn(message, stacklevel=2)

@@ -2,24 +2,24 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from jaxbeam.errors import InputError
 
-from .options import Common, Config, Sheet
+from .options import Sheet, with_model_sources
 
 
+@with_model_sources
 def inspect(
     path: Annotated[
         Path,
         typer.Argument(metavar="PATH", help="A .jbeam file, vehicle folder or mod zip; or a telemetry file."),
     ],
-    config: Config = None,
-    common: Common = None,
     sheet: Sheet = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    **sources: Any,
 ) -> None:
     """Show how a model or a log is read, and what is in it."""
     from .. import telemetry
@@ -39,10 +39,11 @@ def inspect(
         if not as_json:
             show("\n".join([telemetry.describe(log), *log.notes]))
     else:
+        from ..study.schema import ModelFile
         from ..workflows.inspect import model_facts
         from .model_facts import show_model
 
-        facts = model_facts(path, config, common)
+        facts = model_facts(ModelFile(path=path, **sources))
         if not as_json:
             show_model(facts)
     if as_json:
@@ -51,19 +52,19 @@ def inspect(
         logger.warning("%s", warning)
 
 
+@with_model_sources
 def init(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .jbeam file, vehicle folder or mod zip.")],
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A telemetry file.")],
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for study.toml, or a name that ends in .toml.")
     ] = Path(),
-    config: Config = None,
-    common: Common = None,
     sheet: Sheet = None,
     unit: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help='A column with its unit: "Force [lbf]". May be repeated.'),
     ] = None,
+    **sources: Any,
 ) -> None:
     """Write a commented study for a model and a log, and print it."""
     from ..messages import logger
@@ -71,9 +72,7 @@ def init(
     from ..workflows.init.draft import write_draft
 
     target = out if out.suffix.lower() == ".toml" else out / "study.toml"
-    text, gaps = write_draft(
-        ModelFile(path=model, config=config, common=common), data, sheet, target, unit or []
-    )
+    text, gaps = write_draft(ModelFile(path=model, **sources), data, sheet, target, unit or [])
     typer.echo(text, nl=False)
     for gap in gaps:
         logger.warning("%s", gap)

@@ -2,11 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from .options import Common, Config, Device, Method, Out, Precision, Profile, Resume, Sheet
+from .options import Device, Method, Out, Precision, Profile, Resume, Sheet, with_model_sources
 from .running import run_on_logs
 
 Time = Annotated[
@@ -93,6 +93,7 @@ def dyno(
     run_on_logs("dyno", **locals())
 
 
+@with_model_sources
 def coastdown(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="Logs with one coast or more in each.")
@@ -146,8 +147,6 @@ def coastdown(
             metavar="GROUP", help="The triangles to scale, by group, name or part.  [default: all but tyres]"
         ),
     ] = None,
-    config: Config = None,
-    common: Common = None,
     loss: Loss = None,
     sheet: Sheet = None,
     out: Out = None,
@@ -156,6 +155,7 @@ def coastdown(
     profile: Profile = False,
     device: Device = None,
     precision: Precision = None,
+    **sources: Any,
 ) -> None:
     """Find drag area and rolling force from logs of a vehicle coasting."""
     run_on_logs("coastdown", **locals())

@@ -1,6 +1,8 @@
 """The options that several commands share."""
 
 from collections import Counter
+from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,11 +33,35 @@ Method = Annotated[
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the stopped run in the output folder.")]
 Profile = Annotated[bool, typer.Option("--profile", help="Add each parameter's profile likelihood.")]
-Config = Annotated[str | None, typer.Option("--config", metavar="PC", help="The model's .pc configuration.")]
-Common = Annotated[
-    Path | None, typer.Option("--common", metavar="DIR", help="A folder of stock parts that the model uses.")
-]
 Sheet = Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The sheet of a spreadsheet.")]
+
+
+def _model_sources(
+    config: Annotated[
+        str | None, typer.Option("--config", metavar="PC", help="The model's .pc configuration.")
+    ] = None,
+    game: Annotated[
+        Path | None,
+        typer.Option("--game", metavar="FOLDER", help="The game's folder, for its stock cars and parts."),
+    ] = None,
+    common: Annotated[
+        list[Path] | None,
+        typer.Option("--common", metavar="DIR", help="A folder or zip of further parts. May be repeated."),
+    ] = None,
+    stand_in_wheels: Annotated[
+        bool, typer.Option("--stand-in-wheels", help="Build plausible wheels for missing stock parts.")
+    ] = False,
+) -> None:
+    """Each is named as in a study's [model]."""
+
+
+def with_model_sources(command: Callable[..., None]) -> Callable[..., None]:
+    """Fills a command's `**sources` with the options of a model, for `ModelFile(path=..., **sources)`."""
+    own = signature(command, eval_str=True)
+    parameters = [one for one in own.parameters.values() if one.kind is not Parameter.VAR_KEYWORD]
+    parameters += signature(_model_sources).parameters.values()
+    vars(command)["__signature__"] = own.replace(parameters=parameters)
+    return command
 
 
 class EachFlagOnce(TyperCommand):

@@ -39,6 +39,7 @@ def run_on_logs(
     from ..study.schema import Simulation, Study
 
     study = Study(simulation=Simulation(precision=options["precision"])) if options["precision"] else Study()
+    options |= options.pop("sources", {})
     given = {name: value for name, value in options.items() if value is not None}
     _run(command, files, study, device, out, files[0].stem.strip() or "run", **given)
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from jaxbeam.errors import InputError
 
-from .options import Common, Config, Device, Method, Out, Precision, Profile, Resume, StudyFile
+from .options import Device, Method, Out, Precision, Profile, Resume, StudyFile, with_model_sources
 from .running import open_with, run_study
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ def optimize(
     run_study("optimize", opened, out, device, point=point, resume=resume)
 
 
+@with_model_sources
 def simulate(
     path: Annotated[
         Path,
@@ -67,18 +68,22 @@ def simulate(
         float | None,
         typer.Option(metavar="SECONDS", help=f"How long a model runs.  [default: {_DURATION:g}]"),
     ] = None,
-    config: Config = None,
-    common: Common = None,
     vtk: Annotated[bool, typer.Option("--vtk", help="Also write VTK files for ParaView.")] = False,
     device: Device = None,
     precision: Precision = None,
+    **sources: Any,
 ) -> None:
     """Run a study's experiments, or set a model on the ground."""
     study: Study | Path = path
     if path.suffix.lower() != ".toml":
+        from ..study.schema import ModelFile
         from ..workflows.on_the_ground import on_the_ground
 
-        study = on_the_ground(path, config, common, _DURATION if duration is None else duration)
-    elif (duration, config, common) != (None, None, None):
-        raise InputError("--duration, --config and --common go with a model. A study states its own.", path)
+        study = on_the_ground(ModelFile(path=path, **sources), _DURATION if duration is None else duration)
+    elif duration is not None or any(sources.values()):
+        raise InputError(
+            "--duration, --config, --game, --common and --stand-in-wheels go with a model. "
+            "A study states its own.",
+            path,
+        )
     run_study("simulate", open_with(study, precision), out, device, vtk=vtk)

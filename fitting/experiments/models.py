@@ -11,6 +11,11 @@ from ..study.source import missing_file
 _MOST_WARNINGS = 5  # a real mod can have hundreds
 
 
+def vehicle_of(model: ModelFile) -> Vehicle:
+    """The keys of [model] are the keywords of `load_vehicle`."""
+    return load_vehicle(**{key: getattr(model, key) for key in ModelFile.model_fields})
+
+
 def load_model(
     study: Study, model: ModelFile, variables: Mapping[str, float], *place: str | int, whole: bool = True
 ) -> Vehicle:
@@ -18,16 +23,19 @@ def load_model(
 
     With `whole`, a vehicle that lost a part to a broken file is refused: a fit would make up for the loss.
     """
-    for key, path in (("path", model.path), ("common", model.common)):
+    for key, path in (
+        ("path", model.path),
+        ("game", model.game),
+        *(("common", one) for one in model.common_paths),
+    ):
         if path is not None and not path.exists():
             raise study.source.error(missing_file(key, path), *place, key)
     config = model.config and model.config.replace("\\", "/")
     if config and study.source.file and (beside := study.source.file.parent / config).is_file():
         config = config if (model.path / config).is_file() else str(beside.absolute())
     with study.source.at(*place):
-        vehicle = load_vehicle(
-            model.path, config, model.common, with_dollars(model.variables) | dict(variables)
-        )
+        values = with_dollars(model.variables) | dict(variables)
+        vehicle = vehicle_of(model.model_copy(update={"config": config, "variables": values}))
     if whole and vehicle.source and vehicle.source.losses:
         raise vehicle.source.losses[0]
     return vehicle

@@ -19,7 +19,7 @@ def input_paths(study: Study) -> list[Path]:
     """Every file and folder that the study reads."""
     paths: list[Path | Frame | None] = [study.source.file]
     for model in filter(None, [study.model, *study.objects]):
-        paths += [model.path, model.common, Path(model.config) if model.config else None]
+        paths += [model.path, *model.common_paths, Path(model.config) if model.config else None]
     for experiment in study.experiments:
         paths += [experiment.data, experiment.terrain.data if experiment.terrain else None]
     return list(dict.fromkeys(path for path in paths if isinstance(path, Path) and path.exists()))

@@ -53,8 +53,14 @@ def _choices(annotation: Any) -> list[str]:
 class ModelFile(Table):
     path: Path
     config: str | None = None
-    common: Path | None = None
+    common: Path | list[Path] | None = None
+    game: Path | None = None
+    stand_in_wheels: bool = False
     variables: dict[str, float] = {}
+
+    @property
+    def common_paths(self) -> list[Path]:
+        return [self.common] if isinstance(self.common, Path) else self.common or []
 
 
 class SceneObject(ModelFile):

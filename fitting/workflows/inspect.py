@@ -1,11 +1,12 @@
 """What `jaxbeam inspect` finds in a model, as JSON."""
 
-from pathlib import Path
 from typing import Any
 
 from jaxbeam.analysis import summarize
-from jaxbeam.jbeam import Vehicle, load_vehicle
+from jaxbeam.jbeam import Vehicle
 
+from ..experiments.models import vehicle_of
+from ..study.schema import ModelFile
 from ..study.selectors import label
 from .init.dampers import Dampers, find_dampers, selector_for
 
@@ -13,8 +14,8 @@ SPEEDS = (0.05, 0.1, 0.25, 0.5, 1.0)  # m/s
 _MOST_BEAMS = 8  # of one set of dampers, listed one by one
 
 
-def model_facts(path: Path, config: str | None, common: Path | None) -> dict[str, Any]:
-    vehicle = load_vehicle(path, config, common)
+def model_facts(model: ModelFile) -> dict[str, Any]:
+    vehicle = vehicle_of(model)
     summary = summarize(vehicle)
     return {
         "parts": list(vehicle.parts),

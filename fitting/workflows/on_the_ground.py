@@ -1,33 +1,32 @@
 """The study behind `jaxbeam simulate MODEL`."""
 
 import math
-from pathlib import Path
 
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam import load_vehicle
 
+from ..experiments.models import vehicle_of
 from ..study.schema import Experiment, Initial, ModelFile, Sensor, Study
 
 
-def on_the_ground(model: Path, config: str | None, common: Path | None, duration: float) -> Study:
+def on_the_ground(model: ModelFile, duration: float) -> Study:
     """Lets the model down onto its lowest node. One with fixed nodes hangs from them where it is."""
-    if not model.exists():
-        raise InputError("There is no such study or model.", model)
+    if not model.path.exists():
+        raise InputError("There is no such study or model.", model.path)
     if not 0 < duration < math.inf:
         raise InputError(f"--duration must be above 0 seconds, not {duration:g}.")
     sensors = [
         Sensor(name="height", kind="position", nodes="*", axis="z"),
         Sensor(name="vertical speed", kind="velocity", nodes="*", axis="z"),
     ]
-    nodes = [node.values for node in load_vehicle(model, config, common).nodes]
+    nodes = [node.values for node in vehicle_of(model).nodes]
     lowest = float(min((node["posZ"] for node in nodes), default=0.0))
     anchored = any(node.get("fixed") for node in nodes)
     experiment = Experiment(
-        name=model.resolve().stem,
+        name=model.path.resolve().stem,
         duration=duration,
         settle=False,
         ground=not anchored or lowest >= 0,
         initial=[] if anchored else [Initial(axis="z", position=-lowest)],
         sensor=sensors,
     )
-    return Study(model=ModelFile(path=model, config=config, common=common), experiment=[experiment])
+    return Study(model=model, experiment=[experiment])

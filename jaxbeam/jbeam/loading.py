@@ -1,6 +1,6 @@
 """From a .jbeam file, a vehicle folder or a mod's zip to a `Vehicle`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -28,18 +28,24 @@ PathName = str | PathLike[str]
 def load_vehicle(
     path: PathName,
     config: PathName | None = None,
-    common: PathName | None = None,
+    common: PathName | Sequence[PathName] | None = None,
     variables: Mapping[str, float] | None = None,
+    *,
+    game: PathName | None = None,
+    stand_in_wheels: bool = False,
 ) -> Vehicle:
     """Loads a .jbeam file, a vehicle folder or a zip; a .pc file stands for its folder with that config.
 
-    `common` is a folder or zip of parts that the mod does not ship. `variables` override the config's.
+    `game` is the game's folder, over whose files the mod is laid. `common` is one or more folders or zips
+    of further parts. `variables` override the config's.
     """
     notes, model = Notes(), Path(path)
     if model.suffix.lower() == ".pc" and model.is_file():
         model, config = model.parent, config or model.name
     wanted = None if config is None else fspath(config)
-    mod = open_mod(model, wanted, None if common is None else Path(common), notes)
+    further = [common] if isinstance(common, str | PathLike) else common or []
+    mod = open_mod(model, wanted, [Path(one) for one in further], notes)
+    mod = replace(mod, stand_in_wheels=stand_in_wheels)
     return load_mod(mod, find_config(mod, wanted, notes), with_dollars(variables), notes)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class Mod:
     outside: dict[str, File] = field(default_factory=dict)
     companions: set[str] = field(default_factory=set)  # outside files that a reload could not find
     single: bool = False  # one .jbeam file rather than a folder
+    stand_in_wheels: bool = False  # whether missing stock wheels are made up
     sources: dict[str, Source] = field(default_factory=dict)  # the files read so far
     _roots: dict[Source, Object | Array] = field(default_factory=dict)
 
@@ -94,7 +95,7 @@ def _is_file_within(folder: Path, name: str) -> bool:
         return False
 
 
-def open_mod(path: Path, config: str | None, common: Path | None, notes: Notes) -> Mod:
+def open_mod(path: Path, config: str | None, common: Sequence[Path], notes: Notes) -> Mod:
     """`config` serves to choose among several vehicles, as does a path that goes on inside a zip."""
     inner = ""
     if not path.exists():
@@ -107,11 +108,11 @@ def open_mod(path: Path, config: str | None, common: Path | None, notes: Notes) 
     else:
         mod = _vehicle_among(path, list_files(path, notes), inner, config)
     sibling = path.resolve().parent / "common"
-    if common is not None:
-        if not common.exists():
-            raise InputError("No such folder or zip of common parts.", common)
-        mod = _with_common(mod, list_files(common, notes))
-    elif path.is_dir() and sibling.parent.name.lower() == "vehicles" and sibling.is_dir():
+    for source in common:
+        if not source.exists():
+            raise InputError("No such folder or zip of common parts.", source)
+        mod = _with_common(mod, list_files(source, notes))
+    if not common and path.is_dir() and sibling.parent.name.lower() == "vehicles" and sibling.is_dir():
         mod = _with_common(mod, list_files(sibling, notes))
         mod.companions.update(mod.outside)
     _check_size(mod, mod.own, limits.VEHICLE_BYTES)
@@ -141,9 +142,9 @@ def _with_common(mod: Mod, files: Mapping[str, File]) -> Mod:
     outside = {}
     for name, file in files.items():
         copy = mod.folder + "common/" + re.sub(r"(?i)^(.*/)?common/", "", name)
-        if copy not in mod.files:
+        if copy not in mod.files and copy not in mod.outside:
             outside[copy] = file
-    return replace(mod, outside=outside, common=(*mod.common, *filter(_is_jbeam, outside)))
+    return replace(mod, outside=mod.outside | outside, common=(*mod.common, *filter(_is_jbeam, outside)))
 
 
 def _vehicle_among(path: Path, files: Mapping[str, File], inner: str, config: str | None) -> Mod:

@@ -43,7 +43,9 @@ def coastdown(
     model: str | Path | None = None,
     triangles: str | Sequence[str] = (),
     config: str | None = None,
-    common: str | Path | None = None,
+    game: str | Path | None = None,
+    common: str | Path | Sequence[str | Path] | None = None,
+    stand_in_wheels: bool = False,
     time: str | None = None,
     rate: float | None = None,
     window: tuple[float, float] | None = None,
@@ -62,14 +64,16 @@ def coastdown(
     Each keyword is the option of `jaxbeam coastdown` of that name. `wind`, `grade` and `bins` are one value,
     or one for each file. Nothing is written unless `out` names a folder.
     """
-    if model is None and (triangles or config or common):
-        raise InputError("--triangles, --config and --common belong to a vehicle. Add --model.")
+    parts = {"config": config, "game": game, "common": common, "stand_in_wheels": stand_in_wheels}
+    if model is None and (triangles or any(parts.values())):
+        raise InputError(
+            "--triangles, --config, --game, --common and --stand-in-wheels belong to a vehicle. Add --model."
+        )
     logs = Logs(sources_in(*files), sources_in(validate), time, rate, window, sheet)
     arguments = FitArguments(out, method, precision, resume, profile, on_progress)
     if mass is None and model is None:
         raise InputError("Give --mass KG: the vehicle as tested, with its driver.")
-    stock = Path(common) if common else None
-    vehicle = None if model is None else ModelFile(path=Path(model), config=config, common=stock)
+    vehicle = None if model is None else ModelFile.model_validate({"path": model, **parts})
     winds, grades = np.ravel(wind).tolist(), np.ravel(grade).astype(str).tolist()
     conditions = Conditions(mass, rotating_mass, air_density, winds, grades, str(f1), two_way)
     messages = Messages()

@@ -10,9 +10,10 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variables_of
-from jaxbeam.jbeam import Vehicle, load_vehicle
+from jaxbeam.jbeam import Vehicle
 
 from ... import telemetry
+from ...experiments.models import vehicle_of
 from ...study.file import FORMAT, inline, relative_path
 from ...study.schema import ModelFile
 from ...telemetry import plausibility
@@ -67,7 +68,7 @@ def write_draft(
     if target.exists() and target.stat().st_size:
         raise InputError("This study exists already. Choose another --out, or remove it.", target)
     folder = target.parent
-    vehicle, log = load_vehicle(model.path, model.config, model.common), telemetry.read(data, sheet)
+    vehicle, log = vehicle_of(model), telemetry.read(data, sheet)
     _state_units(log, units)
     clock = log.find("time") if log.has_time() else None
     channels = [
@@ -81,8 +82,13 @@ def write_draft(
     parameters = (
         list(_parameters(vehicle, dampers, rig)) if dampers or rig != "free" or not has_travel else []
     )
-    paths = {"path": model.path, "common": model.common}
-    located = {key: relative_path(path, folder).as_posix() for key, path in paths.items() if path}
+    located = {
+        "path": relative_path(model.path, folder).as_posix(),
+        "config": model.config,
+        "game": model.game and relative_path(model.game, folder).as_posix(),
+        "common": [relative_path(path, folder).as_posix() for path in model.common_paths] or None,
+        "stand_in_wheels": model.stand_in_wheels or None,
+    }
     run = {
         "name": data.stem,
         "rig": rig,
@@ -93,7 +99,7 @@ def write_draft(
     lines = [
         "# Paths are relative to this file. Numbers are SI; columns are converted from their own units.",
         f"format = {FORMAT}",
-        *_table(("[model]", {**located, "config": model.config}, "")),
+        *_table(("[model]", located, "")),
         *_table(("[[experiment]]", run, "")),
         *([] if log.has_time() else ["# rate = 100  # Hz. The log has no time column, so this is needed."]),
         "# window = [0, 10]  # compare only these seconds after the first sample",
