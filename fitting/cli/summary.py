@@ -38,6 +38,8 @@ def show_result(result: Result, truth: Mapping[str, float]) -> None:
     if result.model is not None and result.folder is not None:
         config = f" with the config {result.model.config}" if result.model.config else ""
         show(f"Model: {result.folder / 'model' / result.model.path}{config}")
+    if result.mod:
+        show(f"For the game's mods folder: {result.mod}")
     ending = result.status.replace("_", " ").capitalize() + (f" ({result.method})" if result.method else "")
     show(f"{ending}. Report: {result.folder / 'report.html'}" if result.folder else f"{ending}.", "bold")
 

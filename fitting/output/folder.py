@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,11 +18,14 @@ from jaxbeam.staging import Content, Move, Staging, exclusive, refuse_held, stag
 
 from ..devices import is_writer
 from ..messages import logger
-from ..result import Result, Run
+from ..result import MOD, Result, Run
 from ..study.schema import Study
 from ..telemetry import write_csv
 from .ownership import CHECKPOINT, RESULT, Earlier, document_checksum, is_checkpoint, read_earlier
 from .provenance import input_paths, run_hash, sha256
+
+if TYPE_CHECKING:
+    from jaxbeam.jbeam import WrittenModel
 
 EARLIER = "earlier"
 _LONGEST_STEM = 60  # characters, so that any script stays within 255 bytes
@@ -56,6 +59,21 @@ def _write_run(run: Run, path: Path) -> None:
     write_csv(path, time, channels)
 
 
+def _model_files(model: "WrittenModel", zipped: bool) -> Iterator[tuple[str, Content]]:
+    """The zip is made from the copies, so that a zipped input is unpacked only once."""
+    from jaxbeam.jbeam.files import file_on_disk
+
+    copies = dict(model.files)
+
+    def copy(name: str, path: Path) -> None:
+        model.copy_file(name, path)
+        copies[name] = file_on_disk(path)
+
+    yield from ((f"model/{name}", partial(copy, name)) for name in model.names)
+    if zipped:
+        yield MOD, lambda path: replace(model, files=copies).as_mod().copy_as_zip(path)
+
+
 class OutputFolder:
     """Refuses at once a folder that can't be written, or where an output would replace someone's file.
 
@@ -76,6 +94,7 @@ class OutputFolder:
         self._inputs = [source.resolve() for source in (*input_paths(study), *given)]
         self._stems = file_stems(experiment.name for experiment in study.experiments)
         self._writes_model = command != "simulate" and study.model is not None
+        self._writes_mod = self._writes_model and command != "dyno"  # whose model is a rig, not a vehicle
         self._drafted: dict[str, str] = {}  # checksums of what this run wrote ahead of its result
         self.fit: Mapping[str, Any] = {}  # the entries that mark a checkpoint as this run's
         self._aside: Path | None = None
@@ -95,6 +114,7 @@ class OutputFolder:
         """Writes the result, with further `files`. Returns it with its folder set."""
         if result.model is not None:  # only now is it known which files the model includes
             self._inputs += [path for path in result.model.inputs if not self._is_input(path.resolve())]
+            result = replace(result, files=[MOD] * self._writes_mod)  # for the report to name
         if is_writer():
             with self._staging() as stage:
                 result = self._publish(stage, result, self._contents(result, files or {}))
@@ -140,7 +160,7 @@ class OutputFolder:
         yield from files.items()
         yield "report.html", render_report(result)
         if result.model is not None:
-            yield from ((f"model/{name}", result.model.read(name)) for name in result.model.names)
+            yield from _model_files(result.model, self._writes_mod)
         if result.diff:
             yield "changes.diff", result.model.patch if result.model else result.diff
         replays = {name: run.review.replay for name, run in result.experiments.items() if run.review}
@@ -254,7 +274,7 @@ class OutputFolder:
             stems = tuple(self._stems.values())
             names += [path.as_posix() for path in found if path.parts[1].startswith(stems)]
         if self._writes_model:
-            names += ["changes.diff", *self._model_names(earlier)]
+            names += ["changes.diff", *[MOD] * self._writes_mod, *self._model_names(earlier)]
         for name in names:
             self._check(name, earlier)
         if earlier.checksums:

@@ -19,10 +19,15 @@ def input_paths(study: Study) -> list[Path]:
     """Every file and folder that the study reads."""
     paths: list[Path | Frame | None] = [study.source.file]
     for model in filter(None, [study.model, *study.objects]):
-        paths += [model.path, *model.common_paths, Path(model.config) if model.config else None]
+        paths += [_zip_around(model.path), *model.common_paths, Path(model.config) if model.config else None]
     for experiment in study.experiments:
         paths += [experiment.data, experiment.terrain.data if experiment.terrain else None]
     return list(dict.fromkeys(path for path in paths if isinstance(path, Path) and path.exists()))
+
+
+def _zip_around(path: Path) -> Path:
+    """A model's path may go on inside a zip."""
+    return next((parent for parent in path.parents if parent.is_file()), path)
 
 
 def version(package: str) -> str:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 Status = Literal["converged", "not_converged", "interrupted", "infeasible", "simulated"]
 
+MOD = "mod.zip"
+
 _KINDS = {"fit": "Fit", "optimize": "Design study", "simulate": "Simulation"}
 _PRINTED_ROWS, _NOTEBOOK_ROWS = 8, 40  # of each table
 _PRINTED_WIDTH = 110
@@ -61,6 +63,11 @@ class Result:
     def values(self) -> dict[str, float]:
         """Each parameter's final value, by name."""
         return {name: estimate.value for name, estimate in self.parameters.items()}
+
+    @property
+    def mod(self) -> Path | None:
+        """The zip for the game's mods folder, if one was written."""
+        return self.folder / MOD if self.folder and MOD in self.files else None
 
     @property
     def further_figures(self) -> dict[str, Estimate]:

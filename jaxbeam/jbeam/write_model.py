@@ -1,6 +1,7 @@
 """Gives the user's mod back with new numbers, and proves by reloading it that nothing else moved."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -152,12 +153,20 @@ def _written_model(loaded: Loaded, edited: Mod, config: str | None) -> WrittenMo
             diff += unified_diff(name, original, source)
     inputs = frozenset(file.path for file in (*mod.files.values(), *mod.outside.values()))
     path = mod.own[0] if mod.single else mod.folder.rstrip("/") or "."
-    return WrittenModel(files, diff, path, config and config.removeprefix(mod.folder), inputs, _name(mod))
+    name = _name(edited, config)
+    return WrittenModel(files, diff, path, config and config.removeprefix(mod.folder), inputs, name)
 
 
-def _name(mod: Mod) -> str:
-    """That of the vehicle's folder or, where it has none, of its file."""
+def _name(mod: Mod, config: str | None) -> str:
+    """The game finds a config's vehicle by its `model`, so that beats a folder that may have been renamed."""
     place = mod.path.resolve() / mod.folder
-    if mod.single and place.parent.parent.name.lower() == "vehicles":
-        return place.parent.name
+    folder = place.parent if mod.single else place
+    if folder.parent.name.lower() == "vehicles":
+        return folder.name
+    if (
+        config
+        and isinstance(model := mod.root(config).get("model"), str)
+        and re.fullmatch(r"\w[\w .-]*", model)
+    ):
+        return model
     return place.stem if place.is_file() else place.name

@@ -17,9 +17,11 @@ from typing import IO
 from ..errors import InputError
 from ..staging import staging
 from .files import File
+from .strays import strays
 from .syntax import Source, printable
 
 _NO_LINE_END = "\n\\ No newline at end of file\n"
+_DEFLATED = (".jbeam", ".pc", ".json", ".lua")  # textures and meshes would take many times as long as a copy
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class WrittenModel:
             return stream.read()
 
     def as_mod(self) -> "WrittenModel":
-        """The same files where the game looks for them: the vehicle in vehicles/NAME/."""
+        """The same files where the game looks for them: the vehicle in vehicles/NAME/, and no strays."""
         single = self.path in self.files
         folder = "" if single or self.path == "." else f"{self.path}/"
         home = f"vehicles/{self.vehicle}/"
@@ -71,14 +73,17 @@ class WrittenModel:
             )
 
         files = {moved(name): content for name, content in self.files.items()}
+        origins = {moved(name): name for name in self.files}
+        for name in strays(origins, lambda name: self.read(origins[name])) - {moved(self.path)}:
+            del files[name]
         return replace(self, files=files, path=moved(self.path) if single else home.rstrip("/"))
 
     def write_to(self, folder: str | Path) -> None:
         """Writes all the files or none. One that is in the way is kept, as NAME.earlier-1."""
-        self._write(Path(folder), {name: partial(self._write_file, name) for name in self.files})
+        self._write(Path(folder), {name: partial(self.copy_file, name) for name in self.files})
 
     def write_zip(self, path: str | Path) -> None:
-        self._write(Path(path).parent, {Path(path).name: self._write_archive})
+        self._write(Path(path).parent, {Path(path).name: self.copy_as_zip})
 
     def _write(self, folder: Path, writers: Mapping[str, Callable[[Path], None]]) -> None:
         self._refuse_inputs([folder / name for name in writers])
@@ -98,14 +103,20 @@ class WrittenModel:
         for target, aside in kept:
             warnings.warn(f"The file that was at {target} is now {aside}.", stacklevel=3)
 
-    def _write_file(self, name: str, path: Path) -> None:
+    def copy_file(self, name: str, path: Path) -> None:
         with path.open("wb") as stream:
             self._copy(name, stream)
 
-    def _write_archive(self, path: Path) -> None:
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name in self.files:
-                with archive.open(name, "w") as stream:
+    def copy_as_zip(self, path: Path) -> None:
+        """Entries have no date, so the same files always give the same bytes."""
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, content in sorted(self.files.items()):
+                entry = zipfile.ZipInfo(name.encode(errors="surrogateescape").decode(errors="replace"))
+                entry.file_size = len(content) if isinstance(content, bytes) else content.size
+                entry.external_attr = 0o100644 << 16  # a plain file that all may read
+                if name.lower().endswith(_DEFLATED):
+                    entry.compress_type = zipfile.ZIP_DEFLATED
+                with archive.open(entry, "w") as stream:
                     self._copy(name, stream)
 
     def _copy(self, name: str, target: IO[bytes]) -> None:

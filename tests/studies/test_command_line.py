@@ -42,6 +42,7 @@ def test_fit_prints_the_result_and_writes_the_default_folder(tmp_path, capsys, c
         "result.json",
         "report.html",
         "model",
+        "mod.zip",
         "ring.csv",
         "changes.diff",
     }

@@ -64,7 +64,16 @@ def put(path, text):
 
 @pytest.mark.parametrize(
     "name",
-    ["result.json", "report.html", "ring.csv", "changes.diff", "model/rig.jbeam", "model", "checkpoint.json"],
+    [
+        "result.json",
+        "report.html",
+        "ring.csv",
+        "changes.diff",
+        "model/rig.jbeam",
+        "model",
+        "checkpoint.json",
+        "mod.zip",
+    ],
 )
 def test_someones_file_is_refused_before_the_run(out, study, name):
     put(out / name, '{"mine": 1}')
@@ -154,7 +163,7 @@ def test_a_full_disk_leaves_the_earlier_result_whole(out, study, monkeypatch):
 def test_a_failure_at_any_move_is_undone(out, study, monkeypatch, failure):
     run(out, study)
     before, rename = contents(out), os.replace
-    for failing in range(9):  # the journal, four files out and four in
+    for failing in range(11):  # the journal, five files out and five in
         moves = iter(range(99))
 
         def fail_once(source, target, failing=failing, moves=moves):
@@ -170,7 +179,13 @@ def test_a_failure_at_any_move_is_undone(out, study, monkeypatch, failure):
         if failure == "killed":
             OutputFolder(out, study)
         assert contents(out) == before
-        assert {path.name for path in out.iterdir()} == {"model", "report.html", "result.json", "ring.csv"}
+        assert {path.name for path in out.iterdir()} == {
+            "model",
+            "mod.zip",
+            "report.html",
+            "result.json",
+            "ring.csv",
+        }
 
 
 def test_a_file_that_excel_holds_is_named(out, study, monkeypatch):

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from jaxbeam.export import Replay, viewer_assets, viewer_element
 
 from ...notation import readable
-from ...result import Result
+from ...result import MOD, Result
 from ...result.tables import VERDICTS, errors_table, estimates_table, ranges_table
 from ...table import Table
 from .blocks import Block, Code, Correlation, Figure, Note, Ranking, Section
@@ -91,9 +91,15 @@ def answer_section(result: Result) -> Section:
         *([Code("JBeam to paste", result.paste)] if result.paste else []),
         errors_table(result.traces, display_unit),
         *(_diff(result.diff) if result.diff else []),
+        *([Note(_mod_note(result.model.config))] if result.model and MOD in result.files else []),
         ranges_table(result.traces if result.kind == "simulate" else {}, display_unit),
     ]
     return Section("Result", [block for block in blocks if not isinstance(block, Table) or block.rows])
+
+
+def _mod_note(config: str | None) -> str:
+    choice = f", and choose the config {config}" if config else ""
+    return f"To drive it, put {MOD}, beside this report, in the game's mods folder{choice}."
 
 
 def _diff(diff: str) -> list[Block]:
