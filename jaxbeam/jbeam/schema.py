@@ -63,9 +63,14 @@ _WHEEL = Schema(
     beamStrength springExpansion dampExpansion transitionZone""")
     | {f"{family}Beam{end}" for family, end in product((*WHEEL_BEAMS, "tireSupport"), _words(_SUFFIXES))},
     _words("""hasTire enableTireSideReinfBeams enableTireReinfBeams enableTireLbeams enableTreadReinfBeams
-    enableTirePeripheryReinfBeams enableTireSupportBeams enableHubcaps triangleCollision"""),
+    enableTirePeripheryReinfBeams enableTireSupportBeams enableHubcaps triangleCollision
+    hubTriangleCollision hubSide1TriangleCollision hubSide2TriangleCollision"""),
     _words("name hubGroup nodeS nodeArm"),
     ("node1", "node2"),
+)
+_GAS_BEAMS = Schema(
+    _words("""pressureSpring pressureDamp maxPressurePSI reinforcementPressurePSI reinforcementPressureSpring
+    reinforcementPressureDamp""")
 )
 _RAIL = Schema(flags=_words("looped capped"), texts=_words("id name links broken"))
 
@@ -78,6 +83,8 @@ SCHEMAS = {
     "torsionbars": _TORSION_BAR,
     "torsionHydros": _TORSION_BAR | _HYDRO,
     "pressureWheels": _WHEEL | NODE,
+    "hubWheels": _WHEEL | NODE | _GAS_BEAMS,
+    "ropes": Schema(_words("segments length"), texts=_words("id2"), links=("id1",)) | NODE | BEAM,
     "rails": _RAIL,
     "rails2": _RAIL,
     "slidenodes": Schema(

@@ -11,6 +11,7 @@ from . import limits
 from .merging import Merged
 from .notes import Notes
 from .placement import TRANSFORM_KEY, placed, transform_vector
+from .ropes import build_rope
 from .rows import is_linked, names_in, row_from, scaled, typed_values
 from .schema import BEAM, NODE
 from .tables import Entry
@@ -30,13 +31,14 @@ def vehicle_from_tables(merged: Merged, notes: Notes) -> Vehicle:
         if camera := _camera(entry, values, nodes, notes):
             nodes[camera[0].values["id"]] = camera[0]
             beams += camera[1:]
+    for number, (entry, values) in enumerate(sections.linked("ropes"), start=1):
+        joints, links = build_rope(f"rope{number}", entry, values, sections.nodes, notes)
+        _add_generated(nodes, joints, "rope")
+        beams += links
     wheels = []
     for wheel in sections.wheels():
         built = build_wheel(wheel, sections.nodes)
-        if taken := [node.values["id"] for node in built.nodes if node.values["id"] in nodes]:
-            message = f'The wheel needs the node name "{taken[0]}". Rename that node.'
-            raise InputError(message, wheel.row.file, wheel.row.line)
-        nodes.update((node.values["id"], node) for node in built.nodes)
+        _add_generated(nodes, built.nodes, "wheel")
         beams += built.beams
         triangles += built.triangles
         wheels.append(built.wheel)
@@ -56,6 +58,13 @@ def vehicle_from_tables(merged: Merged, notes: Notes) -> Vehicle:
         ref_nodes=sections.ref_nodes(),
         defaults=merged.defaults,
     )
+
+
+def _add_generated(nodes: dict[str, Row], generated: list[Row], owner: str) -> None:
+    for node in generated:
+        if nodes.setdefault(name := node.values["id"], node) is not node:
+            message = f'The {owner} needs the node name "{name}". Rename that node.'
+            raise InputError(message, node.file, node.line)
 
 
 def _with(row: Row, **values: Any) -> Row:
@@ -143,16 +152,15 @@ class _Sections:
     def wheels(self) -> list[Wheel]:
         """The wheels to build, as yet without their nodes."""
         wheels: dict[str, Wheel] = {}
-        for entry, values in self.linked("pressureWheels"):
+        for entry, values in (*self.linked("pressureWheels"), *self.linked("hubWheels")):
             if values.get("numRays") == 0:
                 continue
             if len(wheels) == limits.WHEELS:
                 raise InputError(f"The vehicle is over the limit of {limits.WHEELS} wheels.", *entry.place())
             name = values["name"] = _unused_name(str(values.get("name", "wheel")), wheels)
             blank = frozenset(key for key, value in entry.values.items() if value == "")
-            wheels[name] = Wheel(
-                name, row_from(entry, values), (values["node1"], values["node2"]), (), (), blank
-            )
+            axle = (values["node1"], values["node2"])
+            wheels[name] = Wheel(name, row_from(entry, values), axle, (), (), blank, entry.table.name)
         return list(wheels.values())
 
     def rails(self) -> dict[str, Row]:

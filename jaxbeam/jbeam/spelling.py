@@ -13,7 +13,7 @@ from .tables import Table
 _CLOSE = 0.85  # high enough that beamLongBoundFunction is not taken for beamLongBound
 _ANY_SECTION = frozenset().union(*(schema.keys for schema in SCHEMAS.values()))
 _LOADER_KEYS = ("disable", "optional", "disableSection")
-_OLD_WHEELS = ("wheels", "hubWheels", "monoHubWheels")
+_OLD_WHEELS = ("wheels", "monoHubWheels")
 
 
 def _is_used(key: str, known: frozenset[str]) -> bool:

@@ -42,6 +42,7 @@ class Wheel:
     hub_nodes: tuple[str, ...]
     tyre_nodes: tuple[str, ...]
     blank: frozenset[str] = frozenset()  # keys reset with "", which the wheel builder counts as set
+    section: str = "pressureWheels"  # or "hubWheels", whose air is in its beams
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The families of beams in a pressure wheel, and the wheel keys that each one reads."""
+"""The families of beams in a wheel, and the wheel keys that each one reads."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -49,6 +49,13 @@ _TYRE = (
     ),
     Family("tireSupportBeam", "1-A 2-B", (), "enableTireSupportBeams", "SUPPORT"),
 )
+# A hub wheel has no closed surface: gas-filled beams hold its tread off the rim.
+_GAS_TYRE = (
+    Family("pressure", "Q-B B-Q1 P-A P-A1", beam_type="PRESSURED"),
+    Family("reinforcementPressure", "A-Q P-B", ("pressure",), beam_type="PRESSURED"),
+    *(family for family in _TYRE if family.beam_type == "NORMAL" and family.switch is None),
+)
+GAS_BEAMS_PER_RAY = 6
 _SLACK_BY_DEFAULT = ("wheelSideBeam", "wheelSideReinfBeam", "wheelReinfBeam")
 
 
@@ -59,7 +66,8 @@ def families(wheel: Wheel, has_tyre: bool, has_stabilizer: bool) -> Iterator[Fam
     yield from _HUB
     if has_stabilizer:
         yield _STABILIZER
-    for family in _TYRE if has_tyre else ():
+    tyre = _GAS_TYRE if wheel.section == "hubWheels" else _TYRE
+    for family in tyre if has_tyre else ():
         if is_on(family.switch) and not (family.beam_type == "LBEAM" and is_on("enableTireReinfBeams")):
             yield family
 
@@ -76,6 +84,11 @@ def wheel_keys(family: Family) -> dict[str, list[str]]:
             del keys[f"beam{suffix}"][1:]
             expansion = f"{suffix.lower()}Expansion"
             keys[expansion] = [*(f"{prefix}{suffix}Expansion" for prefix in prefixes), expansion]
+    if family.beam_type == "PRESSURED":
+        keys["beamSpring"].insert(-1, "springExpansion")
+        keys["beamDamp"].insert(-1, "dampExpansion")
+        keys["pressurePSI"] = [f"{prefix}PSI" for prefix in prefixes]
+        keys["maxPressurePSI"] = ["maxPressurePSI"]
     if family.prefix.startswith("wheel"):
         keys["beamPrecompression"] = [f"{family.prefix}Precompression"]
     if family.beam_type == "ANISOTROPIC":

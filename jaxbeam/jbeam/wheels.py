@@ -1,4 +1,4 @@
-"""Builds a pressure wheel's nodes, beams and triangles. The arithmetic keeps `Formula`s alive."""
+"""Builds a wheel's nodes, beams and triangles. The arithmetic keeps `Formula`s alive."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,14 @@ from .placement import Vector
 from .rows import scaled
 from .schema import NODE
 from .vehicle import Row, Wheel
-from .wheel_beams import families, family_values, first_set, wheel_keys, with_automatic_values
+from .wheel_beams import (
+    GAS_BEAMS_PER_RAY,
+    families,
+    family_values,
+    first_set,
+    wheel_keys,
+    with_automatic_values,
+)
 
 _NODE_WEIGHT = 25.0
 _NODE_KEYS = sorted(NODE.keys)
@@ -22,6 +29,12 @@ _SURFACES = {
     "rim": ("P-Q1-Q P-P1-Q1", 0.1),
     "tread": ("A-B-A1 A1-B-B1", 0.2),
     "wall": ("B-Q-Q1 B-Q1-B1 P-A-A1 P1-P-A1", 0.5),
+}
+# The rim's own triangles, by the key that asks for them: its bed, and its faces at node1 and node2.
+_HUB_SURFACES = {
+    "hubTriangleCollision": ("P-Q-Q1 P-Q1-P1", 0.1),
+    "hubSide1TriangleCollision": ("1-P-P1", 0.5),
+    "hubSide2TriangleCollision": ("2-Q1-Q", 0.5),
 }
 # The game's hubcap beams are not known. These, per kg of cap node, only carry the mass along.
 _HUBCAP_SPRING, _HUBCAP_DAMP = 1e5, 20.0
@@ -45,7 +58,7 @@ def build_wheel(wheel: Wheel, nodes: Mapping[str, Row]) -> BuiltWheel:
         replace(wheel, hub_nodes=hub_names, tyre_nodes=tyre_names),
         [*tyre, *hub, *cap_nodes],
         [*builder.beams(), *cap_beams],
-        list(builder.triangles()) if builder.has_tyre else [],
+        [*(builder.tyre_triangles() if builder.has_chamber else ()), *builder.hub_triangles()],
     )
 
 
@@ -66,8 +79,9 @@ def _length(vector: Vector) -> float:
 class _Builder:
     def __init__(self, wheel: Wheel, nodes: Mapping[str, Row]) -> None:
         self.wheel, self.values = wheel, wheel.row.values
-        self.has_tyre = "radius" in self.values and "pressurePSI" in self.values
-        self.has_tyre &= self.values.get("hasTire", True)
+        self.has_chamber = wheel.section == "pressureWheels" and self.values.get("hasTire", True)
+        self.has_chamber &= "radius" in self.values and "pressurePSI" in self.values
+        self.has_tyre = self.has_chamber or wheel.section == "hubWheels"
         self.single_nodes = dict(zip("12", wheel.axle, strict=True))
         if self.values.get("nodeS") in nodes:
             self.single_nodes["S"] = self.values["nodeS"]
@@ -211,13 +225,23 @@ class _Builder:
             if family.beam_type == "SUPPORT":
                 ratio = self.values.get("tireSupportBeamSidewallRatio", 0.9)
                 values["precompressionRange"] = -(self.sizes["radius"] - self.sizes["hubRadius"]) * ratio
+            if family.beam_type == "PRESSURED":  # they share the area of the tread
+                tread = 2 * math.pi * self.sizes["radius"] * self.sizes["tireWidth"]
+                values["surface"] = tread / (GAS_BEAMS_PER_RAY * self.rays)
             values = scaled(values | self.scales)
             written_as = {key: (names[0], 1.0) for key, names in wheel_keys(family).items()}
             for ray in range(self.rays):
                 for ends in family.ends.split():
                     yield self.row(self.links(ends, ray) | values, written_as)
 
-    def triangles(self) -> Iterator[Row]:
+    def hub_triangles(self) -> Iterator[Row]:
+        for switch, (corners, share) in _HUB_SURFACES.items():
+            values = {"triangleType": "NORMAL", "dragCoef": share * self.values.get("dragCoef", 100.0)}
+            for ray in range(self.rays if self.values.get(switch) else 0):
+                for ends in corners.split():
+                    yield self.row(self.links(ends, ray) | values, {"dragCoef": ("dragCoef", share)})
+
+    def tyre_triangles(self) -> Iterator[Row]:
         for surface, (corners, share) in _SURFACES.items():
             collides = surface != "rim" and self.values.get("triangleCollision")
             values = {
