@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxbeam.analysis import linearize
-from jaxbeam.analysis.stability import Stability, remedies, stability
+from jaxbeam.analysis.stability import Remedies, Stability, remedies, stability
 from jaxbeam.build import GAME_STEP, Settings, assemble
 from jaxbeam.jbeam import Vehicle
 from jaxbeam.model import Model, Params
@@ -66,7 +66,8 @@ class StepLimit:
         """The edit to the model that would allow the `wanted` values, in words; empty if none is found."""
         model, stable = self._models(wanted, allowed)
         damping = [linearize(one.structure, one.params, self._settings.step).damp for one in (model, stable)]
-        return cure_in_words(model, _filterable(model, np.flatnonzero(damping[0] > damping[1])), ceiling)
+        dampers = _filterable(model, np.flatnonzero(damping[0] > damping[1]))
+        return cure_in_words(model, dampers, remedies(model, dampers, ceiling))
 
     def stable_start(self) -> dict[str, float]:
         """New starts for the values that make the start unstable. Empty if it isn't, or if none would do."""
@@ -127,9 +128,9 @@ class StepLimit:
         )
 
 
-def cure_in_words(model: Model, dampers: Sequence[int], ceiling: float = 1.0) -> str:
+def cure_in_words(model: Model, dampers: Sequence[int], found: Remedies) -> str:
     """`jaxbeam.stability.remedies` as a phrase, such as "a nodeWeight of 6 on bob"."""
-    found, cures = remedies(model, dampers, ceiling), []
+    cures = []
     if found.cutoff is not None:
         names = list(dict.fromkeys(model.structure.beam_names[row] for row in dampers))
         cures.append(f'"dampCutoffHz":{found.cutoff:g} on beam{"s" * (len(names) > 1)} {_listed(names)}')

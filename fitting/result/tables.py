@@ -16,6 +16,7 @@ UnitChoice = Callable[[str, np.ndarray], tuple[str, float]]  # the unit to show 
 VERDICTS = {
     "converged": Badge("Converged", "good"),
     "simulated": Badge("Simulated", "good"),
+    "applied": Badge("Applied", "good"),
     "not_converged": Badge("Did not converge", "bad"),
     "infeasible": Badge("Infeasible", "bad"),
     "interrupted": Badge("Interrupted: best values so far", "warning"),

@@ -17,12 +17,12 @@ _GENERATED = ("nodes", "beams", "triangles")
 
 @dataclass(frozen=True)
 class Change:
-    """`value` is the one in force, after placing and scale keys. It may be a `Formula`."""
+    """`value` is the one in force, after placing and scale keys. It may be a `Formula`, or a beamType."""
 
     section: Section
     index: int
     key: str
-    value: float
+    value: Any
 
 
 def rows_of(vehicle: Vehicle, section: str) -> Sequence[Row]:
@@ -33,7 +33,7 @@ def with_changes(vehicle: Vehicle, changes: Iterable[Change]) -> Vehicle:
     """A vehicle with the same rows in the same order. Wheels follow their own keys and their axle nodes."""
     new: dict[str, dict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     for change in changes:
-        value = change.value if isinstance(change.value, float) else float(change.value)
+        value = change.value if isinstance(change.value, float | str) else float(change.value)
         new[change.section][change.index][change.key] = value
     rows = {section: list(rows_of(vehicle, section)) for section in (*_GENERATED, "torsion_bars", "wheels")}
 

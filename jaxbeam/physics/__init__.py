@@ -1,7 +1,19 @@
 """Force laws, each a function of one beam, triangle or node."""
 
+from .bounded import FRICTION_SPLIT
 from .fire import FireState
 from .geometry import HUGE, TINY, cross, dot, norm, transposed, upwards
 from .ground import HeightMap
 
-__all__ = ["HUGE", "TINY", "FireState", "HeightMap", "cross", "dot", "norm", "transposed", "upwards"]
+__all__ = [
+    "FRICTION_SPLIT",
+    "HUGE",
+    "TINY",
+    "FireState",
+    "HeightMap",
+    "cross",
+    "dot",
+    "norm",
+    "transposed",
+    "upwards",
+]

@@ -40,7 +40,7 @@ def find_dampers(vehicle: Vehicle) -> list[Dampers]:
     """Multi-stage dampers first, then beams that damp and have no spring; the strongest first in each."""
     sets: dict[tuple[str, bool, tuple[float, ...]], list[int]] = defaultdict(list)
     for index, row in enumerate(vehicle.beams):
-        if row.wheel is None and _is_damper(row) and any(curve := _curve(vehicle, row)[:4]):
+        if row.wheel is None and is_damper(row) and any(curve := _curve(vehicle, row)[:4]):
             sets[row.part, beam_type(row) == "BOUNDED", (*curve, *_curve(vehicle, row)[4:])].append(index)
     ranked = sorted(sets.items(), key=lambda item: (not item[0][1], -item[0][2][0]))[:_MOST_SETS]
     return [
@@ -61,7 +61,7 @@ def selector_for(vehicle: Vehicle, indices: Sequence[int]) -> Selector | None:
     return next((one for one in _candidates(rows) if select(vehicle, "beams", one) == list(indices)), None)
 
 
-def _is_damper(row: Row) -> bool:
+def is_damper(row: Row) -> bool:
     values, kind = row.values, beam_type(row)
     named = any(word in str(values.get("name", "")).lower() for word in ("damp", "shock"))
     staged = kind == "BOUNDED" and any(key in values for key in SLOPES[1:])
