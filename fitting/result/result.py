@@ -21,11 +21,11 @@ from .tables import VERDICTS, Traces, brief_table, design_tables, errors_table, 
 if TYPE_CHECKING:
     from jaxbeam.jbeam import WrittenModel
 
-Status = Literal["converged", "not_converged", "interrupted", "infeasible", "simulated"]
+Status = Literal["converged", "not_converged", "interrupted", "infeasible", "simulated", "applied"]
 
 MOD = "mod.zip"
 
-_KINDS = {"fit": "Fit", "optimize": "Design study", "simulate": "Simulation"}
+_KINDS = {"fit": "Fit", "optimize": "Design study", "simulate": "Simulation", "apply": "Measured damper"}
 _PRINTED_ROWS, _NOTEBOOK_ROWS = 8, 40  # of each table
 _PRINTED_WIDTH = 110
 
@@ -37,7 +37,7 @@ class Result:
     format: ClassVar[int] = 1
 
     status: Status
-    kind: Literal["fit", "optimize", "simulate"] = "fit"
+    kind: Literal["fit", "optimize", "simulate", "apply"] = "fit"
     title: str = ""
     parameters: dict[str, Estimate] = field(default_factory=dict)
     derived: dict[str, Estimate] = field(default_factory=dict)

@@ -85,6 +85,7 @@ def answer_section(result: Result) -> Section:
     blocks: list[Block] = [
         *(Note(warning, "warning") for warning in result.warnings),
         *settings_overview(result),
+        *(result.tables() if result.kind == "apply" else []),
         estimates_table(result.parameters),
         estimates_table(result.further_figures, "Derived"),
         estimates_table(result.road_load, "Road load"),
