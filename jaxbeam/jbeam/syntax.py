@@ -58,11 +58,12 @@ class Source:
 class Object(dict[str, Any]):
     """A parsed `{...}`. `start` is the offset of its bracket, and `spans` those of its values."""
 
-    __slots__ = ("source", "spans", "start")
+    __slots__ = ("overwritten", "source", "spans", "start")
 
     def __init__(self, source: Source | None = None, start: int = 0) -> None:
         self.source, self.start = source, start
         self.spans: dict[str, Span] = {}
+        self.overwritten: list[tuple[str, Span]] | None = None  # values whose key is given again below
 
 
 class Array(list[Any]):
@@ -175,6 +176,9 @@ class _Parser:
                 raise self.unexpected(member.end(), "a value", start)
             key = _string(member[1]) if member[1][0] == '"' else member[1]
             value, begin, offset = self.value(match, depth)
+            if key in result:
+                result.overwritten = result.overwritten or []
+                result.overwritten.append((key, result.spans[key]))
             result.spans[key] = begin, offset
             if value is None:
                 result.pop(key, None)

@@ -5,6 +5,8 @@ from math import inf
 from ..keys import KEYS
 from .vehicle import Row, Vehicle
 
+FUEL = "(fuel)"  # kg that tanks put on a node. No file holds this key, so fuel is never written back
+
 
 def beam_type(row: Row) -> str:
     return row.values.get("beamType", "NORMAL")
@@ -25,6 +27,13 @@ def value_of(vehicle: Vehicle, section: str, row: Row, key: str) -> float | None
     if key in ("beamSpring", "beamDamp", "beamDeform", "beamStrength", "nodeWeight"):
         return vehicle.defaults.get(key, known.default)
     return known.default
+
+
+def node_mass(vehicle: Vehicle, node: Row) -> float:
+    """In kg: the `nodeWeight` in force, and any fuel."""
+    weight = value_of(vehicle, "nodes", node, "nodeWeight")
+    assert weight is not None
+    return weight + node.values[FUEL] if FUEL in node.values else weight
 
 
 def applies(section: str, row: Row, key: str) -> bool:

@@ -96,8 +96,6 @@ def _as_written(section: str, row: Row, key: str) -> Iterator[Assignment]:
         yield Assignment(entry, row.written_as[key][0], _divided(value, row.written_as[key][1], row, key))
     elif key not in POSITION_KEYS:
         yield Assignment(entry, key, value)
-    elif entry.table.name == "camerasInternal":
-        yield Assignment(entry, key[-1].lower(), value)
     else:
         yield from _position(row, entry)
 
@@ -122,7 +120,8 @@ def _position(row: Row, entry: Entry) -> Iterator[Assignment]:
             row.file,
             row.line,
         )
-    for key, value in zip(POSITION_KEYS, written, strict=True):
+    columns = "xyz" if entry.table.name == "camerasInternal" else POSITION_KEYS
+    for key, value in zip(columns, written, strict=True):
         if abs(value - (as_number(entry.values[key]) or 0.0)) > 1e-12:
             yield Assignment(entry, key, value)
 
