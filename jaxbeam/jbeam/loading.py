@@ -12,11 +12,13 @@ from ..suggestions import suggest
 from .configs import Config, config_from, find_config
 from .library import Library
 from .loaded import Loaded
+from .lost_wheels import wheel_parts
 from .merging import merge_parts
 from .mod import Mod, open_mod
 from .notes import Notes
 from .parts import fit_parts
 from .sections import vehicle_from_tables
+from .stand_in_wheels import mend_wheels
 from .substitution import Scope, merged_components
 from .syntax import as_parsed, place
 from .variables import collect_variables, with_dollars
@@ -73,7 +75,7 @@ def _load(
     library: Library, config: Config, config_name: str | None, overrides: Mapping[str, float], notes: Notes
 ) -> Vehicle:
     mod = library.mod
-    parts = fit_parts(library, config, notes)
+    parts, vacant = fit_parts(library, config, notes)
     variables = collect_variables(parts, config, overrides, notes)
     scope = Scope(
         {name: variable(name, declared.value) for name, declared in variables.values.items()},
@@ -81,7 +83,10 @@ def _load(
         notes,
         mod.included if mod else None,
     )
-    vehicle = vehicle_from_tables(merge_parts(parts, scope, notes), notes)
+    vacant = wheel_parts(vacant)
+    merged = merge_parts([*parts, *vacant], scope, notes)
+    of_wheels = mend_wheels(merged, vacant, config.parts, stand_in=bool(mod and mod.stand_in_wheels))
+    vehicle = vehicle_from_tables(merged, notes)
     in_use = {n: v for n, v in variables.values.items() if n in variables.declarations or n in scope.used}
     for name in overrides:
         if name not in in_use:
@@ -93,7 +98,7 @@ def _load(
         variables=in_use,
         parts=tuple(fitted.name for fitted in parts),
         ignored=tuple(notes.ignored),
-        warnings=notes.warnings,
+        warnings=(*of_wheels, *notes.warnings),
         source=Loaded(mod, config_name, overrides, variables.declarations, files, tuple(notes.losses))
         if mod
         else None,

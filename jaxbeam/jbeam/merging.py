@@ -22,6 +22,7 @@ _DEFAULTS = ("beamSpring", "beamDamp", "beamDeform", "beamStrength", "nodeWeight
 class Merged:
     tables: dict[str, Table]
     defaults: dict[str, float]
+    options: dict[Fitted | None, dict[str, Any]]  # the slot options that reach each part
 
 
 def merge_parts(parts: Sequence[Fitted], root: Scope, notes: Notes) -> Merged:
@@ -51,7 +52,7 @@ def merge_parts(parts: Sequence[Fitted], root: Scope, notes: Notes) -> Merged:
     for table in tables.values():
         note_keys(table, scalars, notes)
     numbers = {key: as_number(scalars.get(key)) for key in _DEFAULTS}
-    return Merged(tables, {key: value for key, value in numbers.items() if value is not None})
+    return Merged(tables, {key: value for key, value in numbers.items() if value is not None}, inherited)
 
 
 def _scalars(part: Object, scope: Scope, notes: Notes) -> dict[str, Any]:

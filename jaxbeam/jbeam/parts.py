@@ -41,10 +41,11 @@ def slot_options(slot: Entry) -> dict[str, Any]:
     return {key: value for key, value in slot.values.items() if key not in _NOT_OPTIONS}
 
 
-def fit_parts(library: Library, config: Config, notes: Notes) -> list[Fitted]:
-    """Every fitted part, depth first."""
+def fit_parts(library: Library, config: Config, notes: Notes) -> tuple[list[Fitted], list[Fitted]]:
+    """Every fitted part, depth first. Then an empty part for each slot that a missing one leaves vacant."""
     main = _main_part(library, config, notes)
     fitted: list[Fitted] = []
+    vacant: list[Fitted] = []
     missing: dict[str, Place] = {}
 
     def fill(parent: Fitted, depth: int) -> None:
@@ -52,7 +53,12 @@ def fit_parts(library: Library, config: Config, notes: Notes) -> list[Fitted]:
         fitted.append(parent)
         library.note_fitted(parent.name)
         for slot in _slots(parent.name, parent.part, notes):
-            if child := _occupant(parent, slot, library, config, missing):
+            absent: dict[str, Place] = {}
+            child = _occupant(parent, slot, library, config, absent)
+            missing.update({name: missing.get(name, where) for name, where in absent.items()})
+            if absent and not child:
+                vacant.append(Fitted(next(iter(absent)), Object(), parent, slot))
+            if child:
                 if depth >= limits.SLOT_DEPTH:
                     raise _too_deep(child.ancestry, slot)
                 fill(child, depth + 1)
@@ -60,7 +66,7 @@ def fit_parts(library: Library, config: Config, notes: Notes) -> list[Fitted]:
     fill(main, 0)
     if missing:
         _warn_of_missing(missing, library)
-    return fitted
+    return fitted, vacant
 
 
 def _warn_of_missing(missing: dict[str, Place], library: Library) -> None:

@@ -51,7 +51,7 @@ def _other_configs(mod: Mod, edited: Mod, config: str | None) -> list[str]:
     library, others = Library(Notes(), mod), []
     for name in configs_in(mod):
         with suppress(InputError):  # a config that doesn't load has nothing to lose
-            parts = fit_parts(library, config_from(mod.root(name)), Notes())
+            parts, _ = fit_parts(library, config_from(mod.root(name)), Notes())
             if name != config and any(fitted.name in changed for fitted in parts):
                 others.append(name.removeprefix(mod.folder))
     return others

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .loaded import Loaded
     from .tables import Entry
 
+STAND_IN_PART = "(stand-in wheels)"  # the `part` of rows that no file holds
+
 
 @dataclass(frozen=True)
 class Row:
