@@ -147,6 +147,11 @@ class Stepper:
         acceleration, load, state = self._move(now, state, push, collided, work, measured, inputs)
         return self._slow_update(state), Loads(acceleration, tension, load)
 
+    def force(self, state: State) -> Array:
+        """On each node, (3, nodes, lanes) in N, from all but gravity and contact."""
+        now = self.moment(state)
+        return self._forces(now, state, self._measure(now), Inputs())[0]
+
     def _each(self, loops: list[Loop], results: Any) -> Any:
         return each(loops, results, self.structure.elements)
 

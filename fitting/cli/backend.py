@@ -20,15 +20,10 @@ _WORTH_CACHING = 0.02  # s of compiling
 _UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]+)'"
 
 
-def start_backend(device: str | None, study: Study) -> None:
-    """Chooses the devices, turns on the compilation cache and says where the run is."""
+def start_cache() -> None:
+    """Keeps compiled programs for the next run."""
     import jax
 
-    from .. import devices
-    from ..experiments.trials import with_precision
-    from .terminal import stdout
-
-    devices.prepare(device)
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         with suppress(OSError):  # a read-only home only costs time
             folder = user_cache_path("jaxbeam", ensure_exists=True)
@@ -37,6 +32,16 @@ def start_backend(device: str | None, study: Study) -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", _WORTH_CACHING)
     if cache := jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         _clear_when_damaged(Path(cache))
+
+
+def start_backend(device: str | None, study: Study) -> None:
+    """Chooses the devices, turns on the compilation cache and says where the run is."""
+    from .. import devices
+    from ..experiments.trials import with_precision
+    from .terminal import stdout
+
+    devices.prepare(device)
+    start_cache()
     stdout.quiet = not devices.is_writer()
     if stdout.quiet:
         logger.setLevel(logging.ERROR)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+import jaxbeam
 from jaxbeam.errors import InputError
 
 from .options import Sheet, with_model_sources
@@ -41,8 +42,11 @@ def inspect(
     else:
         from ..study.schema import ModelFile
         from ..workflows.inspect import model_facts
+        from .backend import start_cache
         from .model_facts import show_model
 
+        jaxbeam.tune_cpu()
+        start_cache()
         facts = model_facts(ModelFile(path=path, **sources))
         if not as_json:
             show_model(facts)

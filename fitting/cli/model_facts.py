@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,26 @@ from ..table import Table
 from ..workflows.init.dampers import SLOPES, SPLITS
 from ..workflows.inspect import SPEEDS
 from .terminal import show, show_table
+
+_CORNER_FIGURES = {
+    "load": "Load, N",
+    "wheel_rate": "Wheel rate, N/m",
+    "motion_ratio": "Motion ratio, damper/wheel",
+    "ride_frequency": "Ride frequency, Hz",
+    "damping_ratio": "Damping ratio",
+    "bump_damping_ratio": "  in slow bump",
+    "rebound_damping_ratio": "  in slow rebound",
+    "anti_roll_rate": "Anti-roll rate, N/m",
+    "tyre_rate": "Tyre rate, N/m",
+    "sprung_mass": "Sprung mass, kg",
+    "unsprung_mass": "Unsprung mass, kg",
+    "ride_height": "Ride height, m",
+}
+
+
+def _corner_table(corners: Mapping[str, Mapping[str, float]]) -> Table:
+    rows = [[heading, *(one[key] for one in corners.values())] for key, heading in _CORNER_FIGURES.items()]
+    return Table(["At rest", *corners], rows)
 
 
 def show_model(facts: dict[str, Any]) -> None:
@@ -35,6 +55,9 @@ def show_model(facts: dict[str, Any]) -> None:
     for heading, text in overview.items():
         if text:
             show(textwrap.fill(text, 110, initial_indent=f"{heading:19}", subsequent_indent=" " * 19))
+    if "corners" in facts:
+        show()
+        show_table(_corner_table(facts["corners"]))
     for dampers in facts["dampers"]:
         _show_dampers(dampers)
     if facts["variables"]:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from jaxbeam.analysis import summarize
+from jaxbeam.analysis import Suspension, summarize, suspension
+from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.jbeam import Vehicle
 
 from ..experiments.models import vehicle_of
@@ -17,6 +18,14 @@ _MOST_BEAMS = 8  # of one set of dampers, listed one by one
 def model_facts(model: ModelFile) -> dict[str, Any]:
     vehicle = vehicle_of(model)
     summary = summarize(vehicle)
+    corners, remarks = {}, []
+    if len(vehicle.wheels) > 2:
+        try:
+            corners = {"corners": corner_facts(suspension(vehicle))}
+        except InputError as error:
+            remarks = [str(error)]
+        except SimulationError as error:
+            remarks = [f"There are no corner figures, since {error}"]
     return {
         "parts": list(vehicle.parts),
         "nodes": len(vehicle.nodes),
@@ -26,6 +35,7 @@ def model_facts(model: ModelFile) -> dict[str, Any]:
         "mass": summary.mass,
         "centre_of_gravity": list(summary.centre_of_gravity),
         "corner_weights": summary.corner_weights,
+        **corners,
         "drag_area": summary.drag_area,
         "stability": {
             "number": summary.stability,
@@ -44,7 +54,14 @@ def model_facts(model: ModelFile) -> dict[str, Any]:
             for name, one in vehicle.variables.items()
         },
         "ignored": list(vehicle.ignored),
-        "warnings": list(dict.fromkeys([*vehicle.warnings, *summary.warnings])),
+        "warnings": list(dict.fromkeys([*vehicle.warnings, *summary.warnings, *remarks])),
+    }
+
+
+def corner_facts(car: Suspension) -> dict[str, dict[str, float]]:
+    return {
+        name: {key: value for key, value in vars(corner).items() if key != "damper"}
+        for name, corner in car.corners.items()
     }
 
 

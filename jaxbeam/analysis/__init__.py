@@ -1,18 +1,31 @@
 """What can be said of a model: where it rests, whether its step is stable, and its figures."""
 
+from .corners import Figures, Linkage, figures, linkage
 from .divergence import Watchdog
 from .linearized import linearize
+from .stance import CORNERS, Stance, stance
 from .statics import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps
 from .summary import summarize
+from .suspension import Suspension, standing, suspension
 
 __all__ = [
+    "CORNERS",
     "STILL_MOVING",
+    "Figures",
+    "Linkage",
     "Rest",
+    "Stance",
+    "Suspension",
     "Watchdog",
     "come_to_rest",
+    "figures",
     "linearize",
+    "linkage",
     "lowered",
     "rested",
     "run_steps",
+    "stance",
+    "standing",
     "summarize",
+    "suspension",
 ]

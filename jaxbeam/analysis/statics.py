@@ -38,6 +38,7 @@ class Rest:
     state: State
     seconds: float  # that the settling took
     speed: float  # m/s, RMS, when the settling ended
+    ground_load: np.ndarray  # N on each node
 
 
 def without_creep(model: Model) -> Model:
@@ -162,7 +163,9 @@ def come_to_rest(model: Model, state: State, run: Runner = _run_free, held: np.n
         state, loads = watchdog.run(partial(stretch, viscosity), state, elapsed, count)
         settling = settling.checked(jax.device_get(state), np.asarray(loads.acceleration), mass, step, np)
         elapsed += count * step
-    return Rest(jax.jit(halted)(state, fresh), elapsed, settling.speed.item())
+    return Rest(
+        jax.jit(halted)(state, fresh), elapsed, settling.speed.item(), np.asarray(loads.ground_load)[:, 0]
+    )
 
 
 def rested(model: Model, state: State, inputs: Inputs, step: float) -> State:
@@ -204,6 +207,10 @@ def _on_the_ground(model: Model) -> State:
     return stepper.initial_state(lowered(stepper, stepper.placed), jnp.zeros_like(stepper.placed))
 
 
+def set_down(model: Model) -> Rest:
+    return come_to_rest(model, _on_the_ground(model))
+
+
 def settle(model: Model) -> State:
     """The model set on the ground and brought to rest. It runs on the host: not for jit or grad."""
-    return without_lanes(come_to_rest(model, _on_the_ground(model)).state)
+    return without_lanes(set_down(model).state)

@@ -1,0 +1,167 @@
+"""A car's corner figures, measured as on a kinematics rig: the body is held and each tyre's pad is raised."""
+
+from typing import Any, Generic, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..model import Model
+from ..physics.geometry import SHORTEST
+from ..records import record
+from ..stepper import Stepper
+from .compliance import GRIP, Compliance, weights
+from .stance import Stance
+
+# A damper's slope is taken between these speeds: past dry friction, and below any real knee.
+SLOW_SPEEDS = (0.005, 0.015)  # m/s
+BODY_FLEX = 0.1  # of the sag under its own weight; a node that strays further from the rest is not the body's
+BODY_ROUNDS = 4
+ROLL = np.array([[1, -1, 0, 0], [-1, 1, 0, 0], [0, 0, 1, -1], [0, 0, -1, 1]])  # each corner's axle, rolled
+
+Number = TypeVar("Number")
+
+
+@record
+class Linkage:
+    """All that doesn't depend on the dampers. Matrices have a column for each corner that is moved."""
+
+    load: Array  # N
+    sprung_mass: Array  # kg
+    ride_height: Array  # m, of the body's lowest node in that quarter
+    wheel_rates: Array  # N/m, (corners, corners), with the bars
+    tyre_rate: Array  # N/m
+    ride_rate: Array  # N/m of the pad in heave, with the tyres' grip against scrub
+    ride_ratios: Array  # (beams, corners), shortening for each metre of a pad, likewise
+    beam_ratios: Array  # (beams, corners), shortening for each metre of a hub's bump travel
+    beam_lengths: Array  # m, at rest
+    body: Array  # (nodes,), from 1 for the body's nodes to 0 for the suspension's
+    position: Array  # (nodes, 3) in m, at rest
+
+
+@record
+class Figures(Generic[Number]):
+    """In SI: of one corner, or arrays of the four."""
+
+    load: Number
+    wheel_rate: Number  # at the hub, with both wheels of the axle moving alike
+    motion_ratio: Number  # damper travel over wheel travel
+    ride_frequency: Number  # Hz, undamped, standing on spring and tyre in series
+    damping_ratio: Number  # of that motion, from the mean of the slow slopes
+    bump_damping_ratio: Number
+    rebound_damping_ratio: Number
+    anti_roll_rate: Number  # what the wheel rate gains in roll
+    tyre_rate: Number
+    sprung_mass: Number
+    unsprung_mass: Number
+    ride_height: Number  # of the body's lowest node in that quarter
+    damper: Any  # the beam that damps most, by its place among the vehicle's beams
+
+
+def _rigid_motions(position: Array) -> Array:
+    """(6, 3, nodes): along each axis, then about it."""
+    axes = np.eye(3)[..., None]
+    turns = jnp.cross(axes, position - position.mean(axis=1, keepdims=True), axisa=1, axisb=0, axisc=1)
+    return jnp.concatenate([jnp.broadcast_to(axes, turns.shape), turns])
+
+
+def _work(loads: Array, shapes: Array) -> Array:
+    return jnp.einsum("ixn,jxn->ij", loads, shapes)
+
+
+def _body(sag: Array, rigid: Array, mass: Array, hubs: Array) -> Array:
+    """The body is the heavy part that sags as one. This is a rigid fit that sheds the nodes that don't."""
+    scale = BODY_FLEX**2 * (mass * sag**2).sum() / mass.sum()
+
+    def refit(share: Array, _: None) -> tuple[Array, None]:
+        inertia = rigid * mass * share
+        motion = jnp.linalg.solve(_work(inertia, rigid), _work(inertia, sag[None]))[:, 0]
+        stray = ((sag - jnp.tensordot(motion, rigid, 1)) ** 2).sum(axis=0)
+        return ~hubs / (1 + (stray / scale) ** 2), None
+
+    return jax.lax.scan(refit, 1.0 * ~hubs, length=BODY_ROUNDS)[0]
+
+
+@jax.jit
+def linkage(model: Model, stance: Stance) -> Linkage:
+    """Needs float64 and no lanes. Derivatives by the model take in the change of the resting pose."""
+    mass, pads = model.params.nodes.mass, stance.wheels & (stance.ground_load > 0)
+    car = Compliance(model, stance.state, pads.any(axis=0))
+    position = car.state.position[..., 0].T
+    # Each pad raised, then each slid along x and along y
+    moves = (np.eye(3)[[2, 0, 1], None, :, None] * pads[:, None]).reshape(-1, *position.shape)
+    sag, *_ = shapes = car.shapes(jnp.concatenate([weights(model)[None], GRIP * moves]))
+    rigid = _rigid_motions(position)
+    body = _body(sag, rigid, mass, (stance.wheels | (stance.hubs > 0)).any(axis=0))
+    clamps = rigid * mass * body
+    clamped = car.shapes(clamps)
+    shapes = shapes[1:] - jnp.tensordot(
+        jnp.linalg.solve(_work(clamps, clamped), _work(clamps, shapes[1:])).T, clamped, 1
+    )
+    rates = GRIP * _work(moves, moves - shapes)
+    # A rolling tyre holds no side force from scrub, so for the wheel's rate and ratios the pads float.
+    floating = jnp.concatenate([np.eye(4), -jnp.linalg.solve(rates[4:, 4:], rates[4:, :4])])
+    travel = stance.hubs @ shapes[:, 2].T @ floating
+    per_hub = floating @ jnp.linalg.inv(travel)
+    first, second = model.structure.beam_nodes[np.argsort(model.structure.beams.order)].T
+    span = position[:, second] - position[:, first]
+    length = jnp.sqrt((span**2).sum(axis=0) + SHORTEST**2)
+    shortening = jnp.einsum("xb,cxb->bc", span / length, shapes[..., first] - shapes[..., second])
+    if (intact := stance.state.beams.intact) is not None:
+        shortening = shortening * intact[np.argsort(model.structure.beams.order)]
+    load = pads @ (stance.ground_load - GRIP * car.shift[2])
+    unsprung = shapes[:, 2] @ (mass * (1 - body)) @ per_hub
+    underside = stance.quarters & (body > 0.5) & model.structure.touches_ground
+    return Linkage(
+        load=load,
+        sprung_mass=load / model.params.world.gravity - unsprung,
+        ride_height=jnp.where(underside, position[2], np.inf).min(axis=1),
+        wheel_rates=rates[:4] @ per_hub,
+        tyre_rate=(rates[:4] @ floating).sum(axis=1) / (1 - travel.sum(axis=1)),
+        ride_rate=rates[:4, :4].sum(axis=1),
+        ride_ratios=shortening[:, :4],
+        beam_ratios=shortening @ per_hub,
+        beam_lengths=length,
+        body=body,
+        position=position.T,
+    )
+
+
+@jax.jit
+def figures(model: Model, links: Linkage, stance: Stance) -> Figures[Array]:
+    """The model may have other dampers than the one that `links` is from."""
+    stepper, order = Stepper(model), np.array(model.structure.beams.order)
+    speeds = np.r_[np.negative(SLOW_SPEEDS), SLOW_SPEEDS]
+    tension = stepper.beams.tension(
+        links.beam_lengths[order, None], np.tile(speeds, (len(order), 1)), stepper.world.smoothing
+    )
+    shortening, lengthening = ((tension[:, 1::2] - tension[:, ::2]) / np.diff(speeds)[::2])[
+        np.argsort(order)
+    ].T
+    per_pad = links.ride_ratios
+    heave = per_pad.sum(axis=1)
+    bump, rebound = jnp.where(
+        heave > 0, jnp.stack([shortening, lengthening]), jnp.stack([lengthening, shortening])
+    )
+    critical = 2 * jnp.sqrt(links.ride_rate * links.sprung_mass)
+    bump_ratio, rebound_ratio = ((slope * heave) @ per_pad / critical for slope in (bump, rebound))
+    of_wheels = stance.wheels.any(axis=0)[model.structure.beam_nodes[np.argsort(order)]].any(axis=1)
+    # Where nothing damps, the beam that moves most stands for the damper.
+    damper = jnp.argmax(((bump + rebound + 1e-9) * heave * ~of_wheels)[:, None] * per_pad, axis=0)
+    wheel_rate = links.wheel_rates.sum(axis=1)
+    return Figures(
+        load=links.load,
+        wheel_rate=wheel_rate,
+        motion_ratio=jnp.abs(links.beam_ratios.sum(axis=1)[damper]),
+        ride_frequency=critical / (4 * np.pi * links.sprung_mass),
+        damping_ratio=(bump_ratio + rebound_ratio) / 2,
+        bump_damping_ratio=bump_ratio,
+        rebound_damping_ratio=rebound_ratio,
+        anti_roll_rate=(links.wheel_rates * ROLL).sum(axis=1) - wheel_rate,
+        tyre_rate=links.tyre_rate,
+        sprung_mass=links.sprung_mass,
+        unsprung_mass=links.load / model.params.world.gravity - links.sprung_mass,
+        ride_height=links.ride_height,
+        damper=damper,
+    )
