@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..formula import variables_of
-from ..jbeam.values import value_of
+from ..jbeam.values import node_mass, value_of
 from ..jbeam.vehicle import Row, Vehicle
 from ..keys import ATMOSPHERE, PASCAL_PER_PSI
 
@@ -40,7 +40,7 @@ class Reader:
             [[self.value("nodes", row, f"pos{axis}") for axis in "XYZ"] for row in vehicle.nodes]
         )
         self.placed = self.position.astype(float)
-        self.mass = self.read("nodes", vehicle.nodes, "nodeWeight")
+        self.mass = column([node_mass(vehicle, node) for node in vehicle.nodes])
         self.fixed = self.flags("fixed", False)
         self.objects = np.array([row.values.get("(object)", 0) for row in vehicle.nodes], np.int32)
         self.channels: list[str] = []

@@ -9,8 +9,10 @@ from ..errors import InputError
 from ..suggestions import suggest
 from . import limits
 from .configs import Config
+from .edit import written_text
 from .library import Library
 from .notes import Notes
+from .rows import as_number
 from .syntax import Array, Object, Place, place
 from .tables import Entry, Table
 
@@ -18,7 +20,7 @@ _HEADERS = {
     "slots": ("type", "default", "description"),
     "slots2": ("name", "allowTypes", "denyTypes", "default", "description"),
 }
-_NOT_OPTIONS = {*_HEADERS["slots"], *_HEADERS["slots2"], "coreSlot", "variables", "disable"}
+_NOT_OPTIONS = {*_HEADERS["slots"], *_HEADERS["slots2"], "coreSlot", "variables", "disable", "maxRecursion"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,10 @@ def fit_parts(library: Library, config: Config, notes: Notes) -> tuple[list[Fitt
         notes.spend("parts", 1, place(parent.part))
         fitted.append(parent)
         library.note_fitted(parent.name)
+        _warn_of_repeats(parent, notes)
         for slot in _slots(parent.name, parent.part, notes):
+            if _recursion_ends(parent, slot):
+                continue
             absent: dict[str, Place] = {}
             child = _occupant(parent, slot, library, config, absent)
             missing.update({name: missing.get(name, where) for name, where in absent.items()})
@@ -80,11 +85,42 @@ def _warn_of_missing(missing: dict[str, Place], library: Library) -> None:
     )
 
 
+def _warn_of_repeats(fitted: Fitted, notes: Notes) -> None:
+    part = fitted.part
+    if part.source is None:
+        return
+    for key, (start, end) in part.overwritten or ():
+        if part.source.text[start] in "[{" or part.source.text[start:end] != written_text(part, key):
+            first, last = part.source.place(start), place(part, key)
+            notes.warn(
+                f'"{key}" is given twice in "{fitted.name}", on lines {first.line} and {last.line}. '
+                "As in the game, only the last counts. Join them, or delete one.",
+                first,
+            )
+
+
+def _slot_name(slot: Entry) -> str:
+    return str(slot.values.get("name") or slot.values.get("type"))
+
+
+def _recursion_ends(parent: Fitted | None, slot: Entry) -> bool:
+    """Whether slots of this name already stand inside each other `maxRecursion` times."""
+    nested = [slot]
+    while parent and parent.slot:
+        if _slot_name(parent.slot) == _slot_name(slot):
+            nested.append(parent.slot)
+        parent = parent.parent
+    given = (as_number(one.values.get("maxRecursion")) for one in nested)
+    most = next((number for number in given if number is not None), None)
+    return most is not None and len(nested) > max(most, 1)
+
+
 def _too_deep(names: list[str], slot: Entry) -> InputError:
     for end, name in enumerate(names):
         if name in names[:end]:
             cycle = " > ".join(names[names.index(name) : end + 1])
-            return InputError(f"The slots form a cycle: {cycle}. Empty one of them.", *slot.place())
+            message = f"The slots form a cycle: {cycle}. Empty one of them, or give it a maxRecursion."
+            return InputError(message, *slot.place())
     return InputError(f"Slots are nested deeper than the limit of {limits.SLOT_DEPTH}.", *slot.place())
 
 
@@ -93,21 +129,23 @@ def _names(value: Any) -> list[str]:
 
 
 def _slots(name: str, part: Object, notes: Notes) -> list[Entry]:
-    entries = []
-    for section, header in _HEADERS.items():
-        if isinstance(rows := part.get(section), Array) and rows:
-            table = Table(section, notes, {}, None)
-            has_header = isinstance(rows[0], Array) and header[0] in rows[0] and "default" in rows[0]
-            table.set_header(rows[0] if has_header else header)
-            table.add_rows(rows[has_header:], name)
-            entries += table.enabled()
-    return entries
+    section = "slots" if "slots" in part else "slots2"
+    if section == "slots" and "slots2" in part:
+        message = f'"{name}" has both slots and slots2. As in the game\'s version 0.33, only slots is read.'
+        notes.warn(message, place(part, "slots2"))
+    if not isinstance(rows := part.get(section), Array) or not rows:
+        return []
+    table, header = Table(section, notes, {}, None), _HEADERS[section]
+    has_header = isinstance(rows[0], Array) and header[0] in rows[0] and "default" in rows[0]
+    table.set_header(rows[0] if has_header else header)
+    table.add_rows(rows[has_header:], name)
+    return table.enabled()
 
 
 def _occupant(
     parent: Fitted, slot: Entry, library: Library, config: Config, missing: dict[str, Place]
 ) -> Fitted | None:
-    name = str(slot.values.get("name") or slot.values.get("type"))
+    name = _slot_name(slot)
     path = f"{parent.path}{name}/"
     choices = [config.parts.get(name), config.parts.get(path)]
     chosen = [(choice, config.where) for choice in _names(choices)[:1]]

@@ -88,11 +88,15 @@ def _camera(entry: Entry, values: dict[str, Any], nodes: Mapping[str, Row], note
         notes.warn("A camera is dropped: it needs x, y and z.", entry.place())
         return []
     name = _unused_name(f"camera_{values.get('type', '')}", nodes)
-    position = {key: values[axis] for key, axis in zip(POSITION_KEYS, "xyz", strict=True)}
+    position = placed(tuple(values[axis] for axis in "xyz"), values)
     node = {
         "id": name,
-        **position,
-        **{k: v for k, v in values.items() if k.removeprefix("scale") in NODE.keys},
+        **dict(zip(POSITION_KEYS, position, strict=True)),
+        **{
+            k: v
+            for k, v in values.items()
+            if k.removeprefix("scale") in NODE.keys or TRANSFORM_KEY.fullmatch(k)
+        },
     }
     beam = {key: value for key, value in values.items() if key.removeprefix("scale") in BEAM.numbers}
     ends = [values[key] for index in range(1, 9) if values.get(key := f"id{index}", ()) in nodes]

@@ -24,6 +24,7 @@ GROUND_MODELS: dict[str, tuple[float, float, float, float]] = {
     "WOOD": (0.95, 0.7, 3.0, 0.0),
     "PLASTIC": (0.8, 0.7, 3.0, 0.0),
     "DIRT": (0.75, 0.65, 3.0, 0.005),
+    "DIRT_DUSTY": (0.75, 0.65, 2.0, 0.004),
     "GRAVEL": (0.7, 0.7, 1.0, 0.007),
     "GRASS": (0.7, 0.6, 3.0, 0.004),
     "MUD": (0.6, 0.4, 6.0, 0.01),
@@ -34,7 +35,7 @@ GROUND_MODELS: dict[str, tuple[float, float, float, float]] = {
     **dict.fromkeys(
         ("RUBBER", "GLASS", "CLOTH", "WATER", "FOLIAGE", "FOLIAGE_THIN", "COBBLESTONE"), _UNLISTED
     ),
-    **dict.fromkeys(("DIRT_DUSTY", "SANDY_ROAD", "FIRESMALL", "FIREMEDIUM", "FIRELARGE", "STEAM"), _UNLISTED),
+    **dict.fromkeys(("SANDY_ROAD", "FIRESMALL", "FIREMEDIUM", "FIRELARGE", "STEAM"), _UNLISTED),
     **dict.fromkeys(("SMOKESMALLBLACK", "SMOKEMEDIUMBLACK"), _UNLISTED),
 }
 
