@@ -1,6 +1,6 @@
 """The numeric JBeam keys that the simulator reads: unit, default, fall-back and physical range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, pi
 
 ATMOSPHERE = 101325.0  # Pa
@@ -109,7 +109,10 @@ _TORSION_BARS = {
     "strength": Key("N*m", inf),
     "precompressionAngle": Key("rad", 0.0, lower=-pi, upper=pi),
     "precompressionTime": Key("s", 0.0),
-    "factor": Key("rad", 1.0, lower=-inf),
+    **dict.fromkeys(("factor", "extentFactor", "inExtent", "outExtent"), Key("rad", lower=-inf)),
+    "inLimit": Key("rad", -1.0, lower=-inf),
+    "outLimit": Key("rad", 1.0, lower=-inf),
+    **{key: replace(known, types=()) for key, known in _BEAMS.items() if key.startswith("input")},
 }
 WHEEL_BEAMS = (
     "hub", "hubTread", "hubPeriphery", "hubSide", "hubReinf", "hubStabilizer", "wheelSide", "wheelSideReinf",

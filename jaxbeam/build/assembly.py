@@ -133,7 +133,7 @@ def assemble(
     reader = Reader(vehicle, free)
     _check_nodes(reader)
     prepare_engine(len(vehicle.nodes) + len(vehicle.beams) + len(vehicle.triangles))
-    beam_layout, beams, beam_edges = build_beams(reader, settings.step, cap_dampers)
+    beam_layout, beams, beam_edges = build_beams(reader, settings, cap_dampers)
     beam_rows = [vehicle.beams[number] for number in beam_layout.order]
     torsion_channels, torsion_bars, torsion_edges = build_torsion_bars(reader)
     slide_layout, slide_nodes, slide_edges = build_slides(reader)
@@ -141,9 +141,8 @@ def assemble(
     touches_ground, ground = build_ground(reader, settings)
     collision_layout, triangle_friction = build_collision(reader, settings)
     fire_layout, fire = build_fire(reader, beam_rows, settings)
-    thruster_channels = np.array(
-        [reader.channel(row.values.get("control")) for row in vehicle.thrusters], np.int32
-    )
+    thrusters = [row for row in vehicle.thrusters if row.values.get("control")]  # the others never fire
+    thruster_channels = np.array([reader.channel(row.values["control"]) for row in thrusters], np.int32)
     breaks = beams.strength is not None or torsion_bars or slide_nodes
     axes = [vehicle.ref_nodes.get(name) for name in ("ref", "back", "left", "up")]
     structure = Structure(
@@ -161,7 +160,7 @@ def assemble(
         beams=beam_layout,
         torsion_channels=torsion_channels,
         slides=slide_layout,
-        thruster_nodes=reader.links(vehicle.thrusters, "id1", "id2"),
+        thruster_nodes=reader.links(thrusters, "id1", "id2"),
         thruster_channels=thruster_channels,
         surfaces=surface_layout,
         collision=collision_layout,
@@ -175,7 +174,7 @@ def assemble(
         beams=beams,
         torsion_bars=torsion_bars,
         slide_nodes=slide_nodes,
-        thrusters=reader.group(ThrusterParams, "thrusters", vehicle.thrusters) if vehicle.thrusters else None,
+        thrusters=reader.group(ThrusterParams, "thrusters", thrusters) if thrusters else None,
         aero=aero,
         fill_pressure=fill_pressure,
         friction=reader.group(NodeFriction, "nodes", vehicle.nodes) if ground or collision_layout else None,

@@ -11,10 +11,12 @@ from ..errors import InputError
 from ..jbeam.values import applies, beam_type
 from ..jbeam.vehicle import Row
 from ..physics.beams import FAMILIES, BeamParams, BeamRows, ExpansionParams, PressuredParams
-from ..physics.bounded import FRICTION_SPLIT, BoundedParams
+from ..physics.bounded import FRICTION_SPLIT
 from ..physics.damage import YieldParams
-from ..physics.hydros import HydroParams
+from .bounds import build_bounded, disputed_onsets
 from .columns import Reader, column, place
+from .hydros import build_hydros
+from .settings import Settings
 
 _FAMILY = {
     "LBEAM": "lbeam",
@@ -92,26 +94,6 @@ def _is_dry_friction(reader: Reader, row: Row) -> bool:
     return all(reader.value("beams", row, split) <= FRICTION_SPLIT for split in _SPLITS.values())
 
 
-def _hydros(reader: Reader, rows: Sequence[Row]) -> HydroParams:
-    limits = []
-    for row, (first, second) in zip(rows, reader.links(rows, "id1", "id2"), strict=True):
-        length = float(np.linalg.norm(reader.placed[first] - reader.placed[second])) + 1e-9
-        factor, low, high = (
-            reader.value("beams", row, ratio)
-            if (metres := reader.value("beams", row, extent)) is None
-            else metres / length
-            for ratio, extent in (
-                ("factor", "extentFactor"),
-                ("inLimit", "inExtent"),
-                ("outLimit", "outExtent"),
-            )
-        )
-        limits.append((low, high) if factor is None else (1 - factor, 1 + factor))
-    return reader.group(
-        HydroParams, "beams", rows, in_ratio=column(limits)[:, 0], out_ratio=column(limits)[:, 1]
-    )
-
-
 def _pressured(reader: Reader, rows: Sequence[Row]) -> PressuredParams:
     def ceiling(row: Row, key: str) -> float:
         given = row.values.get(key, row.values.get(f"{key}PSI", inf))
@@ -127,11 +109,15 @@ def _pressured(reader: Reader, rows: Sequence[Row]) -> PressuredParams:
     )
 
 
-def _bounded(reader: Reader, rows: Sequence[Row]) -> BoundedParams:
-    long = _ratio_or_range(reader, rows, "beamLongBound", "longBoundRange")
-    short = _ratio_or_range(reader, rows, "beamShortBound", "shortBoundRange")
-    bounds = dict(zip(("long_ratio", "long_range", "short_ratio", "short_range"), long + short, strict=True))
-    return reader.group(BoundedParams, "beams", rows, **bounds)
+def _note_disputed_bounds(reader: Reader, rows: Sequence[Row]) -> None:
+    if disputed := [(row, onsets) for row in rows if (onsets := disputed_onsets(reader, row))]:
+        row, (documented, game) = disputed[0]
+        more = f" and {len(disputed) - 1} more" if len(disputed) > 1 else ""
+        reader.warnings.append(
+            f"{place(row)}beam {beam_name(row)}{more}: the bounds count from the placed length, as "
+            f"documented, which puts this one at a length of {documented:.3f} m. The game seems to count "
+            f'from the precompressed length, which gives {game:.3f} m. For that, set rules = "game".'
+        )
 
 
 def _expansion(reader: Reader, rows: Sequence[Row]) -> ExpansionParams:
@@ -144,7 +130,7 @@ def _expansion(reader: Reader, rows: Sequence[Row]) -> ExpansionParams:
     return ExpansionParams(read("springExpansion"), read("dampExpansion"), read("transitionZone"))
 
 
-def build_beams(reader: Reader, step: float, cap: bool) -> tuple[BeamRows, BeamParams, np.ndarray]:
+def build_beams(reader: Reader, settings: Settings, cap: bool) -> tuple[BeamRows, BeamParams, np.ndarray]:
     """The layout, the parameters, and the nodes of the beams' edges."""
     beams = reader.vehicle.beams
     for row in beams:
@@ -155,7 +141,7 @@ def build_beams(reader: Reader, step: float, cap: bool) -> tuple[BeamRows, BeamP
                 )
     families = [FAMILIES.index(_family(reader, row)) for row in beams]
     order = tuple(np.argsort(families, kind="stable").tolist())
-    rows = [_capped(reader, beams[number], step) if cap else beams[number] for number in order]
+    rows = [_capped(reader, beams[number], settings.step) if cap else beams[number] for number in order]
     counts = tuple(families.count(number) for number in range(len(FAMILIES)))
     widened = tuple(
         index
@@ -167,6 +153,8 @@ def build_beams(reader: Reader, step: float, cap: bool) -> tuple[BeamRows, BeamP
     layout = replace(
         layout, hydro_channels=tuple(reader.channel(row.values.get("inputSource")) for row in of["hydro"])
     )
+    if settings.rules == "documented":
+        _note_disputed_bounds(reader, of["bounded"])
 
     ratio, span = _ratio_or_range(reader, rows, "beamPrecompression", "precompressionRange", unused=1.0)
     snap_ratio, snap_range = _ratio_or_range(reader, of["one_sided"], "beamLongBound", "beamLongExtent")
@@ -189,9 +177,9 @@ def build_beams(reader: Reader, step: float, cap: bool) -> tuple[BeamRows, BeamP
         snap_ratio=snap_ratio if snaps else None,
         snap_range=snap_range if snaps else None,
         yielding=reader.group(YieldParams, "beams", rows) if yields else None,
-        bounded=_bounded(reader, of["bounded"]) if of["bounded"] else None,
+        bounded=build_bounded(reader, of["bounded"], settings.rules) if of["bounded"] else None,
         expansion=_expansion(reader, two_way) if (two_way := of["lbeam"] + of["one_sided"]) else None,
-        hydro=_hydros(reader, of["hydro"]) if of["hydro"] else None,
+        hydro=build_hydros(reader, of["hydro"]) if of["hydro"] else None,
         pressured=_pressured(reader, of["pressured"]) if of["pressured"] else None,
     )
     arms = [reader.links(of["lbeam"], "id3", end) for end in ("id1", "id2")]

@@ -7,7 +7,8 @@ import numpy as np
 from ..jbeam.vehicle import Row
 from ..physics.rails import Rails, SlideParams
 from ..physics.torsion import TorsionParams
-from .columns import Reader, column
+from .columns import Reader
+from .hydros import build_torsion_hydros
 
 NO_EDGES = np.zeros((0, 2), np.int32)
 
@@ -22,14 +23,8 @@ def build_torsion_bars(reader: Reader) -> tuple[np.ndarray, TorsionParams | None
         reader.channel(row.values.get("inputSource")) if on else 0
         for row, on in zip(rows, driven, strict=True)
     ]
-    factors = column(
-        [
-            reader.value("torsion_bars", row, "factor") if on else 0.0
-            for row, on in zip(rows, driven, strict=True)
-        ]
-    )
     edges = [reader.links(rows, *pair) for pair in pairwise(("id1", "id2", "id3", "id4"))]
-    params = reader.group(TorsionParams, "torsion_bars", rows, control_factor=factors)
+    params = reader.group(TorsionParams, "torsion_bars", rows, actuation=build_torsion_hydros(reader, rows))
     return np.array(channels, np.int32), params, np.concatenate(edges)
 
 

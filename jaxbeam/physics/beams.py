@@ -137,8 +137,7 @@ def beam_law(
         growing = beam.placed + (rest - beam.placed) * around.time / (duration + TINY)
         rest = jnp.where(around.time < duration, growing, rest)
     if beam.hydro is not None and state.hydro_ratio is not None:
-        ratio = state.hydro_ratio
-        ratio = ratio if command is None else hydro_ratio(beam.hydro, ratio, command, around.world.step)
+        ratio = hydro_ratio(beam.hydro, state.hydro_ratio, command, around.world.step)
         rest, state = rest * ratio, replace(state, hydro_ratio=ratio)
     if corner:
         rest, rest_rate, levers = _chord(beam, rest, *nodes)

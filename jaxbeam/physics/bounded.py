@@ -1,5 +1,7 @@
 """BOUNDED beams: the four-slope damper, and the blend into the limit spring past a bound."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
@@ -31,6 +33,10 @@ class BoundedParams:
     long_range: Array = leaf()
     short_ratio: Array = leaf()
     short_range: Array = leaf()
+
+    def free_travel(self, placed: Any) -> tuple[Any, Any]:
+        """In m, to the long bound and to the short one. Negative for a beam that is placed beyond it."""
+        return self.long_ratio * placed + self.long_range, self.short_ratio * placed + self.short_range
 
 
 def damper_force(
@@ -71,9 +77,9 @@ def bounded_law(
     """The blended stiffness and the damping force, for a travel in m from the placed length."""
     zone = at_least(finite(params.zone), NARROWEST_ZONE)
     width = smoothing * least(0.02 * zone, BOUND_WIDTH)
-    long_travel = positive(finite(params.long_ratio) * placed + finite(params.long_range))
-    short_travel = positive(finite(params.short_ratio) * placed + finite(params.short_range))
-    overshoot = jnp.where(travel >= 0, travel - long_travel, -travel - short_travel)
+    long_travel, short_travel = params.free_travel(placed)
+    stretched, squashed = travel - finite(long_travel), -travel - finite(short_travel)
+    overshoot = jnp.where(stretched >= squashed, stretched, squashed)
     into_zone = ramp(overshoot, width) - ramp(overshoot - zone, width)
     blend = jnp.where(overshoot > zone + width, 1, into_zone / zone)
     damper = damper_force(

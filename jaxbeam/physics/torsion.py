@@ -7,7 +7,8 @@ from jax import Array
 from ..engine import Loop, Sum, Vec, at, each
 from ..records import leaf, record
 from .damage import YIELD_WIDTH, plastic_flow
-from .geometry import SHORTEST, TINY, clip, cross, dot, finite, norm
+from .geometry import SHORTEST, TINY, cross, dot, finite, norm
+from .hydros import Actuation, commanded
 from .world import Moment, Node, Surroundings
 
 
@@ -21,7 +22,7 @@ class TorsionParams:
     strength: Array = leaf("strength")
     preload_angle: Array = leaf("precompressionAngle")
     preload_time: Array = leaf("precompressionTime")
-    control_factor: Array = leaf()  # rad for a full input; 0 unless it is a torsion hydro
+    actuation: Actuation | None = leaf()  # None if no bar is a torsion hydro
 
 
 def _twist(points: list[Vec]) -> tuple[Array, Array, list[Vec]]:
@@ -62,8 +63,8 @@ def torsion_law(
     rate = sum(dot(by, node.velocity) for by, node in zip(gradient, nodes, strict=True))
     preload = jnp.where(around.time < bar.preload_time, around.time / (bar.preload_time + TINY), 1)
     angle = angle - bar.preload_angle * preload - permanent
-    if command is not None:
-        angle = angle - bar.control_factor * clip(command, -1, 1)
+    if bar.actuation is not None:
+        angle = angle - commanded(bar.actuation, command, neutral=0.0)
     spring, deform = jnp.where(angle >= 0, bar.spring, bar.reverse_spring), finite(bar.deform)
     flow = plastic_flow(spring * angle, deform, YIELD_WIDTH * around.world.smoothing * deform, spring)
     torque = spring * (angle - flow) + jnp.where(angle >= 0, bar.damp, bar.reverse_damp) * rate

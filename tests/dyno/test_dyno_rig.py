@@ -1,5 +1,7 @@
 """The dyno rig, against the stepping simulator, an independent solver and finite differences."""
 
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -160,3 +162,16 @@ def test_a_loop_is_told_from_noise_and_from_a_wrong_curve():
 def test_an_incomplete_experiment_is_refused(keys, words):
     with pytest.raises(InputError, match=words):
         build_dyno(setup(vehicle(DAMPER), np.arange(9.0), np.arange(9.0), **keys))
+
+
+@pytest.mark.parametrize(("rules", "onset"), [("documented", 0.275), ("game", 0.44)])
+def test_a_precompressed_stop_and_its_review_follow_the_rules(rules, onset):
+    stop = {"beamDamp": 0, "beamPrecompression": 1.6, "beamShortBound": 0.45, "boundZone": 0.1}
+    model = with_changes(vehicle(DAMPER | stop), [Change("beams", 0, "beamLimitSpring", variable("k", 1e4))])
+    time = np.linspace(0, 1, 101)
+    given = setup(model, time, -0.1 * time, {"k": 1e4})
+    rig = build_dyno(replace(given, simulation=Simulation(smoothing=0, rules=rules)))
+    length = 0.5 - 0.1 * time
+    expected = 1e4 * np.clip((onset - length) / 0.1, 0, 1) * (length - 0.8)
+    assert run(rig, time, {"k": 1e4}) == pytest.approx(expected, abs=1e-3)
+    assert ("k" in rig.review({"k": 1e4}).reasons) == (rules == "documented")

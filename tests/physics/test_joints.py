@@ -19,6 +19,7 @@ HYDROS = {
     "slow": {"inRate": 0.1, "outRate": 0.3},
     "other channel": {"factor": 0.2, "inputSource": "throttle"},
 }
+KNEE = 1 - 0.1 * 0.875 / 1.125  # of "limits", whose range has its middle at 0.875
 BARS = {
     "bar": {"spring": 200, "damp": 3},
     "two way": {"spring": 200, "spring2": 600},
@@ -122,8 +123,8 @@ def torque(forces, name):
         ("plain", 1.5, 0.5),
         ("factor", 0.9, 1.1),
         ("metres", 1.05, 0.95),
-        ("limits", 1.075, 0.9),
-        ("scaled", 1.05, 0.95),
+        ("limits", 1.3 - 1.5 * (1.3 - KNEE) / 2, 0.9),
+        ("scaled", 1.1, 0.9),
         ("slow", 1.12, 1.06),
         ("other channel", 1.16, 1.16),
     ],

@@ -6,6 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxbeam.formula import variables_of
+from jaxbeam.jbeam import Row, Vehicle, value_of
+from jaxbeam.physics import HUGE
+from jaxbeam.physics.bounded import BoundedParams
+
 from .steady_speeds import as_driven
 
 BUMP_KEYS = ("beamDamp", "beamDampFast", "beamDampVelocitySplit")
@@ -25,22 +30,19 @@ _LOOP_SIZE = 0.01  # of the force's deviation
 class Stroke:
     """One BOUNDED beam through one run."""
 
-    values: Mapping[str, float]  # of those of DAMPER_KEYS that are set
+    splits: tuple[float, float]  # m/s, in bump and in rebound
     owners: Mapping[str, frozenset[str]]  # the parameters that each key follows
-    placed: float  # m
+    free_travel: tuple[float, float]  # m from the placed length to the long bound, and to the short one
     travel: np.ndarray  # m from the placed length
     rate: np.ndarray  # m/s, extension positive
-
-    @property
-    def splits(self) -> tuple[float, float]:
-        return self.values[BUMP_KEYS[2]], self.values[REBOUND_KEYS[2]]
 
     def unexcited_keys(self) -> dict[str, str]:
         """The keys that this motion never excites, with the reason."""
         idle: dict[str, str] = {}
         rate = as_driven(self.rate)
-        for side, keys, speeds in (("bump", BUMP_KEYS, -rate), ("rebound", REBOUND_KEYS, rate)):
-            split, top = self.values[keys[2]], float(speeds.max())
+        sides = ("bump", BUMP_KEYS, -rate), ("rebound", REBOUND_KEYS, rate)
+        for (side, keys, speeds), split in zip(sides, self.splits, strict=True):
+            top = float(speeds.max())
             if top <= 0:
                 idle |= {key: f"the damper never moves in {side}, so {key} has no effect" for key in keys}
             elif top <= split:
@@ -52,13 +54,28 @@ class Stroke:
             elif speeds[speeds > 0].min() > split:
                 why = f"no {side} sample is slower than the split, so only the force at the split is known"
                 idle |= dict.fromkeys((keys[0], keys[2]), why)
-        long, short = (
-            self.values.get(f"{side}BoundRange", self.values[f"beam{side.title()}Bound"] * self.placed)
-            for side in ("long", "short")
-        )
+        long, short = self.free_travel
         if -short < self.travel.min() and self.travel.max() < long:
             idle |= {key: f"the stroke never reaches a bound, so {key} has no effect" for key in _PAST_BOUND}
         return idle
+
+
+def stroke_of(
+    vehicle: Vehicle,
+    beam: Row,
+    bounded: BoundedParams,
+    row: int,
+    placed: float,
+    travel: np.ndarray,
+    rate: np.ndarray,
+) -> Stroke:
+    """`row` is the beam's place in `bounded`, which has the values that were simulated."""
+    bump, rebound = (
+        float(split[row]) if split[row] < HUGE else np.inf for split in (bounded.split, bounded.split_rebound)
+    )
+    long, short = (float(side[row]) for side in bounded.free_travel(placed))
+    owners = {key: variables_of(value_of(vehicle, "beams", beam, key)) for key in DAMPER_KEYS}
+    return Stroke((bump, rebound), owners, (long, short), travel, rate)
 
 
 def unexcited_parameters(strokes: Sequence[Stroke]) -> dict[str, str]:

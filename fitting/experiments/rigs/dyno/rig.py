@@ -29,7 +29,7 @@ from ....study.selectors import label, select
 from ....telemetry.timing import within
 from ..rig import Rig, Setup, one_lane
 from ..stepping import build_stepping
-from ..strokes import DAMPER_KEYS, Stroke, loop_size, unexcited_parameters
+from ..strokes import Stroke, loop_size, stroke_of, unexcited_parameters
 from .drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
 from .hysteresis import dahl_friction, filtered_rate, maxwell_speed
 
@@ -153,19 +153,18 @@ class DynoRig(Rig):
             self._inspect.lower(one_lane(values)).compile()
 
     def review(self, values: Mapping[str, float]) -> Review:
-        (placed, length, rate, damped), numbers, signals = jax.device_get(self._inspect(one_lane(values)))
+        (placed, length, rate, damped), signals = jax.device_get(self._inspect(one_lane(values)))
         placed, travel, rate = placed[:, 0], (length - placed)[..., 0], rate[..., 0]
         opens, closes = self._setup.experiment.window or (0.0, np.inf)
         rows = within(self.times, opens, min(closes, self._setup.duration))
-        strokes = {}
+        strokes: dict[str, Stroke] = {}
+        bounded = self._assembly.on_host({**self._setup.start, **values}).params.beams.bounded
         for row, beam in enumerate(self._vehicle.beams):
-            if beam_type(beam) == "BOUNDED":
-                given = {key: value_of(self._vehicle, "beams", beam, key) for key in DAMPER_KEYS}
-                known = {key: numbers[key][row, 0] for key, value in given.items() if value is not None}
-                owners = {key: variables_of(value) for key, value in given.items()}
+            if bounded is not None and beam_type(beam) == "BOUNDED":
                 name = label("beams", beam)
                 name = f"{name} #{row + 1}" if name in strokes else name
-                strokes[name] = Stroke(known, owners, placed[row], travel[rows, row], damped[rows, row, 0])
+                motion = placed[row], travel[rows, row], damped[rows, row, 0]
+                strokes[name] = stroke_of(self._vehicle, beam, bounded, len(strokes), *motion)
         axes = {}
         for sensor in self._forces:
             row = self._rows[sensor.name][0]
@@ -194,7 +193,9 @@ class DynoRig(Rig):
         simulation = self._setup.simulation
         # The series spring's exact solution needs straight segments, and it rounds the knees off by itself.
         smoothing = 0.0 if self._series else simulation.smoothing
-        settings = Settings(step=simulation.step, smoothing=smoothing, ground=None, fire=False)
+        settings = Settings(
+            step=simulation.step, smoothing=smoothing, rules=simulation.rules, ground=None, fire=False
+        )
         return assemble(self._vehicle, settings, free=tuple(self._setup.start))
 
     @cached_property
@@ -211,10 +212,9 @@ class DynoRig(Rig):
     @cached_property
     def _inspect(self) -> Any:
         def inspect(values: Mapping[str, Array]) -> tuple:
-            numbers = {key: self._evaluate(self._numbers(key, 0.0), values) for key in DAMPER_KEYS}
             placed, length, rate = self._geometry(values)
             motion = placed, length, rate, self._damped_rate(placed, rate, values)
-            return motion, numbers, signals(values) if self._loop_sensors else {}
+            return motion, signals(values) if self._loop_sensors else {}
 
         def signals(values: Mapping[str, Array]) -> Mapping[str, Any]:
             if self.precompiled_force is None:

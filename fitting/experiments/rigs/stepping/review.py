@@ -1,7 +1,6 @@
 """One run watched from the host: whether it holds together, what its dampers did, and its replay."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import partial
 
 import jax
@@ -9,15 +8,13 @@ import numpy as np
 
 from jaxbeam.analysis import Watchdog
 from jaxbeam.export import Replay
-from jaxbeam.formula import variables_of
-from jaxbeam.jbeam import Vehicle, value_of
+from jaxbeam.jbeam import Vehicle
 from jaxbeam.model import Model, State
-from jaxbeam.physics import HUGE
 from jaxbeam.stepper import Loads
 
 from ....messages import Ticker
 from ....result import Review
-from ..strokes import DAMPER_KEYS, Stroke, unexcited_parameters
+from ..strokes import Stroke, stroke_of, unexcited_parameters
 from .drives import Drives
 from .start import run_driven
 
@@ -36,25 +33,12 @@ def _strokes(vehicle: Vehicle, model: Model, motions: np.ndarray) -> dict[str, S
     length = np.linalg.norm(edges[..., :3], axis=2) + 1e-12
     rate = (edges[..., :3] * edges[..., 3:]).sum(axis=2) / length
     placed = np.linalg.norm(model.params.nodes.position[second] - model.params.nodes.position[first], axis=1)
-    columns = {one.metadata["key"]: getattr(beams.bounded, one.name) for one in fields(beams.bounded)}
-    columns |= {
-        "beamDamp": beams.damp[rows],
-        "beamLongBound": beams.bounded.long_ratio,
-        "beamShortBound": beams.bounded.short_ratio,
-    }
-    columns["longBoundRange"] = beams.bounded.long_ratio * placed + beams.bounded.long_range
-    columns["shortBoundRange"] = beams.bounded.short_ratio * placed + beams.bounded.short_range
     strokes: dict[str, Stroke] = {}
     for row, (name, number) in enumerate(
         zip(structure.beam_names[rows], structure.beams.order[rows], strict=True)
     ):
-        owners = {
-            key: variables_of(value_of(vehicle, "beams", vehicle.beams[number], key)) for key in DAMPER_KEYS
-        }
-        values = {
-            key: float(columns[key][row]) if columns[key][row] < HUGE else np.inf for key in DAMPER_KEYS
-        }
-        stroke = Stroke(values, owners, placed[row], length[:, row] - placed[row], rate[:, row])
+        motion = placed[row], length[:, row] - placed[row], rate[:, row]
+        stroke = stroke_of(vehicle, vehicle.beams[number], beams.bounded, row, *motion)
         strokes[f"{name} #{row + 1}" if name in strokes else name] = stroke
     return strokes
 
