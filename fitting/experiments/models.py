@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from jaxbeam.jbeam import Vehicle, load_vehicle, with_dollars
+from jaxbeam.jbeam import Vehicle, load_vehicle, on_disk, with_dollars
 
 from ..messages import Messages
 from ..study.schema import ModelFile, Study
@@ -28,7 +28,7 @@ def load_model(
         ("game", model.game),
         *(("common", one) for one in model.common_paths),
     ):
-        if path is not None and not path.exists():
+        if path is not None and not on_disk(path).exists():
             raise study.source.error(missing_file(key, path), *place, key)
     config = model.config and model.config.replace("\\", "/")
     if config and study.source.file and (beside := study.source.file.parent / config).is_file():

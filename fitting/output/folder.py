@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxbeam.errors import InputError
+from jaxbeam.jbeam import file_on_disk, refuse_inside
 from jaxbeam.staging import Content, Move, Staging, exclusive, refuse_held, staging
 
 from ..devices import is_writer
@@ -22,7 +23,7 @@ from ..result import MOD, Result, Run
 from ..study.schema import Study
 from ..telemetry import write_csv
 from .ownership import CHECKPOINT, RESULT, Earlier, document_checksum, is_checkpoint, read_earlier
-from .provenance import input_paths, run_hash, sha256
+from .provenance import game_folders, input_paths, run_hash, sha256
 
 if TYPE_CHECKING:
     from jaxbeam.jbeam import WrittenModel
@@ -61,8 +62,6 @@ def _write_run(run: Run, path: Path) -> None:
 
 def _model_files(model: "WrittenModel", zipped: bool) -> Iterator[tuple[str, Content]]:
     """The zip is made from the copies, so that a zipped input is unpacked only once."""
-    from jaxbeam.jbeam.files import file_on_disk
-
     copies = dict(model.files)
 
     def copy(name: str, path: Path) -> None:
@@ -98,6 +97,8 @@ class OutputFolder:
         self._drafted: dict[str, str] = {}  # checksums of what this run wrote ahead of its result
         self.fit: Mapping[str, Any] = {}  # the entries that mark a checkpoint as this run's
         self._aside: Path | None = None
+        for game in game_folders(study):
+            refuse_inside(game, self.path)
         if self._writes_model:
             self._check_model_folder()
         nearest = next(

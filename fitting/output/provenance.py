@@ -8,26 +8,42 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from jaxbeam.jbeam import game_folder, on_disk, open_game
+
 from ..frames import Frame
 from ..study.file import relative_path
 from ..study.schema import Study
 
 _MODEL_SUFFIXES = (".jbeam", ".pc", ".json")
+_ZIP_TAIL = 1 << 20  # bytes, in which a zip lists the checksums of some 8,000 files
 
 
 def input_paths(study: Study) -> list[Path]:
-    """Every file and folder that the study reads."""
+    """Every file and folder that the study reads, but for the game's."""
     paths: list[Path | Frame | None] = [study.source.file]
     for model in filter(None, [study.model, *study.objects]):
-        paths += [_zip_around(model.path), *model.common_paths, Path(model.config) if model.config else None]
+        paths += [on_disk(model.path), *model.common_paths, Path(model.config) if model.config else None]
     for experiment in study.experiments:
         paths += [experiment.data, experiment.terrain.data if experiment.terrain else None]
     return list(dict.fromkeys(path for path in paths if isinstance(path, Path) and path.exists()))
 
 
-def _zip_around(path: Path) -> Path:
-    """A model's path may go on inside a zip."""
-    return next((parent for parent in path.parents if parent.is_file()), path)
+def game_folders(study: Study) -> list[Path]:
+    folders = (game_folder(model.path, model.game) for model in filter(None, [study.model, *study.objects]))
+    return list(dict.fromkeys(folder for folder in folders if folder is not None and folder.is_dir()))
+
+
+def _game_hash(folder: Path) -> str:
+    """Tells one version of the game from another, without reading its many gigabytes."""
+    digest = hashlib.sha256()
+    for path in open_game(folder).sources:
+        if path.is_dir():
+            digest.update(sha256(path).encode())
+        else:
+            with path.open("rb") as file:
+                file.seek(max(path.stat().st_size - _ZIP_TAIL, 0))
+                digest.update(file.read())
+    return digest.hexdigest()
 
 
 def version(package: str) -> str:
@@ -40,6 +56,7 @@ def version(package: str) -> str:
 def input_hashes(study: Study) -> dict[str, str]:
     folder = study.source.file.parent if study.source.file else Path()
     files = {relative_path(path, folder).as_posix(): sha256(path) for path in input_paths(study)}
+    files |= {relative_path(game, folder).as_posix(): _game_hash(game) for game in game_folders(study)}
     frames = [run.data for run in study.experiments if isinstance(run.data, Frame)]
     return files | {frame.path.name: frame.sha256 for frame in frames}
 

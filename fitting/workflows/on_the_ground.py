@@ -3,6 +3,7 @@
 import math
 
 from jaxbeam.errors import InputError
+from jaxbeam.jbeam import on_disk
 
 from ..experiments.models import vehicle_of
 from ..study.schema import Experiment, Initial, ModelFile, Sensor, Study
@@ -10,7 +11,7 @@ from ..study.schema import Experiment, Initial, ModelFile, Sensor, Study
 
 def on_the_ground(model: ModelFile, duration: float) -> Study:
     """Lets the model down onto its lowest node. One with fixed nodes hangs from them where it is."""
-    if not model.path.exists():
+    if not on_disk(model.path).exists():
         raise InputError("There is no such study or model.", model.path)
     if not 0 < duration < math.inf:
         raise InputError(f"--duration must be above 0 seconds, not {duration:g}.")

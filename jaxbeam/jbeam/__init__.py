@@ -1,6 +1,8 @@
 """Reads JBeam files and mods into a plain description, and writes new values back."""
 
 from .changes import SECTIONS, Change, Section, remembering, rows_of, with_changes
+from .files import file_on_disk, on_disk
+from .game import game_folder, open_game, refuse_inside
 from .loading import load_vehicle
 from .syntax import read
 from .values import applies, beam_type, value_of
@@ -20,9 +22,14 @@ __all__ = [
     "applies",
     "beam_type",
     "check_writable",
+    "file_on_disk",
     "following",
+    "game_folder",
     "load_vehicle",
+    "on_disk",
+    "open_game",
     "read",
+    "refuse_inside",
     "remembering",
     "rows_of",
     "value_of",

@@ -48,7 +48,8 @@ def _paths(tree: Mapping[str, Any], path: str) -> dict[str, Any]:
 
 
 def configs_in(mod: Mod) -> list[str]:
-    return [name for name in mod.files if name.startswith(mod.folder) and name.lower().endswith(".pc")]
+    names = (*mod.files, *mod.stock)
+    return [name for name in names if name.startswith(mod.folder) and name.lower().endswith(".pc")]
 
 
 def find_config(mod: Mod, config: str | None, notes: Notes) -> str | None:
@@ -57,6 +58,8 @@ def find_config(mod: Mod, config: str | None, notes: Notes) -> str | None:
     short = [name.removeprefix(mod.folder) for name in present]
     if config is None:
         default = _default_config(mod, notes)
+        if mod.stock and mod.find(mod.folder + "info.json") not in mod.files:
+            default = _add_ons_config(mod, default, notes)
         if default is None and present:
             notes.warn(
                 f"No config is chosen, so each slot has its default. There is: {', '.join(short[:12])}."
@@ -71,6 +74,20 @@ def find_config(mod: Mod, config: str | None, notes: Notes) -> str | None:
         if path.is_file():
             return _adopt(mod, path)
     raise InputError(f'There is no config "{config}".{suggest(config, short)}', mod.path)
+
+
+def _add_ons_config(mod: Mod, default: str | None, notes: Notes) -> str | None:
+    """The stock car's default config has none of an add-on's parts, so the add-on's only config beats it."""
+    own = [name for name in configs_in(mod) if name in mod.files]
+    if not own or default in own:
+        return default
+    names = ", ".join(name.removeprefix(mod.folder) for name in own[:12])
+    if len(own) == 1:
+        notes.warn(f"No config is chosen, so the add-on's own is used: {names}.")
+        return own[0]
+    if default:
+        notes.warn(f"No config is chosen, so the stock car's default is used. The add-on has: {names}.")
+    return default
 
 
 def _adopt(mod: Mod, path: Path) -> str:

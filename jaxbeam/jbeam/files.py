@@ -51,6 +51,16 @@ def file_on_disk(path: Path) -> File:
     return File(path, path.stat().st_size)
 
 
+def on_disk(path: Path) -> Path:
+    """The path itself, or the zip that it goes on inside."""
+    archives = (above for above in path.parents if above.suffix.lower() == ".zip" and above.is_file())
+    return next(archives, path)
+
+
+def is_jbeam(name: str) -> bool:
+    return name.lower().endswith(".jbeam") and not posixpath.basename(name).startswith("._")
+
+
 def list_files(path: Path, notes: Notes) -> dict[str, File]:
     """Every file of a folder or a zip by its relative path, the shallowest first."""
     files: dict[str, File] = {}

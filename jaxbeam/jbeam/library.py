@@ -1,13 +1,14 @@
 """The parts that a vehicle can choose from."""
 
 import re
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from ..errors import InputError
+from .files import is_jbeam
 from .mod import Mod
 from .notes import Notes
+from .part_index import has_main_part
 from .schema import SCHEMAS
 from .syntax import Object, Place, place
 
@@ -17,8 +18,13 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?(\*/|\Z)", re.DOTALL)
 _DEFINED = re.compile(r"""(?<![\w.+-])([\w.+-]+)["']?\s*+[:=]?\s*+(?:\{|"(?:slotType|information)")""")
 
 
+def is_main(part: Object) -> bool:
+    kinds = part.get("slotType")
+    return "main" in (kinds if isinstance(kinds, list) else [kinds])
+
+
 class Library:
-    """The vehicle's own parts, then common ones. A common file is parsed only if a part may be in it."""
+    """The mod's own parts, then stock and common ones, whose files are parsed only if a part may be there."""
 
     def __init__(self, notes: Notes, mod: Mod | None = None) -> None:
         self.notes, self.mod = notes, mod
@@ -29,6 +35,15 @@ class Library:
         self._torn: dict[str, tuple[str, Place]] = {}  # by part, a section that stands outside its braces
         for name in mod.own if mod else ():
             self.add(self._parts_in(name))
+        if mod and not any(map(is_main, self.own.values())):
+            self._add_stock_main_parts(mod)
+
+    def _add_stock_main_parts(self, mod: Mod) -> None:
+        for file in filter(is_jbeam, mod.stock):
+            if has_main_part(mod.file(file)):
+                for name, part in self._parts_in(file).items():
+                    if isinstance(part, Object) and is_main(part):
+                        self.own.setdefault(name, part)
 
     def add(self, parts: Object) -> None:
         before: str | None = None
@@ -54,7 +69,8 @@ class Library:
     def find(self, name: str) -> Object | None:
         if name not in self.own and name not in self._common:
             self.notes.spend("part names", 1)
-            parts = (self._parts_in(file).get(name) for file in self._common_files_with(name))
+            files = self.mod.index.files_with(name) if self.mod else ()
+            parts = (self._parts_in(file).get(name) for file in files)
             self._common[name] = next((part for part in parts if isinstance(part, Object)), None)
             self._note_loss(name)
         return self.own[name] if name in self.own else self._common[name]
@@ -62,6 +78,8 @@ class Library:
     def _note_loss(self, name: str) -> None:
         """For a part that the vehicle asks for and its own files don't supply."""
         missing = self._common[name] is None
+        for error in self.mod.index.unreadable if self.mod and missing else ():
+            self.notes.warn(f"{error.message} The file is skipped.", Place(str(error.file)))
         for file, error in (self._cut_short | self.broken).items():
             # A file that is empty or was cut off has only its own name to show what it held.
             stem = PurePosixPath(file).stem
@@ -93,11 +111,6 @@ class Library:
 
     def _end_of_parts(self, file: str) -> int:
         return max((end for _, end in self._parts_in(file).spans.values()), default=0)
-
-    def _common_files_with(self, name: str) -> Iterable[str]:
-        if (mod := self.mod) is None:
-            return ()
-        return (file for file in mod.common if not name.isascii() or name in mod.source(file).text)
 
     def _parts_in(self, file: str) -> Object:
         if self.mod is None or file in self.broken:

@@ -9,13 +9,15 @@ from typing import Any
 from ..errors import InputError
 from ..formula import variable
 from ..suggestions import suggest
+from .add_ons import refuse_add_on_alone
 from .configs import Config, config_from, find_config
 from .library import Library
 from .loaded import Loaded
 from .lost_wheels import wheel_parts
 from .merging import merge_parts
-from .mod import Mod, open_mod
+from .mod import Mod
 from .notes import Notes
+from .opening import open_mod
 from .parts import fit_parts
 from .sections import vehicle_from_tables
 from .stand_in_wheels import mend_wheels
@@ -46,7 +48,7 @@ def load_vehicle(
         model, config = model.parent, config or model.name
     wanted = None if config is None else fspath(config)
     further = [common] if isinstance(common, str | PathLike) else common or []
-    mod = open_mod(model, wanted, [Path(one) for one in further], notes)
+    mod = open_mod(model, wanted, [Path(one) for one in further], None if game is None else Path(game), notes)
     mod = replace(mod, stand_in_wheels=stand_in_wheels)
     return load_mod(mod, find_config(mod, wanted, notes), with_dollars(variables), notes)
 
@@ -75,6 +77,7 @@ def _load(
     library: Library, config: Config, config_name: str | None, overrides: Mapping[str, float], notes: Notes
 ) -> Vehicle:
     mod = library.mod
+    refuse_add_on_alone(library, config)
     parts, vacant = fit_parts(library, config, notes)
     variables = collect_variables(parts, config, overrides, notes)
     scope = Scope(

@@ -1,18 +1,19 @@
-"""Finds a vehicle among a mod's files, and serves its parts."""
+"""A vehicle's files, from its mod and from what the mod is laid over."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from ..errors import InputError
 from . import limits
 from .edit import Editor
-from .files import File, file_on_disk, list_files
-from .notes import Notes
+from .files import File, file_on_disk
+from .part_index import PartIndex
 from .syntax import Array, Object, Place, Source, parse, place
 
 
@@ -28,9 +29,20 @@ class Mod:
     outside: dict[str, File] = field(default_factory=dict)
     companions: set[str] = field(default_factory=set)  # outside files that a reload could not find
     single: bool = False  # one .jbeam file rather than a folder
+    name: str = ""  # of the vehicle's folder in the game
+    game: Path | None = None
+    stock: tuple[str, ...] = ()  # the outside files that are in the folder of the same vehicle
     stand_in_wheels: bool = False  # whether missing stock wheels are made up
     sources: dict[str, Source] = field(default_factory=dict)  # the files read so far
     _roots: dict[Source, Object | Array] = field(default_factory=dict)
+    _indexes: dict[tuple[str, ...], PartIndex] = field(default_factory=dict)  # shared with edited copies
+
+    @cached_property
+    def index(self) -> PartIndex:
+        """Of the `common` files."""
+        if self.common not in self._indexes:
+            self._indexes[self.common] = PartIndex((name, self.file(name)) for name in self.common)
+        return self._indexes[self.common]
 
     def file(self, name: str) -> File:
         return self.files.get(name) or self.outside[name]
@@ -93,94 +105,3 @@ def _is_file_within(folder: Path, name: str) -> bool:
         return (folder / name).is_file() and (folder / name).resolve().is_relative_to(folder.resolve())
     except (OSError, ValueError):
         return False
-
-
-def open_mod(path: Path, config: str | None, common: Sequence[Path], notes: Notes) -> Mod:
-    """`config` serves to choose among several vehicles, as does a path that goes on inside a zip."""
-    inner = ""
-    if not path.exists():
-        archive = next((parent for parent in path.parents if parent.is_file()), None)
-        if archive is None or archive.suffix.lower() != ".zip":
-            raise InputError("No such file or folder. Give a .jbeam file, a vehicle folder or a zip.", path)
-        path, inner = archive, path.relative_to(archive).as_posix()
-    if path.is_file() and path.suffix.lower() != ".zip":
-        mod = Mod(path, {path.name: file_on_disk(path)}, "", (path.name,), (), single=True)
-    else:
-        mod = _vehicle_among(path, list_files(path, notes), inner, config)
-    sibling = path.resolve().parent / "common"
-    for source in common:
-        if not source.exists():
-            raise InputError("No such folder or zip of common parts.", source)
-        mod = _with_common(mod, list_files(source, notes))
-    if not common and path.is_dir() and sibling.parent.name.lower() == "vehicles" and sibling.is_dir():
-        mod = _with_common(mod, list_files(sibling, notes))
-        mod.companions.update(mod.outside)
-    _check_size(mod, mod.own, limits.VEHICLE_BYTES)
-    _check_size(mod, mod.common, limits.COMMON_BYTES)
-    return mod
-
-
-def _check_size(mod: Mod, names: Iterable[str], total: int) -> None:
-    files = [mod.file(name) for name in names]
-    for file in files:
-        if file.size > limits.FILE_BYTES:
-            limit = limits.FILE_BYTES // limits.MEGABYTE
-            raise InputError(f"The file is over the limit of {limit} MB.", file.label)
-    if sum(file.size for file in files) > total:
-        raise InputError(f"The .jbeam files are over the limit of {total // limits.MEGABYTE} MB.", mod.path)
-
-
-def _is_jbeam(name: str) -> bool:
-    return name.lower().endswith(".jbeam") and not posixpath.basename(name).startswith("._")
-
-
-def _is_common(name: str) -> bool:
-    return "common" in name.lower().split("/")[:-1]
-
-
-def _with_common(mod: Mod, files: Mapping[str, File]) -> Mod:
-    outside = {}
-    for name, file in files.items():
-        copy = mod.folder + "common/" + re.sub(r"(?i)^(.*/)?common/", "", name)
-        if copy not in mod.files and copy not in mod.outside:
-            outside[copy] = file
-    return replace(mod, outside=mod.outside | outside, common=(*mod.common, *filter(_is_jbeam, outside)))
-
-
-def _vehicle_among(path: Path, files: Mapping[str, File], inner: str, config: str | None) -> Mod:
-    jbeams = list(filter(_is_jbeam, files))
-    specific = [name for name in jbeams if not _is_common(name)]
-    if not specific:
-        found = "are only common parts" if jbeams else "is no .jbeam file"
-        raise InputError(f"There {found} here. Give a vehicle's folder or zip.", path)
-    pattern = r"[^/]+/" if path.resolve().name.lower() == "vehicles" else r"(?i)(.*/)?vehicles/[^/]+/"
-    folders = list(dict.fromkeys(match[0] for name in specific if (match := re.match(pattern, name))))
-    if not folders:
-        marks = [name for name in files if re.search(r"(?i)\.pc$|(^|/)info\.json$", name)]
-        shared = posixpath.commonpath([posixpath.dirname(name) for name in (*specific, *marks)])
-        folders = [shared + "/" if shared else ""]
-    folder = _choose(path, files, folders, inner, config)
-    common = sorted(filter(_is_common, jbeams), key=lambda name: not name.startswith(folder))
-    return Mod(path, files, folder, tuple(n for n in specific if n.startswith(folder)), tuple(common))
-
-
-def _choose(path: Path, files: Mapping[str, File], folders: list[str], inner: str, config: str | None) -> str:
-    chosen = [folder for folder in folders if not inner or f"/{folder}".endswith(f"/{inner}/")]
-    if len(chosen) > 1 and config:
-        ending = "/" + config.replace("\\", "/").removesuffix(".pc") + ".pc"
-        holders = [name for name in files if f"/{name}".endswith(ending)]
-        chosen = [folder for folder in chosen if any(name.startswith(folder) for name in holders)] or chosen
-    if len(chosen) > 1:  # the other folders may hold only add-ons for stock vehicles
-        chosen = [folder for folder in chosen if _has_main_part(files, folder)] or chosen
-    if len(chosen) != 1:
-        problem = "holds several vehicles" if chosen else f'has no vehicle "{inner}"'
-        options = ", ".join(f"{path}/{folder}".rstrip("/") for folder in chosen or folders)
-        raise InputError(f"The mod {problem}. Name one of: {options}.", path)
-    return chosen[0]
-
-
-def _has_main_part(files: Mapping[str, File], folder: str) -> bool:
-    texts = (
-        file.source().text for name, file in files.items() if name.startswith(folder) and _is_jbeam(name)
-    )
-    return any(re.search(r'slotType"?\s*[:=][\s\[]*"main"', text) for text in texts)

@@ -10,8 +10,9 @@ from typing import Any
 from ..errors import InputError
 from ..formula import Formula, apply, variables_of
 from ..suggestions import suggest
+from .add_ons import without_overridden
 from .changes import SECTIONS, Change, rows_of, with_changes
-from .files import File
+from .files import File, is_jbeam
 from .loaded import Loaded
 from .loading import load_mod
 from .lua_library import is_number
@@ -35,7 +36,16 @@ def write_back(
 
     `listener` is told of side effects: other configs that change, and sliders that no longer act.
     """
-    return _written_model(_source(vehicle), *_rewritten(vehicle, list(changes), variables, listener))
+    loaded = _source(vehicle)
+    written = _written_model(loaded, *_rewritten(vehicle, list(changes), variables, listener))
+    if listener and written.game:
+        listener.note(f"The written model needs the game's files: load it with --game {written.game}.")
+        if copies := [name for name in written.changed if name in loaded.mod.outside]:
+            listener.note(
+                f"Changed stock files come back as files of the mod, for this vehicle alone: "
+                f"{', '.join(copies)}. While the mod is active, they hide the game's updates to those parts."
+            )
+    return written
 
 
 def check_writable(vehicle: Vehicle, changes: Iterable[Change] = (), variables: Iterable[str] = ()) -> None:
@@ -149,12 +159,15 @@ def _written_model(loaded: Loaded, edited: Mod, config: str | None) -> WrittenMo
     for name, source in edited.sources.items():
         original = mod.source(name) if name in mod.files or name in mod.outside else None
         if original is None or original.text != source.text:
+            if name in mod.outside and is_jbeam(name):
+                source = without_overridden(mod, source)
             files[name] = source.text.encode("utf-8", errors="surrogateescape")
             diff += unified_diff(name, original, source)
     inputs = frozenset(file.path for file in (*mod.files.values(), *mod.outside.values()))
-    path = mod.own[0] if mod.single else mod.folder.rstrip("/") or "."
-    name = _name(edited, config)
-    return WrittenModel(files, diff, path, config and config.removeprefix(mod.folder), inputs, name)
+    alone = mod.single and sum(map(is_jbeam, files)) <= 1  # else a reload would miss the copies
+    path = mod.own[0] if alone else mod.folder.rstrip("/") or "."
+    name = mod.name if mod.stock else _name(edited, config)
+    return WrittenModel(files, diff, path, config and config.removeprefix(mod.folder), inputs, name, mod.game)
 
 
 def _name(mod: Mod, config: str | None) -> str:

@@ -17,6 +17,7 @@ from typing import IO
 from ..errors import InputError
 from ..staging import staging
 from .files import File
+from .game import refuse_inside
 from .strays import strays
 from .syntax import Source, printable
 
@@ -34,6 +35,7 @@ class WrittenModel:
     config: str | None
     inputs: frozenset[Path]
     vehicle: str = "vehicle"  # the name of its folder in the game
+    game: Path | None = None  # the game's folder, if the files are laid over it
 
     @property
     def diff(self) -> str:
@@ -127,6 +129,8 @@ class WrittenModel:
                 shutil.copyfileobj(stream, target)
 
     def _refuse_inputs(self, targets: list[Path]) -> None:
+        for target in targets:
+            refuse_inside(self.game, target)
         if existing := [target.resolve() for target in targets if target.exists()]:
             for clash in sorted({path.resolve() for path in self.inputs}.intersection(existing)):
                 raise InputError("This would overwrite an input. Choose another output folder.", clash)

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variables_of
-from jaxbeam.jbeam import Vehicle
+from jaxbeam.jbeam import Vehicle, game_folder, on_disk, refuse_inside
 
 from ... import telemetry
 from ...experiments.models import vehicle_of
@@ -62,9 +62,10 @@ def write_draft(
     model: ModelFile, data: Path, sheet: str | None, target: Path, units: Sequence[str] = ()
 ) -> tuple[str, list[str]]:
     """Saves a new study as `target`. Returns its text, and what the user still has to fill in."""
-    for path in (model.path, data):
+    for path in (on_disk(model.path), data):
         if not path.exists():
             raise InputError("There is no such file or folder.", path)
+    refuse_inside(game_folder(model.path, model.game), target)
     if target.exists() and target.stat().st_size:
         raise InputError("This study exists already. Choose another --out, or remove it.", target)
     folder = target.parent
