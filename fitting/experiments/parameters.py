@@ -148,8 +148,11 @@ class Parameters:
         if clash := sorted(own.keys() & fitted.keys()):
             raise InputError(f'{clash[0]} is set here but also fitted, by "{fitted[clash[0]].name}".')
         starts = {name: one.start * one.factor for name, one in fitted.items()}
+        declared = self._model.variables
         overrides = {
-            name: value for name, value in starts.items() if value != self._model.variables[name].value
+            name: value
+            for name, value in starts.items()
+            if value != declared[name].value or declared[name].follows_others
         }
         vehicle = self._model
         if overrides or own:

@@ -29,6 +29,7 @@ from .surfaces import build_surfaces
 
 SLOW_INTERVAL = 0.005  # s
 NO_LIMIT = 1e30  # in place of inf, so that arithmetic on all the parameters at once stays finite
+_MOST_CAUSES = 3  # warnings in one error
 
 
 class Assembly:
@@ -101,6 +102,13 @@ class Assembly:
         return Model(self.structure, jax.tree.unflatten(self._tree, leaves))
 
 
+def _no_nodes(vehicle: Vehicle) -> InputError:
+    """The load's warnings hold the cause, and no result follows that would show them."""
+    causes = sorted(vehicle.warnings, key=lambda text: "Missing parts: " not in text)[:_MOST_CAUSES]
+    advice = "\n".join(causes) or "Give the vehicle's folder, or a part with a nodes section."
+    return InputError(f"the model has no nodes. {advice}")
+
+
 def _check_nodes(reader: Reader) -> None:
     for row, mass, position in zip(reader.vehicle.nodes, reader.mass, reader.placed, strict=True):
         if not 0 < mass < np.inf or not np.isfinite(position).all():
@@ -129,7 +137,7 @@ def assemble(
     """`free` names the variables that `Assembly.bind` will set. The precision follows JAX's unless given."""
     settings = settings or Settings()
     if not vehicle.nodes:
-        raise InputError("the model has no nodes. Give the vehicle's folder, or a part with a nodes section.")
+        raise _no_nodes(vehicle)
     reader = Reader(vehicle, free)
     _check_nodes(reader)
     prepare_engine(len(vehicle.nodes) + len(vehicle.beams) + len(vehicle.triangles))

@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 
 from ..errors import InputError
+from ..jbeam.values import FUEL
 from ..jbeam.vehicle import Row
 from ..physics.fire import FireParams, FireRows
 from .columns import Reader, column, names_in
@@ -60,4 +61,10 @@ def build_fire(
         game_rules=game,
     )
     base_temperature = column([ABSOLUTE_ZERO if base is None else base for base in bases])
-    return layout, reader.group(FireParams, "nodes", rows, base_temperature=base_temperature)
+    specific_heat = reader.read("nodes", rows, "specHeat")
+    for number, (node, row) in enumerate(zip(nodes, rows, strict=True)):
+        if FUEL in row.values:  # the heat capacity is that of the nodeWeight alone
+            specific_heat[number] *= reader.value("nodes", row, "nodeWeight") / reader.mass[node]
+    return layout, reader.group(
+        FireParams, "nodes", rows, base_temperature=base_temperature, specific_heat=specific_heat
+    )

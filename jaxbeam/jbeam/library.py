@@ -46,6 +46,13 @@ class Library:
                         self.own.setdefault(name, part)
 
     def add(self, parts: Object) -> None:
+        for name, (start, _) in parts.overwritten or ():
+            if parts.source and isinstance(parts.get(name), Object):
+                first, last = parts.source.place(start), place(parts, name)
+                message = (
+                    f'The part "{name}" is given on lines {first.line} and {last.line}. The last counts.'
+                )
+                self.notes.warn(message, first)
         before: str | None = None
         for name, part in parts.items():
             if not isinstance(part, Object):

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..formula import variable
 from ..suggestions import suggest
 from .add_ons import refuse_add_on_alone
 from .configs import Config, config_from, find_config
@@ -21,7 +20,6 @@ from .opening import open_mod
 from .parts import fit_parts
 from .sections import vehicle_from_tables
 from .stand_in_wheels import mend_wheels
-from .substitution import Scope, merged_components
 from .syntax import as_parsed, place
 from .variables import collect_variables, with_dollars
 from .vehicle import Vehicle
@@ -79,18 +77,12 @@ def _load(
     mod = library.mod
     refuse_add_on_alone(library, config)
     parts, vacant = fit_parts(library, config, notes)
-    variables = collect_variables(parts, config, overrides, notes)
-    scope = Scope(
-        {name: variable(name, declared.value) for name, declared in variables.values.items()},
-        merged_components((fitted.part.get("components") for fitted in parts), notes),
-        notes,
-        mod.included if mod else None,
-    )
     vacant = wheel_parts(vacant)
-    merged = merge_parts([*parts, *vacant], scope, notes)
+    variables = collect_variables([*parts, *vacant], config, overrides, notes, mod.included if mod else None)
+    merged = merge_parts([*parts, *vacant], variables.scopes, notes)
     of_wheels = mend_wheels(merged, vacant, config.parts, stand_in=bool(mod and mod.stand_in_wheels))
     vehicle = vehicle_from_tables(merged, notes)
-    in_use = {n: v for n, v in variables.values.items() if n in variables.declarations or n in scope.used}
+    in_use = variables.in_use()
     for name in overrides:
         if name not in in_use:
             message = f'No fitted part uses the variable "{name}".{suggest(name, in_use)}'

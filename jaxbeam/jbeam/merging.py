@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InputError
+from .fuel import Tank, fuel_tanks
 from .notes import Notes
 from .parts import Fitted, slot_options
 from .rows import as_number
 from .schema import SCHEMAS
+from .scopes import Scopes
 from .spelling import note_keys, note_option, note_section
 from .substitution import Scope
 from .syntax import Array, Object, place
@@ -22,24 +24,23 @@ _DEFAULTS = ("beamSpring", "beamDamp", "beamDeform", "beamStrength", "nodeWeight
 class Merged:
     tables: dict[str, Table]
     defaults: dict[str, float]
+    tanks: dict[str, Tank]
     options: dict[Fitted | None, dict[str, Any]]  # the slot options that reach each part
 
 
-def merge_parts(parts: Sequence[Fitted], root: Scope, notes: Notes) -> Merged:
-    scopes: dict[Fitted | None, Scope] = {None: root}
+def merge_parts(parts: Sequence[Fitted], scopes: Scopes, notes: Notes) -> Merged:
     inherited: dict[Fitted | None, dict[str, Any]] = {None: {}}
     for fitted in parts:
-        scope, options = scopes[fitted.parent], inherited[fitted.parent]
+        scope, options = scopes[fitted], inherited[fitted.parent]
         if slot := fitted.slot:
-            scope = scope.extended(slot.values.get("variables"), slot.place("variables"))
             own = {key: scope.substitute(value, slot.place(key)) for key, value in slot_options(slot).items()}
             options = options | {key: value for key, value in own.items() if value is not None}
-        scopes[fitted], inherited[fitted] = scope, options
+        inherited[fitted] = options
         notes.spend("values", len(options) + len(fitted.part))
     scalars: dict[str, Any] = {}
     for fitted in parts:
         scalars.update(_scalars(fitted.part, scopes[fitted], notes))
-    tables = {name: Table(name, notes, scalars, root.include) for name in SCHEMAS}
+    tables = {name: Table(name, notes, scalars, scopes[None].include) for name in SCHEMAS}
     for fitted in parts:
         for name in filter(tables.__contains__, fitted.part):
             section = scopes[fitted].substitute(fitted.part[name], place(fitted.part, name))
@@ -52,7 +53,8 @@ def merge_parts(parts: Sequence[Fitted], root: Scope, notes: Notes) -> Merged:
     for table in tables.values():
         note_keys(table, scalars, notes)
     numbers = {key: as_number(scalars.get(key)) for key in _DEFAULTS}
-    return Merged(tables, {key: value for key, value in numbers.items() if value is not None}, inherited)
+    defaults = {key: value for key, value in numbers.items() if value is not None}
+    return Merged(tables, defaults, fuel_tanks(tables["energyStorage"], parts, scopes), inherited)
 
 
 def _scalars(part: Object, scope: Scope, notes: Notes) -> dict[str, Any]:

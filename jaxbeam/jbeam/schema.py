@@ -97,6 +97,10 @@ SCHEMAS = {
     "camerasInternal": Schema(_words("x y z"), texts=_words("type id1 id2 id4 id5 id6 id7 id8"))
     | NODE
     | BEAM,
+    "energyStorage": Schema(
+        _words("fuelCapacity startingFuelCapacity fuelLiquidDensity"),
+        texts=_words("type name energyType fuel"),
+    ),
     "refNodes": Schema(texts=_words("ref back left up leftCorner rightCorner")),
 }
 # Real keys that change nothing here. Knowing them keeps them from being taken for misspellings.

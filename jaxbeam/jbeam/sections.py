@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import InputError
 from ..keys import POSITION_KEYS
 from . import limits
+from .fuel import with_fuel
 from .merging import Merged
 from .notes import Notes
 from .placement import TRANSFORM_KEY, placed, transform_vector
@@ -21,7 +22,7 @@ from .wheels import build_wheel
 
 def vehicle_from_tables(merged: Merged, notes: Notes) -> Vehicle:
     sections = _Sections(merged, notes)
-    nodes = dict(sections.nodes)
+    nodes = with_fuel(sections.nodes, merged.tanks, notes)
     beams = [*sections.beams(), *(_with(row, beamType="HYDRO") for row in sections.rows("hydros"))]
     triangles = [
         *sections.rows("triangles"),

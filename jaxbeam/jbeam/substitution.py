@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import InputError
@@ -15,28 +15,14 @@ from .syntax import Array, Object, Place, as_parsed, place
 from .tables import Include, csv_rows
 
 
-def merged_components(trees: Iterable[Any], notes: Notes) -> Object:
-    """A deep merge, in which later trees win."""
-    result = Object()
-    for tree in trees:
-        if isinstance(tree, Object):
-            _merge(result, tree, notes)
-    return result
+class ScopedText(str):
+    """An expression in a component, with the scope of the part that declares it."""
+
+    __slots__ = ("scope",)
+    scope: Scope
 
 
-def _merge(target: Object, tree: Object, notes: Notes) -> None:
-    notes.spend("substitutions", len(tree))
-    for key, value in tree.items():
-        if isinstance(value, Object):
-            if not isinstance(target.get(key), Object):
-                target[key] = Object(value.source, value.start)
-                target[key].spans = value.spans
-            _merge(target[key], value, notes)
-        else:
-            target[key] = value
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scope:
     """The variables that one part sees."""
 
@@ -45,14 +31,6 @@ class Scope:
     notes: Notes
     include: Include | None
     used: set[str] = field(default_factory=set)
-
-    def extended(self, variables: Any, where: Place) -> Scope:
-        """The scope inside a slot that has `variables` of its own."""
-        if not isinstance(variables, Object):
-            return self
-        self.notes.spend("values", len(self.variables))
-        own = {name: self.substitute(value, where) for name, value in variables.items()}
-        return replace(self, variables={**self.variables, **own})
 
     def substitute(self, value: Any, where: Place, depth: int = 0) -> Any:
         """A copy that keeps the spans of the original. Nil is None in a list, and absent in an object."""
@@ -87,6 +65,8 @@ class Scope:
         return self.components if name == "$components" else self.variables.get(name)
 
     def _text(self, text: str, where: Place, depth: int) -> Any:
+        if isinstance(text, ScopedText):
+            return text.scope._text(str(text), where, depth)
         self.notes.spend("substitutions", 1 + len(text) // 4, where)
         if depth > limits.NESTING:
             raise InputError(f"{text[:60]} refers to itself, or is nested past the limit.", *where)

@@ -57,6 +57,7 @@ class Variable:
     maximum: float
     unit: str = ""
     title: str = ""
+    follows_others: bool = False  # until it is given a value of its own
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,12 @@ def test_a_sliding_node_slows_by_its_friction_keys(level, name):
 
 @pytest.mark.parametrize(
     ("ground", "curve"),
-    [("ICE", (0.4, 0.2, 0.2, 1.75, 0)), ("asphalt_wet", (0.8, 0.5, 3)), ("Mud", (0.6, 0.4, 6, 1.75, 0.01))],
+    [
+        ("ICE", (0.4, 0.2, 0.2, 1.75, 0)),
+        ("asphalt_wet", (0.8, 0.5, 3)),
+        ("Mud", (0.6, 0.4, 6, 1.75, 0.01)),
+        ("DIRT_DUSTY", (0.75, 0.65, 2, 1.75, 0.004)),
+    ],
 )
 def test_the_ground_model_sets_the_friction(ground, curve):
     trace = run(on_earth(YARD, ground=ground), 2, velocity={"plain": (8, 0, 0)})
