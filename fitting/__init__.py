@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .result import Result as Result
     from .study.schema import *  # noqa: F403
     from .telemetry.channels import read_log as read_log
+    from .workflows.apply.command import apply as apply
     from .workflows.coastdown.study import coastdown as coastdown
     from .workflows.dyno.study import dyno as dyno
     from .workflows.fit import fit as fit
@@ -22,6 +23,7 @@ _MODULES = {
     "optimize": "workflows.optimize",
     "simulate": "workflows.simulate",
     "dyno": "workflows.dyno.study",
+    "apply": "workflows.apply.command",
     "coastdown": "workflows.coastdown.study",
     "read_log": "telemetry.channels",
     "load_study": "experiments.loading",

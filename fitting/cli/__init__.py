@@ -10,6 +10,7 @@ import typer
 
 from jaxbeam.errors import InputError, SimulationError
 
+from .apply import apply
 from .demo import demo
 from .files import init, inspect
 from .interrupts import persistent_ctrl_c
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, dyno, coastdown, fit, optimize, simulate, inspect, init):
+for command in (demo, dyno, apply, coastdown, fit, optimize, simulate, inspect, init):
     app.command(cls=EachFlagOnce)(command)
 
 

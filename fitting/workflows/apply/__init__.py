@@ -1,0 +1,1 @@
+"""`jaxbeam apply`: a damper from the dyno, put into a mod."""
