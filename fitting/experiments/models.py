@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from jaxbeam.jbeam import Vehicle, load_vehicle, on_disk, with_dollars
+from jaxbeam.jbeam.cargo import with_cargo
 
 from ..messages import Messages
 from ..study.schema import ModelFile, Study
@@ -12,8 +13,8 @@ _MOST_WARNINGS = 5  # a real mod can have hundreds
 
 
 def vehicle_of(model: ModelFile) -> Vehicle:
-    """The keys of [model] are the keywords of `load_vehicle`."""
-    return load_vehicle(**{key: getattr(model, key) for key in ModelFile.model_fields})
+    """The keys of [model] are the keywords of `load_vehicle`. Cargo is put on later, and never written."""
+    return load_vehicle(**{key: getattr(model, key) for key in ModelFile.model_fields if key != "cargo"})
 
 
 def load_model(
@@ -47,6 +48,8 @@ def load_objects(
     objects = []
     for index, body in enumerate(study.objects):
         vehicle = load_model(study, body, {}, "object", index, whole=whole)
+        with study.source.at("object", index, "cargo"):
+            vehicle = with_cargo(vehicle, body.cargo)
         pass_on_warnings(vehicle, messages)
         objects.append((body.name, vehicle, body.position))
     return objects

@@ -20,12 +20,14 @@ from jaxbeam.jbeam import (
     with_dollars,
     write_back,
 )
+from jaxbeam.jbeam.cargo import with_cargo
 
 from ..messages import Messages
 from ..solvers.space import Unknown
 from ..study.checks import MAX_PARAMETERS, SECTIONS
 from ..study.schema import Parameter, Study
 from ..study.selectors import label
+from .cargo import cargo_of, check_in_force
 from .models import load_model, load_objects, pass_on_warnings
 from .step_limit import StepLimit, judged_step
 from .targets import Free, for_constant, for_rows, for_variable
@@ -47,8 +49,10 @@ class Parameters:
         self._model = load_model(study, study.model, {}, "model", whole=self._whole) if study.model else None
         if self._model:
             pass_on_warnings(self._model, messages)
+            with study.source.at("model", "cargo"):
+                self._with_cargo(self._model, cargo_of(study, None))
         self._objects = load_objects(study, messages, self._whole)
-        self._scenes: dict[tuple[tuple[str, float], ...], Vehicle | None] = {}
+        self._scenes: dict[tuple[frozenset[tuple[str, float]], ...], Vehicle | None] = {}
         self._free: dict[int, list[Free]] = {}  # by the parameter's position in the study
         for index, parameter in enumerate(study.parameters):
             if not _is_constant(parameter):
@@ -102,11 +106,13 @@ class Parameters:
     def vehicle(self, experiment: int | None) -> Vehicle | None:
         """That experiment's scene, or the model's own, with each fitted value a variable at its start."""
         own = {} if experiment is None else with_dollars(self._study.experiments[experiment].variables)
-        if (key := tuple(sorted(own.items()))) not in self._scenes:
-            with self._study.source.at(
-                *(() if experiment is None else ("experiment", experiment, "variables"))
-            ):
+        cargo = cargo_of(self._study, experiment)
+        if (key := (frozenset(own.items()), frozenset(cargo.items()))) not in self._scenes:
+            table: tuple[str | int, ...] = ("model",) if experiment is None else ("experiment", experiment)
+            with self._study.source.at(*(() if experiment is None else (*table, "variables"))):
                 vehicle = self._with_variables(own)
+            with self._study.source.at(*table, "cargo"):
+                vehicle = self._with_cargo(vehicle, cargo)
             if self._objects:
                 from jaxbeam.scene import combine
 
@@ -134,7 +140,19 @@ class Parameters:
             raise InputError("only values of the [model] can be fitted, not those of an [[object]].")
         if parameter.variable is not None:
             return [for_variable(parameter, self._model, messages)]
-        return for_rows(parameter, self._model, messages)
+        found = for_rows(parameter, self._model, messages)
+        if self._whole:
+            check_in_force(self._study, self._model, found, messages)
+        return found
+
+    def _with_cargo(self, vehicle: Vehicle | None, cargo: Mapping[str, float]) -> Vehicle | None:
+        if vehicle is None:
+            if cargo:
+                raise InputError("cargo belongs to a model, and the study has no [model].")
+            return None
+        loaded = with_cargo(vehicle, cargo)
+        self._messages.warn(*(text for text in loaded.warnings if text not in vehicle.warnings))
+        return loaded
 
     def _variables(self) -> dict[str, Free]:
         return {one.alias: one for one in self.free if one.alias and one.alias.startswith("$")}

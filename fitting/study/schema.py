@@ -57,6 +57,7 @@ class ModelFile(Table):
     game: Path | None = None
     stand_in_wheels: bool = False
     variables: dict[str, float] = {}
+    cargo: dict[str, float] = {}  # kg, by cargoGroup
 
     @property
     def common_paths(self) -> list[Path]:
@@ -186,6 +187,7 @@ class Experiment(Table):
     bin_width: Positive | None = None  # m/s; with `table`, each row is a speed bin
     coasts: list[tuple[float, float]] = []  # coastdown: the parts to compare, each from its own start speed
     variables: dict[str, float] = {}  # this run's own, such as a load
+    cargo: dict[str, float] = {}  # kg, by cargoGroup, on top of the model's
     inputs: list[Input] = Field(default=[], alias="input")
     sensors: list[Sensor] = Field(default=[], alias="sensor")
     initial: list[Initial] = []

@@ -32,6 +32,9 @@ class Schema:
 
 
 _ACTUATION = frozenset(name for name, key in KEYS["beams"].items() if key.types == ("HYDRO",))
+CARGO_FUNCTIONS = {
+    key: f"{key}Function" for key in ("beamLongBound", "beamShortBound", "beamLimitSpring", "beamLimitDamp")
+}
 NODE = Schema(
     frozenset(KEYS["nodes"]).difference(POSITION_KEYS) | _words("treadCoef softnessCoef vaporPoint"),
     _words("fixed collision staticCollision selfCollision"),
@@ -40,7 +43,7 @@ NODE = Schema(
 BEAM = Schema(
     frozenset(KEYS["beams"]) - _ACTUATION | {"breakGroupType"},
     _words("disableTriangleBreaking"),
-    _words("beamType name tag breakGroup containerBeam id3"),
+    _words("beamType name tag breakGroup containerBeam id3 cargoGroup").union(CARGO_FUNCTIONS.values()),
     ("id1", "id2"),
 )
 _HYDRO = Schema(_ACTUATION | {"autoCenterRate"}, texts=_words("inputSource"))

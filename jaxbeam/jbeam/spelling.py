@@ -10,7 +10,7 @@ from .schema import SCHEMAS, UNSIMULATED_KEYS
 from .syntax import Place
 from .tables import Table
 
-_CLOSE = 0.85  # high enough that beamLongBoundFunction is not taken for beamLongBound
+_CLOSE = 0.85  # high enough that nodeWeightFunction is not taken for nodeWeight
 _ANY_SECTION = frozenset().union(*(schema.keys for schema in SCHEMAS.values()))
 _LOADER_KEYS = ("disable", "optional", "disableSection")
 _OLD_WHEELS = ("wheels", "monoHubWheels")
@@ -48,5 +48,8 @@ def _ignore(label: str, key: str, known: frozenset[str], where: Place, notes: No
     if key in UNSIMULATED_KEYS or key in _ANY_SECTION or len(notes.ignored) > 2 * limits.WARNINGS:
         return
     prefix = "scale" if key.lower().startswith("scale") else ""
-    if not key.endswith("Function") and (match := nearest(key[len(prefix) :], sorted(known), _CLOSE)):
+    # Another key's function of the load may be real, however like one of ours it is spelt.
+    if key.endswith("Function") and key.removesuffix("Function") in _ANY_SECTION:
+        return
+    if match := nearest(key[len(prefix) :], sorted(known), _CLOSE):
         notes.warn(f'"{key}" is unknown and has no effect. Did you mean "{prefix}{match}"?', where)

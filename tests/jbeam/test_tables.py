@@ -152,9 +152,14 @@ def test_related_sections():
 
 
 def test_ignored_and_misspelt_keys():
-    keys = {"beamLongBoundFunction": "=0.1*$load", "cargoGroup": "roof", "beamDampRebond": 5, "BeamSpring": 1}
+    keys = {
+        "beamLimitDampReboundFunction": "=$load",
+        "deformGroup": "roof",
+        "beamDampRebond": 5,
+        "BeamSpring": 1,
+    }
     vehicle = load(beams=[BEAMS, [*PAIR, keys]], flexbodies=[["mesh"], ["$=nonsense("]], Triangles=[])
-    assert {"flexbodies", "beams.beamLongBoundFunction", "beams.cargoGroup"} <= set(vehicle.ignored)
+    assert {"flexbodies", "beams.beamLimitDampReboundFunction", "beams.deformGroup"} <= set(vehicle.ignored)
     suggested = sorted(warning.split("Did you mean ")[1] for warning in vehicle.warnings)
     assert suggested == ['"beamDampRebound"?', '"beamSpring"?', '"triangles"?']
 

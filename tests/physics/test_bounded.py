@@ -216,7 +216,7 @@ def test_the_example_hydraulic_bump_stop(examples):
     assert_allclose(stop, [0, -0.5 * (15000 * 0.035 + 15000), -750 - 15000, -750 + 1000, 0], atol=1e-6)
 
 
-def test_cargo_functions_load_and_leave_the_plain_keys_in_force(examples):
+def test_with_no_cargo_stated_the_plain_keys_are_in_force(examples):
     assert_allclose(law(examples, "cargo", [0.5, 2.5]), [0, 15000 * 2.5])
 
 

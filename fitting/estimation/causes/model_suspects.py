@@ -12,8 +12,10 @@ import numpy as np
 from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.formula import variables_of
 from jaxbeam.jbeam import Row, Vehicle, applies, rows_of, value_of
+from jaxbeam.jbeam.cargo import set_by_cargo
 
 from ...devices import precise
+from ...experiments.cargo import cargo_of
 from ...experiments.least_squares import differences
 from ...experiments.models import load_model
 from ...experiments.parameters import Parameters
@@ -127,6 +129,7 @@ def _candidates(
     taken = {(row.section, row.index, row.key) for one in parameters.free for row in one.rows}
     set_elsewhere = {one.alias for one in parameters.free if one.alias}
     set_elsewhere |= {"$" + name.removeprefix("$") for run in study.experiments for name in run.variables}
+    loaded = {group for run in range(len(study.experiments)) for group in cargo_of(study, run)}
 
     def for_key(section: str, key: str) -> Iterator[Parameter]:
         rows, groups = rows_of(model, section), defaultdict(list)
@@ -135,6 +138,7 @@ def _candidates(
             if (
                 (key in row.values or key in _ALWAYS_IN_FORCE)
                 and applies(section, row, key)
+                and key not in set_by_cargo(row, loaded)
                 and (sensed is None or index in sensed)
                 and not (row.wheel or row.values.get("fixed") or (section, index, key) in taken)
                 and value is not None
