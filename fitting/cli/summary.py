@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from jaxbeam.jbeam import about_wheels
+
 from ..messages import logger
 from ..result import Result
 from ..result.settings import SettingsResult
@@ -35,6 +37,8 @@ def show_result(result: Result, truth: Mapping[str, float]) -> None:
         show()
         show(result.paste)
     show()
+    for warning in about_wheels(result.warnings):  # again, as the first time has scrolled away
+        show(warning, "yellow")
     if result.model is not None and result.folder is not None:
         config = f" with the config {result.model.config}" if result.model.config else ""
         show(f"Model: {result.folder / 'model' / result.model.path}{config}")

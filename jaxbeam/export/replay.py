@@ -18,3 +18,4 @@ class Replay:
     beam_force: np.ndarray  # (frames, beams) N, tension positive
     temperature: np.ndarray | None = None  # (frames, nodes) °C
     ground: bool = False  # whether the plane z = 0 is solid
+    warnings: Sequence[str] = ()  # shown above the picture

@@ -30,7 +30,9 @@ def replay_page(replay: Replay, title: str = "Replay") -> str:
 
 def viewer_element(replay: Replay) -> Markup:
     """One viewer with its data. The page must also hold `viewer_assets()`, once, after the last of them."""
-    return Markup(_templates.get_template("viewer.html").render(scene=_scene(replay)))
+    return Markup(
+        _templates.get_template("viewer.html").render(scene=_scene(replay), warnings=replay.warnings)
+    )
 
 
 def viewer_assets() -> Markup:

@@ -4,6 +4,7 @@ from .changes import SECTIONS, Change, Section, remembering, rows_of, with_chang
 from .files import file_on_disk, on_disk
 from .game import game_folder, open_game, refuse_inside
 from .loading import load_vehicle
+from .lost_wheels import about_wheels
 from .syntax import read
 from .values import applies, beam_type, value_of
 from .variables import with_dollars
@@ -19,6 +20,7 @@ __all__ = [
     "Section",
     "Vehicle",
     "WrittenModel",
+    "about_wheels",
     "applies",
     "beam_type",
     "check_writable",

@@ -78,6 +78,11 @@ class _Car:
         self.at = {name: np.array([float(n[key]) for key in POSITION_KEYS]) for name, n in nodes.items()}
         self.mass = {name: self._value("nodes", node, "nodeWeight") for name, node in nodes.items()}
         self.body = np.array(list(self.at.values())).reshape(-1, 3)
+        solid = [name for name, node in nodes.items() if node.get("collision", True)]
+        self.floor = min((self.at[name][2] for name in solid), default=np.inf)
+        whole = {wheel.name for wheel in bare.wheels if wheel.tyre_nodes} - {wheel.name for wheel in lost}
+        radii = (float(wheel.row.values.get("radius", 0)) for wheel in bare.wheels if wheel.name in whole)
+        self.other_radius = max(radii, default=0.0)
         self.load = max(sum(self.mass.values()) / max(count, 2), 1.0)
         self.lateral = 0  # the axis that runs across the car
         if bare.ref_nodes:
@@ -113,7 +118,7 @@ class _Car:
         names = [part.name for part in wheel.missing]
         names += [tyre for name in names for tyre in tyre_chosen_for(name, axle_of(wheel.name), choices)]
         own = {key: value for key, value in wheel.entry.values.items() if value not in ("", False)}
-        least_radius = height - self.body[:, 2].min() + _CLEARANCE
+        least_radius = max(float(height - self.floor) + _CLEARANCE, self.other_radius)
         size = choose_size([*names, *map(slot_name, wheel.missing)], own, self.load, least_radius)
         new = [name for name in positions if name not in self.at]
         self.at |= {name: np.array(positions[name], float) for name in new}
@@ -174,7 +179,8 @@ class _Car:
             }
         inner = None
         if len(upright):
-            inner = (upright.min(axis=0) + upright.max(axis=0)) / 2
+            inner = np.median(upright, axis=0)  # a steering arm must not pull it along
+            inner[2] = (upright[:, 2].min() + upright[:, 2].max()) / 2
             inner[self.lateral] = upright[:, self.lateral].mean() - side * _AXLE_LENGTH / 4
         for options in (self.merged.options[part] for part in wheel.missing):
             if len(self.body) and any(

@@ -20,7 +20,7 @@ from .mod import Mod
 from .notes import Notes
 from .side_effects import Listener, tell_side_effects
 from .variables import with_dollars
-from .vehicle import Vehicle
+from .vehicle import STAND_IN_PART, Vehicle
 from .write_rows import GENERATED_TOLERANCE, assignments, edit_rows, shared_row_error
 from .write_variables import write_variables
 from .written import WrittenModel, unified_diff
@@ -136,6 +136,8 @@ def _difference(reloaded: Vehicle, wanted: Vehicle) -> InputError | None:
         return InputError("Writing these values would add or remove rows. Fix the model's warnings first.")
     for section in SECTIONS:
         for got, row in zip(rows_of(reloaded, section), rows_of(wanted, section), strict=True):
+            if row.part == STAND_IN_PART:  # sized anew on each load
+                continue
             tolerance = GENERATED_TOLERANCE if row.wheel else 1e-10
             for key in () if got.values == row.values else sorted({*got.values, *row.values}):
                 if not _is_close(got.values.get(key), row.values.get(key), tolerance):

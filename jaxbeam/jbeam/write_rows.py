@@ -16,7 +16,7 @@ from .rows import as_number
 from .syntax import Array, Object, Source
 from .tables import Entry, Table
 from .values import value_of
-from .vehicle import Row, Vehicle
+from .vehicle import STAND_IN_PART, Row, Vehicle
 from .write_expressions import keeping_expression
 
 # Generated rows that share a wheel key may each have been rounded on their own.
@@ -83,6 +83,11 @@ def _spot(container: Object | Array, key: str) -> _Spot:
 
 def _as_written(section: str, row: Row, key: str) -> Iterator[Assignment]:
     entry = row.origin
+    if row.part == STAND_IN_PART:
+        raise InputError(
+            f'"{key}" of {describe(row)} can\'t be fitted or written: it belongs to a stand-in wheel. '
+            "Leave it out of the selection, or give the game's folder with --game."
+        )
     if entry is None:
         raise InputError(f"{describe(row)} was built in code, so there is no file to write it to.")
     value = float(row.values[key])

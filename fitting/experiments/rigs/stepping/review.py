@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbeam.analysis import Watchdog
 from jaxbeam.export import Replay
-from jaxbeam.jbeam import Vehicle
+from jaxbeam.jbeam import Vehicle, about_wheels
 from jaxbeam.model import Model, State
 from jaxbeam.stepper import Loads
 
@@ -140,4 +140,5 @@ def _replay(vehicle: Vehicle, model: Model, frames: list[tuple[float, State, np.
         beam_force=np.array([tension for _, _, tension in frames]),
         temperature=temperature,
         ground=ground is not None and ground.slope is None,
+        warnings=about_wheels(vehicle.warnings),
     )
