@@ -23,18 +23,20 @@ def inspect(
     **sources: Any,
 ) -> None:
     """Show how a model or a log is read, and what is in it."""
+    from jaxbeam.jbeam import on_disk
+
     from .. import telemetry
     from ..messages import logger
     from ..result import strict
     from .terminal import show
 
-    if not path.exists():
+    if not on_disk(path).exists():
         raise InputError("There is no such file or folder.", path)
     if path.suffix.lower() == ".toml":
         raise InputError(
             "This is a study. Inspect its model or its data, or run it with jaxbeam simulate.", path
         )
-    if telemetry.is_telemetry(path):
+    if telemetry.is_telemetry(on_disk(path)):
         log = telemetry.read(path, sheet)
         facts = telemetry.summarize(log)
         if not as_json:

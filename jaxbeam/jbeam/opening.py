@@ -58,7 +58,7 @@ def _name(mod: Mod, config: str | None, game: Game | None) -> str:
         return name
     if name.lower() in game.vehicles:
         return name.lower()
-    if place.parent.name.lower() == "vehicles" or any(has_main_part(mod.files[one]) for one in mod.own):
+    if place.parent.name.lower() == "vehicles":
         return name
     models = _models_named(mod.path, mod.files, config, game)
     return models[0] if len(models) == 1 else name

@@ -85,3 +85,8 @@ def test_no_output_goes_into_the_games_folder(game, capsys, arguments):
 def test_a_drafted_study_remembers_the_game(game, capsys):
     command(capsys, "init", "strut.zip/vehicles/clubman", "stroke.csv", "--game", game, "--out", "draft")
     assert 'game = "../game"' in Path("draft/study.toml").read_text()
+
+
+def test_inspect_takes_a_vehicle_inside_a_zip(game, capsys):
+    status, _, errors = command(capsys, "inspect", "strut.zip/vehicles/clubman", "--config", "sport")
+    assert (status, "add-on" in errors) == (2, True)
