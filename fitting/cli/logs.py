@@ -147,6 +147,13 @@ def coastdown(
             metavar="GROUP", help="The triangles to scale, by group, name or part.  [default: all but tyres]"
         ),
     ] = None,
+    plate_coefficient: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VALUE|fit",
+            help="With --model: the game's, or fit it instead of dragCoef.  [default: 1.2]",
+        ),
+    ] = None,
     loss: Loss = None,
     sheet: Sheet = None,
     out: Out = None,

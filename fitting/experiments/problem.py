@@ -31,6 +31,7 @@ from .loading import open_study
 from .measurements import read_measurements
 from .memory import check_memory
 from .parameters import Parameters
+from .plate import PLATE, plate_coefficient
 from .targets import with_aliases
 from .trials import build_trials
 
@@ -225,8 +226,10 @@ class Problem:
             if (vehicle := self.parameters.vehicle(index)) is None:
                 raise self.study.source.error("The study has no [model].")
             stated = self.study.simulation.model_dump(exclude={"precision"}, exclude_none=True)
+            starts = with_aliases(self.parameters.free, {})
+            stated[PLATE] = plate_coefficient(self.study.simulation, starts)
             settings = Settings(**stated) if index is None else settings_of(self.trials[index].setup, vehicle)
-            self._assemblies[experiment] = assemble(vehicle, settings, with_aliases(self.parameters.free, {}))
+            self._assemblies[experiment] = assemble(vehicle, settings, starts)
             self.messages.warn(*self._assemblies[experiment].warnings)
         return self._assemblies[experiment]
 

@@ -96,6 +96,10 @@ def for_constant(parameter: Parameter, offered: Sequence[Unknown]) -> Free:
     if not matches:
         key = parameter.key or ""
         sections = [section for section in SECTIONS if key in keys.KEYS.get(section, ())]
+        if key == "plate_coefficient":
+            raise InputError(
+                f"{key} needs a [model] with triangles, in an experiment that moves it through air."
+            )
         if sections or not offered:
             rows = f'{(sections or ["beams"])[0]} = "*"'
             raise InputError(f"say which rows {key} belongs to, such as {rows}.")

@@ -40,7 +40,7 @@ def estimates_table(estimates: Mapping[str, Estimate], heading: str = "Parameter
             name,
             *_figures(estimate),
             _relative_width(estimate),
-            _STATUSES[estimate.status],
+            None if _is_held(estimate) else _STATUSES[estimate.status],
             estimate.start,
             None if estimate.bounds == (-math.inf, math.inf) else span(estimate.bounds),
             estimate.reason or ("" if name in estimate.target.split() else estimate.target),
@@ -71,11 +71,22 @@ def brief_table(estimates: Mapping[str, Estimate], heading: str, truth: Mapping[
 
 def _figures(estimate: Estimate) -> list[Cell]:
     digits = digits_for(estimate.value, estimate.interval)
-    return [readable(estimate.value, digits), printed_unit(estimate.unit), limits(estimate.interval, digits)]
+    interval = "held" if _is_held(estimate) else limits(estimate.interval, digits)
+    return [readable(estimate.value, digits), printed_unit(estimate.unit), interval]
+
+
+def _is_held(estimate: Estimate) -> bool:
+    """Whether it is a derived figure that no fitted value moves, such as a stated f1."""
+    return estimate.start is None and estimate.interval is not None and len(set(estimate.interval)) == 1
 
 
 def _relative_width(estimate: Estimate) -> str | None:
-    if estimate.interval is None or estimate.value == 0 or estimate.status == "not_determined":
+    if (
+        estimate.interval is None
+        or estimate.value == 0
+        or estimate.status == "not_determined"
+        or _is_held(estimate)
+    ):
         return None
     half = 50 * (estimate.interval[1] - estimate.interval[0]) / abs(estimate.value)
     return f"{readable(half, 2)}%" if half < 100 else "over 100%"

@@ -13,6 +13,7 @@ from jaxbeam.errors import InputError
 from ..frames import Frame, as_source
 from .formats import read_table
 from .frame import read_frame
+from .game_log import add_game_units
 from .log import Log
 from .long_format import split_readings
 from .lookup import named
@@ -36,6 +37,7 @@ def read(data: Any, sheet: str | int | None = None, where: Mapping[str, float | 
         raise InputError(f"can't read this file: {error.strerror or error}", path) from None
     if not any(channel.fault or np.isfinite(channel.values).any() for channel in table.channels):
         raise InputError("this holds no samples", path)
+    add_game_units(table)
     _unpack_clock_times(table)
     _pair_time_columns(table.channels)
     _number_repeated_names(table.channels)

@@ -23,6 +23,7 @@ from ..estimation.solved import Solved, compared_run, held_run, solve_trials
 from ..estimation.trust.profile import profile as profile_likelihood
 from ..experiments.loading import open_study
 from ..experiments.parameters import Parameters
+from ..experiments.plate import plate_notes
 from ..experiments.problem import Problem
 from ..experiments.rigs import rig_kinds
 from ..experiments.runs import derived_estimates, review, reviewed_run
@@ -164,6 +165,7 @@ def _conclude(problem: Problem, solved: Solved, profile: bool) -> Result:
     if solution.status != "interrupted":
         messages.warn(*solution.warnings, *solved.trust.warnings, *_doubts(estimates))
         messages.note(*_trade_offs(solved))
+        messages.note(*plate_notes(study, solved.values, [n for n in names if estimates[n].status == "ok"]))
     if status == "not_converged":
         messages.warn(_STOPPED_EARLY)
     if status == "interrupted":

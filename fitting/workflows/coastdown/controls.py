@@ -99,7 +99,7 @@ def _columns(log: telemetry.Log, logs: Logs, times: np.ndarray) -> Iterator[tupl
 
 
 def _role(name: str) -> str | None:
-    parts = set(words(name))
+    parts = set(words(re.sub("(?i)revolutions per minute", "rpm", name)))
     for role in sorted(_NAMES, key=lambda role: role in ("throttle", "engine")):  # a brake has a pedal too
         own = set(_NAMES[role].split())
         if parts & own and parts <= own.union(_PLAIN.split()):

@@ -1,6 +1,7 @@
 """Writes the study behind `jaxbeam coastdown`, and runs it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from jaxbeam.errors import InputError
 from jaxbeam.jbeam import value_of
 
 from ...experiments.models import load_model
+from ...experiments.plate import PLATE
 from ...experiments.rigs.rig import Series
 from ...messages import Messages
 from ...result import Result
@@ -21,6 +23,7 @@ from .bins import as_tables, bin_noise, read_bins
 from .conditions import Conditions
 from .linear import coast_rows
 from .logs import Coast, read_coasts
+from .spinning import rotating_mass_of
 from .two_way import by_turns, road_unknowns
 
 _LEAST_NOISE = 1e-3  # m/s
@@ -42,6 +45,7 @@ def coastdown(
     f1: float | str = "0",
     model: str | Path | None = None,
     triangles: str | Sequence[str] = (),
+    plate_coefficient: float | str | None = None,
     config: str | None = None,
     game: str | Path | None = None,
     common: str | Path | Sequence[str | Path] | None = None,
@@ -74,9 +78,13 @@ def coastdown(
     if mass is None and model is None:
         raise InputError("Give --mass KG: the vehicle as tested, with its driver.")
     vehicle = None if model is None else ModelFile.model_validate({"path": model, **parts})
+    plate = _plate(plate_coefficient, vehicle, bool(triangles))
+    messages = Messages()
+    if vehicle is not None and plate == "fit" and not rotating_mass:  # the log is of this very model
+        rotating_mass = round(rotating_mass_of(load_model(Study(), vehicle, {})), 1)
+        messages.note(f"The model's wheels add {rotating_mass:g} kg of inertia; see --rotating-mass.")
     winds, grades = np.ravel(wind).tolist(), np.ravel(grade).astype(str).tolist()
     conditions = Conditions(mass, rotating_mass, air_density, winds, grades, str(f1), two_way)
-    messages = Messages()
     losses = ["drag_area", "rolling_force", *["f1"] * conditions.fits_f1]
     if spellings := np.ravel(bins).astype(str).tolist():
         if speed or wheel_radius or time or rate or window:
@@ -104,11 +112,15 @@ def coastdown(
         sources = [logs.sources[coast.file] for coast in coasts]
         generated = GeneratedStudy(arguments, given_files(experiments, sources, model=vehicle))
     drag = Parameter(name="drag_area", key="drag_area")
-    if vehicle is not None:
+    if plate == "fit":
+        drag = Parameter(name=PLATE, key=PLATE)
+    elif vehicle is not None:
         selector = _selector(vehicle, np.ravel(triangles).tolist())
         drag = Parameter(name="dragCoef scale", key="dragCoef", triangles=selector, scale=True)
     parameters = [drag, *(Parameter(name=key, key=key) for key in losses[1:] + road)]
     study = generated.study(loss, model=vehicle, experiment=experiments, parameter=parameters)
+    if isinstance(plate, float):
+        study = study.model_copy(update={"simulation": study.simulation.model_copy(update={PLATE: plate})})
 
     def conclude(result: Result) -> tuple[Result, dict]:
         misfits = [run.chi_square or 0.0 for run in result.experiments.values() if run.role == "fit"]
@@ -121,6 +133,22 @@ def coastdown(
         return result, {}
 
     return generated.run(study, messages, conclude)
+
+
+def _plate(given: float | str | None, model: ModelFile | None, has_triangles: bool) -> float | str | None:
+    """A number, "fit", or None for the simulator's own."""
+    if given is None:
+        return None
+    if model is None:
+        raise InputError("--plate-coefficient turns a vehicle's dragCoef into drag. Add --model.")
+    if (text := str(given).strip().lower()) == "fit":
+        if has_triangles:
+            raise InputError("The plate coefficient is that of all triangles. Leave out --triangles.")
+        return text
+    with suppress(ValueError):
+        if 0 < (value := float(text.replace(",", "."))) < np.inf:
+            return value
+    raise InputError(f'--plate-coefficient is a number above zero, or fit, not "{given}".')
 
 
 def _weighted(coasts: Sequence[Coast], loss: str | None, messages: Messages) -> tuple[list[Experiment], str]:

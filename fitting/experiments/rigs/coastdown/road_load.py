@@ -23,6 +23,7 @@ from jaxbeam.jbeam import Vehicle, value_of
 from jaxbeam.sensors import drag_area
 
 from ....solvers.space import Unknown
+from ...plate import plate_coefficient, plate_constants
 from ..rig import Rig, Setup
 from .wind import as_met
 
@@ -80,10 +81,10 @@ class RoadLoadRig(Rig):
 
     @cached_property
     def _shape(self) -> Assembly:
-        vehicle, plate = self._setup.vehicle, self._setup.simulation.plate_coefficient
+        vehicle, simulation = self._setup.vehicle, self._setup.simulation
         assert vehicle is not None
-        settings = Settings(rules=self._setup.simulation.rules, ground=None, self_collision=False, fire=False)
-        settings = settings if plate is None else replace(settings, plate_coefficient=plate)
+        settings = Settings(rules=simulation.rules, ground=None, self_collision=False, fire=False)
+        settings = replace(settings, plate_coefficient=plate_coefficient(simulation, self._setup.start))
         skin = Vehicle(nodes=vehicle.nodes, triangles=vehicle.triangles, ref_nodes=vehicle.ref_nodes)
         return assemble(skin, settings, free=tuple(self._setup.start))
 
@@ -124,4 +125,5 @@ class RoadLoadRig(Rig):
             Unknown("f1", experiment.f1, -np.inf, np.inf, rolling / max(speed, 1.0), unit="N*s/m"),
             Unknown("grade", way * experiment.grade, -np.inf, np.inf, _USUAL_GRADE),
             Unknown("headwind", way * experiment.headwind, -np.inf, np.inf, _USUAL_WIND, unit="m/s"),
+            *plate_constants(self._setup.simulation, self._setup.vehicle),
         )

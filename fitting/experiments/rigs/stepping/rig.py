@@ -23,6 +23,7 @@ from jaxbeam.stepper import Loads, Stepper
 from ....messages import Ticker, single_runs_report
 from ....result import Review
 from ...instant import Instant
+from ...plate import plate_constants
 from ...sensors import SENSORS, build_instrument
 from ..rig import Rig, Setup
 from .drives import Drives, build_drives
@@ -70,6 +71,7 @@ class SteppingRig(Rig):
         self.drives = build_drives(setup, self.vehicle, self.assembly.model, samples * self.stride)
         self.start = Start(setup, self.vehicle, self.settings, self.assembly, self.drives)
         self.unknowns, self._others = self.start.unknowns, [self.assembly]
+        self.constants = plate_constants(setup.simulation, self.vehicle)
         rows = len(structure.node_names) + len(structure.edge_nodes) + len(self.vehicle.triangles)
         rows += 50 * bool(structure.surfaces) + 300 * bool(structure.collision)  # many small kernels
         self.cost = (setup.duration + self.start.resettling) / step * (_STEP_SECONDS + _ROW_SECONDS * rows)
@@ -185,7 +187,8 @@ class SteppingRig(Rig):
     def derived(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:
         """The drag area, if a fitted value changes it. Unlike dragCoef it needs no plate coefficient."""
         varying, experiment = self.assembly.varying, self.setup.experiment
-        if varying.aero is None or not (varying.aero.drag or varying.aero.skin_drag):
+        aero = varying.aero
+        if aero is None or not (aero.drag or aero.skin_drag or varying.world.plate_coefficient):
             return {}
         flow = stated_velocity(experiment) - experiment.wind
         if not flow.any():

@@ -86,7 +86,8 @@ def _moves_the_rest(assembly: Assembly) -> bool:
         beams = replace(beams, bounded=replace(beams.bounded, **idle))  # type: ignore[arg-type]
     if beams.expansion is not None:
         beams = replace(beams, expansion=replace(beams.expansion, damp=False))  # type: ignore[arg-type]
-    return any(jax.tree.leaves(replace(varying, beams=beams, aero=None, fire=None)))
+    world = replace(varying.world, plate_coefficient=False)  # type: ignore[arg-type]
+    return any(jax.tree.leaves(replace(varying, world=world, beams=beams, aero=None, fire=None)))
 
 
 class Start:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxbeam.build import PLATE_COEFFICIENT, Settings
+from jaxbeam.build import Settings
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam import Vehicle
 from jaxbeam.physics import HeightMap
@@ -11,6 +11,7 @@ from jaxbeam.sensors import DEFAULT_FORWARD
 from .... import telemetry
 from ....study import signals
 from ....study.schema import Experiment, Terrain
+from ...plate import plate_coefficient
 from ...sensors import FIRE, SENSORS
 from ..rig import Setup
 
@@ -95,7 +96,7 @@ def settings_of(setup: Setup, vehicle: Vehicle) -> Settings:
         step=simulation.step,
         smoothing=simulation.smoothing,
         rules=simulation.rules,
-        plate_coefficient=simulation.plate_coefficient or PLATE_COEFFICIENT,
+        plate_coefficient=plate_coefficient(simulation, setup.start),
         gravity=Settings.gravity if experiment.gravity is None else experiment.gravity,
         air_density=experiment.air_density,
         wind=experiment.wind,
