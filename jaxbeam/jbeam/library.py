@@ -60,8 +60,8 @@ class Library:
                 if before and name in _SECTIONS and isinstance(part, list) and len(part) > 1:
                     self._torn.setdefault(before, (name, place(parts, name)))
             elif name in self.own:
-                first = place(self.own[name]).file
-                self.notes.warn(f'This "{name}" is skipped: {first} has a part of that name.', place(part))
+                file = place(self.own[name]).file
+                self.notes.warn(f'This "{name}" is skipped: {file} has a part of that name.', place(part))
                 before = None
             else:
                 self.own[name], before = part, name

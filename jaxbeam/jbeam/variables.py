@@ -54,7 +54,7 @@ def collect_variables(
     chosen = {**_numbers_in(config, notes), **overrides}
     values = {name: Variable(name, value, -math.inf, math.inf) for name, value in chosen.items()}
     undeclared = {name: variable(name, value) for name, value in chosen.items()}
-    declarations = {}
+    declarations: dict[str, Entry] = {}
 
     def define(name: str) -> float | None:
         for entry in candidates[name]:
