@@ -8,7 +8,7 @@ from typing import Any
 
 from ..notation import readable
 from ..study.selectors import spell
-from ..table import Table
+from ..table import Cell, Table
 from ..workflows.init.dampers import SLOPES, SPLITS
 from ..workflows.inspect import SPEEDS
 from .terminal import show, show_table
@@ -30,7 +30,9 @@ _CORNER_FIGURES = {
 
 
 def _corner_table(corners: Mapping[str, Mapping[str, float]]) -> Table:
-    rows = [[heading, *(one[key] for one in corners.values())] for key, heading in _CORNER_FIGURES.items()]
+    rows: list[list[Cell]] = [
+        [heading, *(one[key] for one in corners.values())] for key, heading in _CORNER_FIGURES.items()
+    ]
     return Table(["At rest", *corners], rows)
 
 

@@ -3,10 +3,8 @@
 Shapes and loads are (cases, 3, nodes). Results have exact first derivatives by the model's parameters.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -22,24 +20,9 @@ SLACK = 1e-4  # 1/s²; ties every node to its place, so that a loose part leaves
 COLUMNS = 32  # of the matrix, in one pass
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _change(function: Callable[..., Array], like: Array, *arguments: Any) -> Array:
-    """Zeros that have the function's derivative. It is traced only if that is asked for."""
-    return jnp.zeros_like(like)
-
-
-@_change.defjvp
-def _change_slope(function: Callable[..., Array], primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    return jnp.zeros_like(primals[0]), jax.jvp(function, primals[1:], tangents[1:])[1]
-
-
 def weights(model: Model) -> Array:
     """(3, nodes) in N."""
     return -model.params.world.gravity * model.params.nodes.mass * np.c_[[0, 0, 1]]
-
-
-def _unbalanced(model: Model, state: State) -> Array:
-    return Stepper(model).force(state)[..., 0] + weights(model)
 
 
 def _resistance(model: Model, state: State, shapes: Array) -> Array:
@@ -53,6 +36,18 @@ def _resistance(model: Model, state: State, shapes: Array) -> Array:
         return -jax.jvp(force, (state.relative_position,), (shape[..., None],))[1][..., 0]
 
     return jax.vmap(against)(shapes)
+
+
+@jax.custom_jvp
+def _stiffening(model: Model, state: State, shapes: Array) -> Array:
+    """Zeros that have the derivative of `_resistance`, which is so traced only where that is asked for."""
+    return jnp.zeros_like(shapes)
+
+
+@_stiffening.defjvp
+def _stiffening_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    *moving, shapes = primals
+    return jnp.zeros_like(shapes), jax.jvp(partial(_resistance, shapes=shapes), moving, list(tangents[:2]))[1]
 
 
 def _stiffness(model: Model, state: State) -> Array:
@@ -74,19 +69,16 @@ class Compliance:
         held, state = lax.stop_gradient((model, state))
         ties = jnp.tile(GRIP * grounded + SLACK * held.params.nodes.mass, 3)
         self._factors = lu_factor(_stiffness(held, state) + jnp.diag(ties))
-        # Nothing, but with the derivative of the resting pose
-        self.shift = self._solved(_change(_unbalanced, weights(held), model, state)[None])[0]
-        self.state = replace(state, relative_position=state.relative_position + self.shift[..., None])
+        # One Newton step takes the last tremor out of the loads, and has the derivative of the resting pose.
+        shift = self._solved((Stepper(model).force(state)[..., 0] + weights(model))[None])[0]
+        self.ground_load = -GRIP * grounded * shift[2]
+        moved = (shift - lax.stop_gradient(shift))[..., None]
+        self.state = replace(state, relative_position=state.relative_position + moved)
 
     def _solved(self, loads: Array) -> Array:
         return lu_solve(self._factors, loads.reshape(len(loads), -1).T, trans=1).T.reshape(loads.shape)
 
     def shapes(self, loads: Array) -> Array:
         """How far each node moves, in m, under loads in N."""
-        shapes = self._solved(lax.stop_gradient(loads))
-        stiffening = _change(_stiffening, loads, self.model, self.state, shapes)
-        return self._solved(loads - stiffening)
-
-
-def _stiffening(model: Model, state: State, shapes: Array) -> Array:
-    return _resistance(model, state, lax.stop_gradient(shapes))
+        shapes = lax.stop_gradient(self._solved(loads))
+        return self._solved(loads - _stiffening(self.model, self.state, shapes))

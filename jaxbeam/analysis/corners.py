@@ -86,7 +86,7 @@ def _body(sag: Array, rigid: Array, mass: Array, hubs: Array) -> Array:
 @jax.jit
 def linkage(model: Model, stance: Stance) -> Linkage:
     """Needs float64 and no lanes. Derivatives by the model take in the change of the resting pose."""
-    mass, pads = model.params.nodes.mass, stance.wheels & (stance.ground_load > 0)
+    mass, pads = model.params.nodes.mass, stance.pads
     car = Compliance(model, stance.state, pads.any(axis=0))
     position = car.state.position[..., 0].T
     # Each pad raised, then each slid along x and along y
@@ -110,7 +110,7 @@ def linkage(model: Model, stance: Stance) -> Linkage:
     shortening = jnp.einsum("xb,cxb->bc", span / length, shapes[..., first] - shapes[..., second])
     if (intact := stance.state.beams.intact) is not None:
         shortening = shortening * intact[np.argsort(model.structure.beams.order)]
-    load = pads @ (stance.ground_load - GRIP * car.shift[2])
+    load = pads @ car.ground_load
     unsprung = shapes[:, 2] @ (mass * (1 - body)) @ per_hub
     underside = stance.quarters & (body > 0.5) & model.structure.touches_ground
     return Linkage(
@@ -134,7 +134,7 @@ def figures(model: Model, links: Linkage, stance: Stance) -> Figures[Array]:
     stepper, order = Stepper(model), np.array(model.structure.beams.order)
     speeds = np.r_[np.negative(SLOW_SPEEDS), SLOW_SPEEDS]
     tension = stepper.beams.tension(
-        links.beam_lengths[order, None], np.tile(speeds, (len(order), 1)), stepper.world.smoothing
+        links.beam_lengths[order, None], jnp.tile(speeds, (len(order), 1)), stepper.world.smoothing
     )
     shortening, lengthening = ((tension[:, 1::2] - tension[:, ::2]) / np.diff(speeds)[::2])[
         np.argsort(order)

@@ -1,5 +1,7 @@
 """A car at rest, and which of its nodes stand at which corner."""
 
+from typing import Any
+
 import jax
 import numpy as np
 
@@ -22,10 +24,10 @@ class Stance:
     """Each mask is (corners, nodes)."""
 
     state: State  # with one lane
-    ground_load: np.ndarray  # N on each node
-    quarters: np.ndarray  # mask of all that lies in a corner's quarter of the car
-    wheels: np.ndarray  # mask of the rims and tyres
-    hubs: np.ndarray  # weights that give the middle of the axle
+    quarters: Any  # mask of all that lies in a corner's quarter of the car
+    wheels: Any  # mask of the rims and tyres
+    pads: Any  # mask of those that touch the ground
+    hubs: Any  # weights that give the middle of the axle
 
 
 def no_corners(reason: str) -> InputError:
@@ -66,4 +68,5 @@ def stance(vehicle: Vehicle, model: Model) -> Stance:
     for corner in np.array(CORNERS)[~members.any(axis=1)]:
         raise no_corners(f"no wheel touches the ground at corner {corner}")
     hubs = members @ axles / members.sum(axis=1, keepdims=True)
-    return Stance(jax.device_get(rest.state), rest.ground_load, quarters, members @ rims > 0, hubs)
+    wheels = members @ rims > 0
+    return Stance(jax.device_get(rest.state), quarters, wheels, wheels & (rest.ground_load > 0), hubs)
