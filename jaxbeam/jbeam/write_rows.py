@@ -26,11 +26,11 @@ _Spot = tuple[Source | None, int, str]  # a container's file and offset, and a k
 
 @dataclass(frozen=True)
 class Assignment:
-    """A number as it is to stand in the file."""
+    """A number, or a beamType, as it is to stand in the file."""
 
     entry: Entry
     key: str
-    value: float
+    value: Any
     followed: float | None = None  # what the key falls back on while it is unset
 
 
@@ -70,7 +70,7 @@ def assignments(before: Vehicle, after: Vehicle, changes: Iterable[Change]) -> d
         for assignment in _as_written(change.section, new, change.key):
             spot = _spot(assignment.entry.cells, assignment.key)
             first = result.setdefault(spot, replace(assignment, followed=followed))
-            if not math.isclose(
+            if first.value != assignment.value and not math.isclose(
                 first.value, assignment.value, rel_tol=GENERATED_TOLERANCE if new.wheel else 1e-12
             ):
                 raise shared_row_error(new, change.key)
@@ -90,6 +90,9 @@ def _as_written(section: str, row: Row, key: str) -> Iterator[Assignment]:
         )
     if entry is None:
         raise InputError(f"{describe(row)} was built in code, so there is no file to write it to.")
+    if key == "beamType":
+        yield Assignment(entry, key, f"|{row.values[key]}")
+        return
     value = float(row.values[key])
     if math.isnan(value):
         raise InputError(f'"{key}" of {describe(row)} is not a number.', row.file, row.line)
@@ -135,7 +138,7 @@ def edit_rows(wanted: dict[_Spot, Assignment], use_modifiers: bool, keep_express
     editor = Editor()
     left = {
         spot: keeping_expression(one.entry, one.key, one.value, one.followed)
-        if keep_expressions
+        if keep_expressions and is_number(one.value)
         else one.value
         for spot, one in wanted.items()
     }

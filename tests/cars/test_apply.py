@@ -106,6 +106,8 @@ def written(**variables):
         ([BUMP, REBOUND], [0.7, 0.7]),
         ([BUMP, {**REBOUND, "to": "arm"}], [0.7, 0.5]),
         ([BUMP, {**BUMP, "to": "arm"}], [0.7, -0.5]),
+        ([{**DAMPER, "beamDamp": 900}, {"beamSpring": 0, "beamDamp": 300, "to": "arm"}], [0.9, 0.4]),
+        ([{"beamSpring": 30000, "beamDamp": 900, "beamDampFast": 7, "shortBoundRange": 0.01}], [0.8]),
     ],
 )
 def test_the_wheel_feels_the_real_cars_damper(levers, beams, ratios):
