@@ -34,7 +34,7 @@ def _free_travel(reader: Reader, row: Row, side: str, from_rest: bool) -> tuple[
 
 
 def build_bounded(reader: Reader, rows: Sequence[Row], rules: str) -> BoundedParams:
-    bounds = {}
+    bounds: dict[str, np.ndarray] = {}
     for side in _SIDES:
         travels = column([_free_travel(reader, row, side, rules == "game") for row in rows])
         bounds |= {f"{side}_ratio": travels[:, 0], f"{side}_range": travels[:, 1]}

@@ -1,6 +1,6 @@
 """Force laws, each a function of one beam, triangle or node."""
 
-from .bounded import FRICTION_SPLIT
+from .bounded import FRICTION_SPLIT, BoundedParams
 from .fire import FireState
 from .geometry import HUGE, TINY, cross, dot, norm, transposed, upwards
 from .ground import HeightMap
@@ -9,6 +9,7 @@ __all__ = [
     "FRICTION_SPLIT",
     "HUGE",
     "TINY",
+    "BoundedParams",
     "FireState",
     "HeightMap",
     "cross",

@@ -2,10 +2,17 @@
 
 import warnings
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from specimens import FIXED, in_space, law, parts, upright
+
+from jaxbeam.build import Settings, assemble
+from jaxbeam.formula import variable
+from jaxbeam.jbeam import Change, with_changes
+from jaxbeam.jbeam.loading import vehicle_from_parts
+from jaxbeam.sensors import beam_tension
 
 SPRING = {"beamType": "|BOUNDED", "beamSpring": 1e3, "beamLimitSpring": 9e3, "boundZone": 0.1}
 PROGRESSIVE = {**SPRING, "beamPrecompression": 1.6, "beamShortBound": 0.45}
@@ -34,6 +41,24 @@ def test_ratios_count_from_the_rest_length_in_the_game_and_ranges_never_do(rules
         expected.append((1e3 + 8e3 * blend) * (lengths - rest))
     model, _ = loaded(rules, *all_keys)
     assert_allclose([law(model, str(x), lengths - 1) for x in range(40)], expected, atol=1e-6)
+
+
+def test_a_fitted_precompression_carries_the_bound_with_it():
+    start = {"beamPrecompression": 1.6, "beamShortBound": 0.45}
+    changes = [Change("beams", 0, key, variable(key, value)) for key, value in start.items()]
+    vehicle = with_changes(vehicle_from_parts(parts(upright("0", 0, FIXED, **PROGRESSIVE))), changes)
+    assembly = assemble(vehicle, Settings(rules="game"), start)
+
+    def simulated(values):
+        model = assembly.bind(dict(zip(start, values[:, None], strict=True)))
+        return beam_tension(model, np.full((1, 1), 0.85), np.zeros((1, 1))).sum()
+
+    def exact(values):
+        rest, short = values
+        return (1e3 + 8e3 * (rest * (1 - short) - 0.85) / 0.1) * (0.85 - rest)
+
+    values = np.array([*start.values()])
+    assert_allclose(jax.jit(jax.grad(simulated))(values), jax.grad(exact)(values), rtol=1e-6)
 
 
 def test_an_infinite_bound_stays_out_of_reach():

@@ -8,8 +8,7 @@ import numpy as np
 
 from jaxbeam.formula import variables_of
 from jaxbeam.jbeam import Row, Vehicle, value_of
-from jaxbeam.physics import HUGE
-from jaxbeam.physics.bounded import BoundedParams
+from jaxbeam.physics import HUGE, BoundedParams
 
 from .steady_speeds import as_driven
 
