@@ -6,7 +6,7 @@ from .game import game_folder, open_game, refuse_inside
 from .loading import load_vehicle
 from .lost_wheels import about_wheels
 from .syntax import read
-from .values import applies, beam_type, value_of
+from .values import applies, beam_type, node_mass, value_of
 from .variables import with_dollars
 from .vehicle import Row, Vehicle
 from .write_expressions import following
@@ -28,6 +28,7 @@ __all__ = [
     "following",
     "game_folder",
     "load_vehicle",
+    "node_mass",
     "on_disk",
     "open_game",
     "read",

@@ -5,6 +5,9 @@ import jax.numpy as jnp
 import pytest
 from jbeam_parts import NODES, SLOTS, column, declared, load, main_part
 
+import fitting
+from fitting.experiments.rigs.coastdown.rig import build_coastdown
+from fitting.experiments.rigs.rig import Setup
 from jaxbeam.build.assembly import assemble
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam.changes import Change
@@ -98,3 +101,12 @@ def test_a_written_weight_holds_no_fuel(make_files):
 def test_fuel_adds_nothing_to_a_node_s_heat_capacity():
     params = assemble(load(**tank(), flashPoint=300, specHeat=0.5)).on_host({}).params
     assert params.fire.specific_heat * params.nodes.mass == pytest.approx([1, 12.5, 1.5])
+
+
+def test_a_coasting_car_carries_its_fuel():
+    speed = {"name": "speed", "kind": "velocity"}
+    run = fitting.Experiment(name="run", rig="coastdown", velocity=(0, -30, 0), sensor=[speed])
+    values = {"drag_area": 0.0, "rolling_force": 150.0}
+    rig = build_coastdown(Setup(run, fitting.Simulation(), load(**tank()), values, {}, 5, 10, {}, {}))
+    speeds = rig.simulate({name: jnp.array([value]) for name, value in values.items()})["speed"]
+    assert speeds[:, 0] == pytest.approx(30 - 150 / 75 * rig.times)

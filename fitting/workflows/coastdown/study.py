@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam import value_of
+from jaxbeam.jbeam import node_mass
 
 from ...experiments.models import load_model
 from ...experiments.plate import PLATE
@@ -172,7 +172,7 @@ def _weighted(coasts: Sequence[Coast], loss: str | None, messages: Messages) -> 
 def _mass_of(model: ModelFile | None) -> float:
     assert model is not None
     vehicle = load_model(Study(), model, {})
-    return float(sum(value_of(vehicle, "nodes", node, "nodeWeight") or 0.0 for node in vehicle.nodes))
+    return float(sum(node_mass(vehicle, node) for node in vehicle.nodes))
 
 
 def _off_trend(coast: Series) -> np.ndarray:

@@ -19,7 +19,7 @@ from jax import Array
 from jaxbeam.build import Assembly, Settings, assemble
 from jaxbeam.errors import InputError
 from jaxbeam.formula import evaluator, variables_of
-from jaxbeam.jbeam import Vehicle, value_of
+from jaxbeam.jbeam import Vehicle, node_mass
 from jaxbeam.sensors import drag_area
 
 from ....solvers.space import Unknown
@@ -41,7 +41,7 @@ class RoadLoadRig(Rig):
         self._has_shape = vehicle is not None and bool(vehicle.triangles)
         self._weights = [experiment.mass or 0.0]
         if experiment.mass is None and vehicle is not None:
-            self._weights = [value_of(vehicle, "nodes", node, "nodeWeight") or 0.0 for node in vehicle.nodes]
+            self._weights = [node_mass(vehicle, node) for node in vehicle.nodes]
         self.gravity = Settings.gravity if experiment.gravity is None else abs(experiment.gravity)
         mass = float(np.sum(self._weights))
         self._inertia = mass + experiment.rotating_mass
