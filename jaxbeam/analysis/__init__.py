@@ -1,12 +1,12 @@
 """What can be said of a model: where it rests, whether its step is stable, and its figures."""
 
-from .corners import Figures, Linkage, figures, linkage
+from .corner_figures import Suspension, standing, suspension
 from .divergence import Watchdog
+from .kinematics import Figures, Linkage, figures, linkage
 from .linearized import linearize
-from .stance import CORNERS, Stance, stance
+from .on_wheels import CORNERS, Stance, stance
 from .statics import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps
 from .summary import summarize
-from .suspension import Suspension, standing, suspension
 
 __all__ = [
     "CORNERS",

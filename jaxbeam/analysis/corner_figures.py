@@ -7,8 +7,8 @@ import numpy as np
 
 from ..build import Settings, assemble
 from ..jbeam.vehicle import Vehicle
-from .corners import Figures, Linkage, figures, linkage
-from .stance import CORNERS, Stance, no_corners, stance
+from .kinematics import Figures, Linkage, figures, linkage
+from .on_wheels import CORNERS, Stance, no_corners, stance
 
 
 def standing(settings: Settings | None = None) -> Settings:

@@ -12,7 +12,7 @@ from ..physics.geometry import SHORTEST
 from ..records import record
 from ..stepper import Stepper
 from .compliance import GRIP, Compliance, weights
-from .stance import Stance
+from .on_wheels import Stance
 
 # A damper's slope is taken between these speeds: past dry friction, and below any real knee.
 SLOW_SPEEDS = (0.005, 0.015)  # m/s
