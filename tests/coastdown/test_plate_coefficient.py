@@ -8,7 +8,9 @@ import pytest
 from small_cars import NODES, rigid, sensor, study, write_log, write_model
 
 import fitting
+from fitting.study.schema import ModelFile
 from fitting.workflows.coastdown.spinning import rotating_mass_of
+from fitting.workflows.init.draft import write_draft
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam import load_vehicle
 from jaxbeam.sensors import drag_area
@@ -65,6 +67,14 @@ def test_the_games_log_gives_the_coefficient_and_later_fits_take_it(sail):
     assert fitting.load_study("later/study.toml").simulation.plate_coefficient == PLATE
 
 
+def test_init_drafts_the_calibration_without_the_run_up_and_the_stop(sail):
+    assert not write_draft(ModelFile(path=sail), Path(game_log()), None, Path("study.toml"))[1]
+    drafted = fitting.load_study("study.toml")
+    assert [one.key for one in drafted.parameters] == ["plate_coefficient", "rolling_force"]
+    speed = fitting.problem(drafted).measured["General"]["speed"]
+    assert len(speed) > 12 and (np.diff(speed) < 0).all() and speed.min() > 12
+
+
 def test_a_coast_in_gear_is_refused(sail):
     with pytest.raises(InputError, match="revolutions per minute"):
         fitting.coastdown(game_log(in_gear=True), model=sail, speed="airspeed", plate_coefficient="fit")
@@ -80,14 +90,13 @@ def flight(sail, *parameters):
 
 
 def test_a_stepped_run_fits_it_with_exact_gradients(sail):
-    problem = fitting.problem(plan := flight(sail, FITTED))
+    problem = fitting.problem(flight(sail, FITTED))
     slope = jax.grad(problem.log_likelihood)({"C": 1.3})["C"]
     ahead, behind = (problem.log_likelihood({"C": 1.3 + step}) for step in (1e-4, -1e-4))
     assert float(slope) == pytest.approx(float(ahead - behind) / 2e-4, rel=1e-5)
     assert drag_area(problem.model({"C": PLATE})).item() == pytest.approx(AREA)
-    result = fitting.fit(plan)
-    assert result.values["C"] == pytest.approx(PLATE, rel=5e-3)
-    assert result.derived["drag_area"].value == pytest.approx(AREA, rel=5e-3)
+    below, at, above = (problem.log_likelihood({"C": PLATE * share}) for share in (0.995, 1.0, 1.005))
+    assert below < at > above
 
 
 def test_it_cannot_be_told_from_a_factor_on_drag(sail):

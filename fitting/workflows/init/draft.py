@@ -17,9 +17,12 @@ from ...experiments.models import vehicle_of
 from ...study.file import FORMAT, inline, relative_path
 from ...study.schema import ModelFile
 from ...telemetry import plausibility
+from ...telemetry.game_log import GROUND_SPEED, is_game_log
 from ...telemetry.lookup import named
 from ...telemetry.names import likeness, split_unit, trailing_unit, words
 from ...telemetry.units import quantities_of
+from ..coastdown.spinning import rotating_mass_of
+from .coasts import coasting_keys
 from .dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for, sliders_for
 
 _MOST_UNUSED = 40
@@ -76,12 +79,18 @@ def write_draft(
         _describe(channel) for channel in log.channels if channel.label != clock and channel.text is None
     ]
     dampers = _main_dampers(vehicle)
-    rig, entries = _experiment(vehicle, dampers, channels)
+    # The game's log has no suspension travel, so it can only be a coast-down.
+    from_game = is_game_log(log.table) and bool(vehicle.triangles)
+    logged = {one.name for one in log.channels if np.isfinite(one.values).any()}  # it leaves the rest blank
+    ground_speed = [one for one in channels if from_game and one.name in logged & {GROUND_SPEED}]
+    rig, entries = _experiment(vehicle, dampers, ground_speed or channels)
     used = {keys.get("column") for _, keys, _ in entries}
     _check_units(log, rig, [channel for channel in channels if channel.column in used])
     has_travel = any(map(_is_damper_travel, channels))
     parameters = (
-        list(_parameters(vehicle, dampers, rig)) if dampers or rig != "free" or not has_travel else []
+        list(_parameters(vehicle, dampers, rig, from_game))
+        if dampers or rig != "free" or not has_travel
+        else []
     )
     located = {
         "path": relative_path(model.path, folder).as_posix(),
@@ -90,20 +99,28 @@ def write_draft(
         "common": [relative_path(path, folder).as_posix() for path in model.common_paths] or None,
         "stand_in_wheels": model.stand_in_wheels or None,
     }
-    run = {
+    run: dict[str, Any] = {
         "name": data.stem,
         "rig": rig,
         "data": relative_path(data, folder).as_posix(),
         "sheet": sheet,
         "time": clock,
     }
+    coasts = coasting_keys(data, sheet, entries[0][1]["column"]) if rig == "coastdown" else {}
+    run |= coasts or {}
+    if from_game:
+        run["rotating_mass"] = round(rotating_mass_of(vehicle), 1)
     lines = [
         "# Paths are relative to this file. Numbers are SI; columns are converted from their own units.",
         f"format = {FORMAT}",
         *_table(("[model]", located, "")),
         *_table(("[[experiment]]", run, "")),
         *([] if log.has_time() else ["# rate = 100  # Hz. The log has no time column, so this is needed."]),
-        "# window = [0, 10]  # compare only these seconds after the first sample",
+        *(
+            []
+            if run.get("window")
+            else ["# window = [0, 10]  # compare only these seconds after the first sample"]
+        ),
         *(line for entry in [*entries, *parameters] for line in _table(entry)),
         *_unused([channel for channel in channels if channel.column not in used]),
     ]
@@ -114,6 +131,7 @@ def write_draft(
         ),
         "The log has damper travel, but no input to drive the model: add an [[experiment.input]], such as "
         "a post under each wheel.": rig == "free" and has_travel,
+        "No coast was found in the log: set window to a stretch of free rolling.": coasts is None,
         "No damper was found to fit: add a [[parameter]].": not parameters,
     }
     text = "\n".join(lines) + "\n"
@@ -183,7 +201,9 @@ def _experiment(
     if speeds and vehicle.triangles and not entries:
         road = max(speeds, key=lambda one: likeness(one.name, "speed"))
         speed = {"name": "speed", "kind": "velocity", "column": road.column}
-        return "coastdown", [("[[experiment.sensor]]", speed, "Set window to a stretch of free rolling.")]
+        return "coastdown", [
+            ("[[experiment.sensor]]", speed, "Only free rolling may be compared: see window or coasts above.")
+        ]
     if "length" in first and not entries:
         height = {"name": first["length"].name, "kind": "position", "nodes": "*", "axis": "z"}
         entries = [_sensor(height, first["length"], "Taken as the height of the whole body.")]
@@ -277,10 +297,18 @@ def _nearest(vehicle: Vehicle, dampers: Sequence[Dampers], node: str) -> int:
     return min((index for one in dampers for index in one.indices), key=distance)
 
 
-def _parameters(vehicle: Vehicle, dampers: Sequence[Dampers], rig: str) -> Iterator[Entry]:
+def _parameters(vehicle: Vehicle, dampers: Sequence[Dampers], rig: str, from_game: bool) -> Iterator[Entry]:
     if rig == "coastdown" or (not dampers and vehicle.triangles):
         drag = {"name": "drag", "triangles": "*", "key": "dragCoef", "scale": True, "bounds": [0.1, 10]}
-        yield "[[parameter]]", drag, "One factor on every triangle's present value."
+        if from_game:
+            plate = dict.fromkeys(("name", "key"), "plate_coefficient")
+            yield (
+                "[[parameter]]",
+                plate,
+                "The log is the game's, so it tells what drag the game gives a dragCoef.",
+            )
+        else:
+            yield "[[parameter]]", drag, "One factor on every triangle's present value."
         if rig == "coastdown":
             yield "[[parameter]]", {"name": "rolling_force", "key": "rolling_force"}, ""
         return
