@@ -9,7 +9,6 @@ from jaxbeam.jbeam import Vehicle
 
 from ..solvers.space import Unknown
 from ..study.schema import Simulation, Study
-from .parameters import as_written
 
 PLATE = "plate_coefficient"
 
@@ -34,5 +33,5 @@ def plate_notes(study: Study, values: Mapping[str, float], known: Collection[str
         f"{PLATE} = {value:g} under [simulation] or to jaxbeam.load, or --plate-coefficient {value:g}."
         for one in study.parameters
         if one.key == PLATE and one.name in known
-        for value in [as_written(values[one.name])]
+        for value in [values[one.name]]
     ]
