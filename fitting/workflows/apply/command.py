@@ -53,7 +53,7 @@ def apply(
     measured = measured_curve(result, setting, messages)
     study = Study(model=ModelFile(path=Path(mod), **sources))
     vehicle = _vehicle(study, messages)
-    selectors = [beams] if isinstance(beams, str | Mapping) else list(beams) or [[]]
+    selectors: list[Selector] = [beams] if isinstance(beams, str | Mapping) else list(beams) or [[]]
     selected = sorted({index for one in selectors for index in select(vehicle, "beams", one)})
     command = f"apply {measured} {selected} {motion_ratio=} {cutoff=}"
     folder = None if out is None else OutputFolder(out, study, command, given=[file] if file else [])
