@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam import Vehicle
-from jaxbeam.jbeam.cargo import set_by_cargo
+from jaxbeam.jbeam import Vehicle, set_by_cargo
 
 from ..messages import Messages
 from ..study.schema import Study

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from jaxbeam.jbeam import Vehicle, load_vehicle, on_disk, with_dollars
-from jaxbeam.jbeam.cargo import with_cargo
+from jaxbeam.jbeam import Vehicle, load_vehicle, on_disk, with_cargo, with_dollars
 
 from ..messages import Messages
 from ..study.schema import ModelFile, Study

@@ -16,11 +16,11 @@ from jaxbeam.jbeam import (
     remembering,
     rows_of,
     value_of,
+    with_cargo,
     with_changes,
     with_dollars,
     write_back,
 )
-from jaxbeam.jbeam.cargo import with_cargo
 
 from ..messages import Messages
 from ..solvers.space import Unknown

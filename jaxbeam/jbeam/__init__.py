@@ -1,5 +1,6 @@
 """Reads JBeam files and mods into a plain description, and writes new values back."""
 
+from .cargo import set_by_cargo, with_cargo
 from .changes import SECTIONS, Change, Section, remembering, rows_of, with_changes
 from .files import file_on_disk, on_disk
 from .game import game_folder, open_game, refuse_inside
@@ -35,7 +36,9 @@ __all__ = [
     "refuse_inside",
     "remembering",
     "rows_of",
+    "set_by_cargo",
     "value_of",
+    "with_cargo",
     "with_changes",
     "with_dollars",
     "write_back",

@@ -11,8 +11,7 @@ import numpy as np
 
 from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.formula import variables_of
-from jaxbeam.jbeam import Row, Vehicle, applies, rows_of, value_of
-from jaxbeam.jbeam.cargo import set_by_cargo
+from jaxbeam.jbeam import Row, Vehicle, applies, rows_of, set_by_cargo, value_of
 
 from ...devices import precise
 from ...experiments.cargo import cargo_of
