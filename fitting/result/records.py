@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from .laps import LapReview
+
 if TYPE_CHECKING:
     from jaxbeam.export import Replay
 
@@ -74,6 +76,7 @@ class Review:
     replay: Replay | None = None
     # What to plot each sensor against: by label, the values at `Rig.times` and their unit.
     axes: dict[str, dict[str, tuple[np.ndarray, str]]] = field(default_factory=dict)
+    laps: LapReview | None = None
 
 
 @dataclass(frozen=True)
