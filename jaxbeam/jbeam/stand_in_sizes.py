@@ -23,12 +23,12 @@ RAYS = 16
 _HUB_NODE_WEIGHT, _TYRE_NODE_WEIGHT = 0.35, 0.18  # kg: 17 kg in all
 HUB_STIFFNESS = 0.45  # of the automatic springs, which leaves the mod's own beams their share of the step
 _TYRE_BEAMS = {  # N/m and N*s/m
-    "wheelSideBeam": (2_000, 25),
-    "wheelReinfBeam": (12_000, 100),
-    "wheelTreadBeam": (60_000, 40),
-    "wheelTreadReinfBeam": (50_000, 40),
-    "wheelPeripheryBeam": (40_000, 30),
-    "wheelPeripheryReinfBeam": (40_000, 30),
+    "wheelSideBeam": (2_000, 10),
+    "wheelReinfBeam": (12_000, 60),
+    "wheelTreadBeam": (132_000, 40),
+    "wheelTreadReinfBeam": (110_000, 40),
+    "wheelPeripheryBeam": (88_000, 30),
+    "wheelPeripheryReinfBeam": (88_000, 30),
 }
 _SIDEWALL_STRETCHED = 45_000  # N/m. Far below the game's, to give the vertical rate of a real tyre
 
