@@ -13,6 +13,7 @@ from jaxbeam.errors import InputError
 from ..devices import is_writer
 from ..messages import Messages, logger
 from ..solvers.records import Progress
+from ..study.identity import unused_later_keys
 from ..study.schema import Study
 from .folder import OutputFolder
 from .ownership import CHECKPOINT, RESULT
@@ -78,7 +79,8 @@ def study_hash(study: Study, inputs: Mapping[str, str]) -> str:
     """Of all that shapes the front. Empty if that includes Python functions, which can't be compared."""
     if any(table.function for table in (*study.objectives, *study.constraints)):
         return ""
-    text = study.model_dump_json(exclude={"optimize"}) + "".join(sorted(inputs.values()))
+    left_out = {**unused_later_keys(study), "optimize": True}
+    text = study.model_dump_json(exclude=left_out) + "".join(sorted(inputs.values()))
     return hashlib.sha256(text.encode()).hexdigest()
 
 

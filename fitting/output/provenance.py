@@ -80,7 +80,8 @@ def provenance(study: Study, inputs: Mapping[str, str]) -> dict[str, Any]:
 
 def run_hash(study: Study, command: str, inputs: Mapping[str, str]) -> str:
     """Of the command, its settings and what it read. Files count by their contents, not their paths."""
-    settings = json.dumps([command, study.model_dump(), sorted(inputs.values())], default=lambda _: None)
+    keys = study.model_dump(exclude_defaults=True)  # so that keys added by a later version change nothing
+    settings = json.dumps([command, keys, sorted(inputs.values())], default=lambda _: None)
     return hashlib.sha256(settings.encode()).hexdigest()
 
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from released_physics import CASES, FOLDER, SCALED, trajectory_of, with_jacobian
 
 import fitting
+from fitting.output.checkpoint import study_hash
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -52,3 +53,33 @@ def test_a_released_study_and_checkpoint_give_the_released_result(stored, folder
         assert now["status"] == "ok"
         assert now["value"] == pytest.approx(was["value"], abs=0.05 * width)
         assert np.ptp(now["interval"]) == pytest.approx(width, rel=0.2)
+
+
+EVERY_TABLE = {
+    "model": {"path": "car", "common": "parts", "variables": {"$a": 1}},
+    "object": [{"name": "cone", "path": "cone.jbeam"}],
+    "experiment": [
+        {
+            "name": "road",
+            "rig": "shaker",
+            "duration": 2,
+            "terrain": {"slope": [0, 1e-7]},
+            "input": [{"kind": "post", "signal": {"kind": "road", "class": "B"}}],
+            "sensor": [{"name": "body", "kind": "acceleration"}],
+            "initial": [{"axis": "z"}],
+        }
+    ],
+    "parameter": [{"name": "beamDamp", "beams": {"name": "shock"}}],
+    "objective": [{"experiment": "road", "measure": "rms"}],
+    "constraint": [{"experiment": "road", "max": 1}],
+}
+RELEASED_HASH = "6162283877120a81883b170348cd88bfd03192a02412f47fe7e07155c7788162"
+
+
+def test_a_released_front_is_recognised_until_a_later_key_is_set():
+    def hash_with(**keys):
+        study = {**EVERY_TABLE, "model": {**EVERY_TABLE["model"], **keys}}
+        return study_hash(fitting.Study.model_validate(study), {"car": "ab"})
+
+    assert hash_with() == hash_with(stand_in_wheels=False) == RELEASED_HASH
+    assert len({RELEASED_HASH, hash_with(stand_in_wheels=True), hash_with(cargo={"tank": 1})}) == 3
