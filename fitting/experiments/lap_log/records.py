@@ -16,8 +16,15 @@ ROLES: dict[str, Quantity] = {
     "yaw_rate": "angular rate",  # nose to the left
     "lap": "dimensionless",  # a beacon, a lap number or a lap time
 }
+ACCELERATIONS = ("longitudinal", "lateral", "vertical")
+RATES = ("roll_rate", "pitch_rate", "yaw_rate")
+NEEDED = (*TRAVELS, "speed", "longitudinal", "lateral")
 
 Span = tuple[float, float]  # s after the log's first sample
+
+
+def override(role: str, column: str = "COLUMN") -> str:
+    return f'--channel "{role}={column}"'
 
 
 @dataclass(frozen=True)
@@ -60,3 +67,9 @@ class LapLog:
     channels: dict[str, LapChannel]  # by role, without "lap" and those that the log lacks
     laps: tuple[Lap, ...]
     zeroed_at_rest: bool  # otherwise travel's zero comes from a regression, and is only rough
+
+    def choices(self) -> dict[str, Choice]:
+        """What reads the log in the same way again."""
+        return {
+            role: Choice(one.column, one.gain, one.offset, one.delay) for role, one in self.channels.items()
+        }

@@ -1,0 +1,72 @@
+"""Takes a lap log through each step, and tells what was chosen."""
+
+from collections.abc import Mapping
+
+from jaxbeam.display import text_table
+
+from ...telemetry import SI_UNITS, Log, Series
+from ...telemetry.table import Channel
+from . import axes, laps, scales, signs
+from .balances import Shaking, sign_body_motion
+from .columns import read_columns
+from .drive import Drive
+from .names import known_role, meanings
+from .records import ROLES, TRAVELS, Choice, Lap, LapLog, override
+from .zeros import set_zeros
+
+
+def read_lap_log(
+    log: Log, given: Mapping[str, Choice] | None = None, time: str | int | None = None, rate: float | None = None
+) -> LapLog:
+    """Works out whatever isn't `given`. Remarks go to the log's notes and warnings."""
+    given = {known_role(role): choice for role, choice in (given or {}).items()}
+    channels, markers = read_columns(log, given, time, rate)
+    drive = Drive(log, channels)
+    scales.check_travel(drive)
+    axes.assign_accelerations(drive)
+    scales.check_speed(drive)
+    scales.check_accelerations(drive)
+    signs.align_accelerations(drive)
+    signs.sign_travel(drive)
+    shaking = Shaking(drive)
+    axes.assign_rates(drive, shaking)
+    unknown = sign_body_motion(drive, shaking)
+    if "yaw_rate" in channels and not signs.sign_yaw(drive) and not channels["yaw_rate"].is_signed:
+        unknown.append("yaw_rate")
+    for role in unknown:
+        name = channels.pop(role).name
+        log.warn(
+            f"'{name}' doesn't follow the other channels, so its sign can't be told and it is left out. To use "
+            f"it, give {override(role, '+' + name)} or -"
+        )
+    at_rest = set_zeros(drive)
+    found = _laps(drive, markers, "lap" in given)
+    return LapLog({role: channels[role].finished() for role in ROLES if role in channels}, found, at_rest)
+
+
+def _laps(drive: Drive, markers: list[tuple[Channel, Series]], named: bool) -> tuple[Lap, ...]:
+    marks: laps.Marks = []
+    for channel, series in markers:
+        counts = not meanings(channel) & {"time", "distance"}
+        if marks := laps.lap_marks(series, counts):
+            drive.log.note(f"laps come from '{channel.name}'")
+            break
+    else:
+        if named and markers:
+            raise drive.error(f"'{markers[0][0].name}' marks no laps. Name another column, or {override('lap', 'none')}")
+        drive.log.note(f"nothing marks the laps, so the driving is cut into {laps.PARTS} equal parts, taken as laps")
+    on_track = laps.driven(drive.grid, drive.slow("speed"), drive.slow("lateral"))
+    found = laps.split(drive.grid, on_track, marks)
+    if not any(lap.driven for lap in found):
+        raise drive.error("no lap has 2 s of driving outside the pits")
+    return found
+
+
+def channel_table(lap_log: LapLog) -> str:
+    rows = [["Channel", "Column", "Rate, Hz", "Sign", "Zero", "Delay, ms", "Why"]]
+    for role, one in lap_log.channels.items():
+        zero = one.offset / abs(one.gain)
+        shown = f"{1e3 * zero:.1f} mm" if role in TRAVELS else f"{zero:.3g} {SI_UNITS[ROLES[role]]}"
+        sign = "+" if one.gain > 0 else "-"
+        rows.append([role, one.column, f"{one.rate:.3g}", sign, shown, f"{1e3 * one.delay:.0f}", one.reason])
+    return "\n".join(text_table(rows, right=(2, 4, 5)))

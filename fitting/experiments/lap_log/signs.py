@@ -1,0 +1,104 @@
+"""The signs of the pots and the lateral acceleration, from how the body leans under its loads."""
+
+import numpy as np
+
+from .drive import FRONT, RIGHT, Drive
+from .records import TRAVELS, override
+from .scales import FOLLOWS, check_turning
+from .signals import CLEAR, Lags, correlation
+
+_SLIGHT = 0.15  # of the largest pot's response: anti-dive or jacking may turn one that is so small
+_ROLL_LAG = 0.3, 0.07  # s by which dampers make the roll follow the lateral acceleration: at most, and usually
+_LATEST = 1.5  # s
+
+
+def align_accelerations(drive: Drive) -> None:
+    """Only a delay that no damper explains is taken out. A smaller one can't be told from damping."""
+    lags = Lags.of(drive.grid, drive.slow("lateral"), drive.travels(), drive.used, _LATEST)
+    if lags.share < FOLLOWS or not lags.is_outside(-_ROLL_LAG[0], 0, 0.15):
+        return
+    delay = lags.best + _ROLL_LAG[1]
+    if drive.channels["lateral"].given.delay is None:
+        move_with_accelerometer(drive, delay, "delay roughly from the roll")
+
+
+def move_with_accelerometer(drive: Drive, delay: float, reason: str) -> None:
+    """The speed was aligned with the longitudinal acceleration, so it goes along."""
+    for role in ("longitudinal", "lateral", "yaw_rate", "speed"):
+        if one := drive.channels.get(role):
+            one.reasons = [text for text in one.reasons if not text.startswith("delay")]
+            one.set_delay(one.delay + delay, reason)
+
+
+def sign_travel(drive: Drive) -> None:
+    """Braking bumps the front and extends the rear. Cornering bumps one side and extends the other."""
+    pots, lateral = [drive.channels[role] for role in TRAVELS], drive.channels["lateral"]
+    loads = drive.loads()
+    fits = [drive.regress(pot.sign * travel, loads) for pot, travel in zip(pots, drive.travels().T, strict=True)]
+    sizes, scores = (np.array([fit[part][:2] for fit in fits]) for part in (0, 1))
+    clear = (np.abs(scores) > CLEAR) & (np.abs(sizes) > _SLIGHT * np.abs(sizes).max(0))
+    by_pitch, by_roll = (np.sign(sizes) * clear * np.c_[-FRONT, RIGHT]).T
+    given = np.array([pot.sign * pot.is_signed for pot in pots])
+    signs = np.where(given, given, by_pitch)
+    # Each pot of known sign says which way the lateral acceleration points.
+    votes = signs * by_roll
+    if votes.max() > 0 > votes.min() and not given.all():
+        raise drive.error(_swapped(drive, votes))
+    side = np.sign(votes.sum()) or lateral.is_signed
+    signs = np.where(signs, signs, side * by_roll)
+    for role, pot, sign, pitch, roll in zip(TRAVELS, pots, signs, by_pitch, by_roll, strict=True):
+        if not sign:
+            dead = "" if roll or not clear.any() else "The pot may be dead or loose. If it is sound: "
+            raise drive.error(
+                f"'{pot.name}' follows {'no' if roll else 'neither cornering nor'} braking in this log, so its "
+                f"sign can't be told. {dead}Give {override(role, '+' + pot.name)} if it rises in bump, or - "
+                "if in rebound"
+            )
+        if pot.is_signed and pitch == -sign:
+            drive.log.warn(f"'{pot.name}' has the sign that was given, but then it moves the wrong way in braking")
+        evidence = " and ".join(name for name, told in (("pitch", pitch), ("roll", roll)) if told)
+        pot.set_sign(sign, f"rises in {'bump' if sign > 0 else 'rebound'}, by {evidence}")
+    if votes.sum():
+        if lateral.is_signed and side < 0:
+            drive.log.warn(f"'{lateral.name}' has the sign that was given, but then the car leans into its turns")
+        lateral.set_sign(side, "sign from the roll")
+    elif not lateral.is_signed:
+        lateral.reasons.append("sign not known")
+        drive.log.warn(
+            f"the car doesn't roll with '{lateral.name}', so its sign isn't known. It is taken as positive to "
+            f"the left; otherwise give {override('lateral', '-' + lateral.name)}"
+        )
+
+
+def _swapped(drive: Drive, votes: np.ndarray) -> str:
+    names = np.array([f"'{drive.channels[role].name}'" for role in TRAVELS])
+    if abs(votes @ FRONT) == np.abs(votes).sum():
+        cause = "left and right seem swapped on one axle"
+    elif abs(votes @ RIGHT) == np.abs(votes).sum():
+        cause = "front and rear seem swapped on one side"
+    else:
+        cause = "some seem swapped"
+    return (
+        f"with the signs that braking gives them, {' and '.join(names[votes > 0])} roll one way and "
+        f"{' and '.join(names[votes < 0])} the other: {cause}. Name each corner's column, as in "
+        f"{override('travel_FL')}. If they are right, give all four a sign: + before a column that rises in bump, "
+        "- in rebound"
+    )
+
+
+def turning(drive: Drive, role: str) -> tuple[float, float]:
+    """How well a rate times the speed follows the lateral acceleration, and how many times larger it is."""
+    used = drive.used & drive.covered(drive.grid, role)
+    if used.sum() < drive.grid.rate:
+        return 0.0, 1.0
+    rate = drive.slow(role)[used]
+    wanted = drive.slow("lateral")[used] / drive.slow("speed")[used]
+    return correlation(rate, wanted), float(rate.std() / wanted.std())
+
+
+def sign_yaw(drive: Drive) -> bool:
+    match, ratio = turning(drive, "yaw_rate")
+    if abs(match) > FOLLOWS:
+        drive.channels["yaw_rate"].set_sign(match, "sign from the lateral acceleration")
+        check_turning(drive, ratio)
+    return abs(match) > FOLLOWS
