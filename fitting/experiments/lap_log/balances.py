@@ -87,7 +87,8 @@ def _opposed(names: list[str], against: np.ndarray) -> str:
     one, other = (" and ".join(f"'{name}'" for name in np.array(names)[side]) for side in (against, ~against))
     return (
         f"with the signs that braking gives them, {one} push the body one way and {other} the other, so two "
-        f"pots seem swapped. Name each corner's column, as in {override('travel_FL')}. If they are right, give "
+        f"pots seem swapped. Name each corner's column, as in {override('travel_FL')}. "
+        f"If they are right, give "
         "all four a sign: + before a column that rises in bump, - in rebound"
     )
 
@@ -109,7 +110,9 @@ def sign_body_motion(drive: Drive, shaking: Shaking) -> list[str]:
             continue
         if role in _BASES:
             grid, turn = drive.grid, drive.travels() @ _PATTERNS[role] / 2 / _BASES[role]
-            logged, expected = (grid.band(x, 0.5, 2.0)[drive.used] for x in (drive.slow(role), grid.slope(turn)))
+            logged, expected = (
+                grid.band(x, 0.5, 2.0)[drive.used] for x in (drive.slow(role), grid.slope(turn))
+            )
             check_gyro(drive, role, logged.std() / expected.std())
     _take_out_delays(drive, {role: one.lag for role, one in found.items() if one.share > _SURE})
     return unknown

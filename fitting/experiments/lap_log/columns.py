@@ -113,7 +113,9 @@ def read_columns(
     for role in TRAVELS:
         _drop_stuck(log, role, found[role], found["speed"].series)
         if "wheel" in meanings(found[role].use.channel):
-            log.warn(f"'{found[role].name}' is taken as the damper's travel, though its name says the wheel's")
+            log.warn(
+                f"'{found[role].name}' is taken as the damper's travel, though its name says the wheel's"
+            )
     return found, list(zip(markers, marks, strict=True))
 
 

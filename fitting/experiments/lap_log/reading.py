@@ -16,7 +16,10 @@ from .zeros import set_zeros
 
 
 def read_lap_log(
-    log: Log, given: Mapping[str, Choice] | None = None, time: str | int | None = None, rate: float | None = None
+    log: Log,
+    given: Mapping[str, Choice] | None = None,
+    time: str | int | None = None,
+    rate: float | None = None,
 ) -> LapLog:
     """Works out whatever isn't `given`. Remarks go to the log's notes and warnings."""
     given = {known_role(role): choice for role, choice in (given or {}).items()}
@@ -36,7 +39,8 @@ def read_lap_log(
     for role in unknown:
         name = channels.pop(role).name
         log.warn(
-            f"'{name}' doesn't follow the other channels, so its sign can't be told and it is left out. To use "
+            f"'{name}' doesn't follow the other channels, "
+            f"so its sign can't be told and it is left out. To use "
             f"it, give {override(role, '+' + name)} or -"
         )
     at_rest = set_zeros(drive)
@@ -53,8 +57,12 @@ def _laps(drive: Drive, markers: list[tuple[Channel, Series]], named: bool) -> t
             break
     else:
         if named and markers:
-            raise drive.error(f"'{markers[0][0].name}' marks no laps. Name another column, or {override('lap', 'none')}")
-        drive.log.note(f"nothing marks the laps, so the driving is cut into {laps.PARTS} equal parts, taken as laps")
+            raise drive.error(
+                f"'{markers[0][0].name}' marks no laps. Name another column, or {override('lap', 'none')}"
+            )
+        drive.log.note(
+            f"nothing marks the laps, so the driving is cut into {laps.PARTS} equal parts, taken as laps"
+        )
     on_track = laps.driven(drive.grid, drive.slow("speed"), drive.slow("lateral"))
     found = laps.split(drive.grid, on_track, marks)
     if not any(lap.driven for lap in found):

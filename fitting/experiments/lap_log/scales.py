@@ -29,7 +29,9 @@ def _off(ratio: float) -> float:
 def _options(one: Logged, units: dict[str, float]) -> dict[str | None, float]:
     """What the channel would be multiplied by in each unit. None is the present one."""
     others = {unit: size / one.use.scale / one.scale for unit, size in units.items()}
-    return {None: 1.0} | {unit: factor for unit, factor in others.items() if not one.is_scaled and _off(factor) > 1.01}
+    return {None: 1.0} | {
+        unit: factor for unit, factor in others.items() if not one.is_scaled and _off(factor) > 1.01
+    }
 
 
 def _relabel(drive: Drive, one: Logged, unit: str | None, factor: float, evidence: str) -> None:
@@ -38,7 +40,9 @@ def _relabel(drive: Drive, one: Logged, unit: str | None, factor: float, evidenc
     one.scale *= factor
     one.reasons.append(f"in {unit}, by {evidence}")
     if one.use.unit:
-        drive.log.warn(f"'{one.name}' is labelled {one.use.unit}, but by {evidence} it is in {unit}, and is read so")
+        drive.log.warn(
+            f"'{one.name}' is labelled {one.use.unit}, but by {evidence} it is in {unit}, and is read so"
+        )
     else:
         taken = f"{drive.log.path.name}: '{one.name}' has no unit"
         drive.log.notes[:] = [note for note in drive.log.notes if not note.startswith(taken)]
@@ -49,11 +53,15 @@ def check_travel(drive: Drive) -> None:
     spans = {role: drive.size(drive.grid.means(drive.channels[role].true)) for role in TRAVELS}
     for role, span in spans.items():
         one = drive.channels[role]
-        alike = np.median([spans[other] for other in TRAVELS if drive.channels[other].use.unit == one.use.unit])
+        alike = np.median(
+            [spans[other] for other in TRAVELS if drive.channels[other].use.unit == one.use.unit]
+        )
         if span < _DEAD * alike:
             raise drive.error(
-                f"'{one.name}' moves by only {span / alike:.1%} of the other pots' travel, so it seems dead or in "
-                f"another unit. Use another log, or another column or unit with {override(role, 'COLUMN [mm]')}"
+                f"'{one.name}' moves by only {span / alike:.1%} of the other pots' travel, "
+                f"so it seems dead or in "
+                f"another unit. Use another log, or another column or unit with "
+                f"{override(role, 'COLUMN [mm]')}"
             )
         if one.use.unit is None and not one.is_scaled and alike > _SURELY_MM:
             _relabel(drive, one, "mm", 1e-3, "its size")
@@ -81,14 +89,20 @@ def check_speed(drive: Drive) -> None:
     if abs(match) < FOLLOWS:
         if not along.is_signed and drive.slow("longitudinal")[drive.used].std() > _STEADY:
             raise drive.error(
-                f"'{along.name}' doesn't follow the changes of '{speed.name}', so its sign and scale can't be "
-                f"told. Name the right columns, or give the sign, as in {override('longitudinal', '+' + along.name)} "
+                f"'{along.name}' doesn't follow the changes of '{speed.name}', "
+                f"so its sign and scale can't be "
+                f"told. Name the right columns, or give the sign, "
+                f"as in {override('longitudinal', '+' + along.name)} "
                 "if it is positive when speeding up"
             )
-        drive.log.warn(f"'{speed.name}' can't confirm the sign and scale of '{along.name}'. It is taken as it is")
+        drive.log.warn(
+            f"'{speed.name}' can't confirm the sign and scale of '{along.name}'. It is taken as it is"
+        )
     else:
         if along.is_signed and match < 0:
-            drive.log.warn(f"'{along.name}' has the sign that was given, but then it opposes the speed's changes")
+            drive.log.warn(
+                f"'{along.name}' has the sign that was given, but then it opposes the speed's changes"
+            )
         along.set_sign(match, "sign from the speed")
         _match_units(drive, abs(match) * logged.std() / slope.std())
     top = np.quantile(drive.slow("speed"), 0.99)
@@ -119,7 +133,8 @@ def _match_units(drive: Drive, ratio: float) -> None:
     elif _off(ratio) > _NEARLY and not (speed.use.is_calibrated or along.use.is_calibrated):
         raise drive.error(
             f"{found}, so one of them has a wrong unit or calibration. Give the true one, as in "
-            f"{override('longitudinal', f'{along.name} [g]')}, or confirm it as [1 {along.use.unit or 'm/s2'}]"
+            f"{override('longitudinal', f'{along.name} [g]')}, "
+            f"or confirm it as [1 {along.use.unit or 'm/s2'}]"
         )
     elif _off(ratio) > _AGREES:
         drive.log.warn(f"{found}. Check both calibrations: the fitted values scale with them")
@@ -163,7 +178,9 @@ def check_turning(drive: Drive, ratio: float) -> None:
         _relabel(drive, yaw, rate, rates[rate], "the lateral acceleration")
         _relabel(drive, lateral, unit, accelerations[unit], "the yaw rate")
     else:
-        drive.log.warn(f"'{yaw.name}' times the speed is {ratio:.3g} times '{lateral.name}'. Check their units")
+        drive.log.warn(
+            f"'{yaw.name}' times the speed is {ratio:.3g} times '{lateral.name}'. Check their units"
+        )
 
 
 def check_gyro(drive: Drive, role: str, ratio: float) -> None:

@@ -18,13 +18,17 @@ def choose_laps(
 ) -> list[tuple[list[Lap], list[Lap]]]:
     """Each log's laps to fit and to validate on.
 
-    `1-2,4` means those laps of every log, and `2:3` lap 3 of the second. With neither list, the last whole lap
-    is held out. With one, the other takes the rest.
+    `1-2,4` means those laps of every log, and `2:3` lap 3 of the second. With neither list, the last whole
+    lap is held out. With one, the other takes the rest.
     """
     usable = {(place, lap.number): lap for place, log in enumerate(logs) for lap in log.laps if lap.driven}
     fitted = None if laps is None else _parse("--laps", str(laps), logs)
     if validate is not None:
-        held = set() if str(validate).strip().lower() == "none" else _parse("--validate-laps", str(validate), logs)
+        held = (
+            set()
+            if str(validate).strip().lower() == "none"
+            else _parse("--validate-laps", str(validate), logs)
+        )
     elif fitted is not None:
         held = {key for key, lap in usable.items() if lap.whole} - fitted
     else:
@@ -35,7 +39,8 @@ def choose_laps(
         fitted = set(usable) - held
     if both := fitted & held:
         raise InputError(
-            f"lap {min(both)[1]} is in both --laps and --validate-laps. A lap that was fitted can't check the fit."
+            f"lap {min(both)[1]} is in both --laps and --validate-laps. "
+            f"A lap that was fitted can't check the fit."
         )
     if not fitted:
         raise InputError(f"--validate-laps leaves no lap to fit. {_offer(logs)}")

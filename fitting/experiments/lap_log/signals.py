@@ -52,7 +52,9 @@ def shifted(series: Series, delay: float) -> Series:
     return replace(series, times=series.times - delay, gaps=series.gaps - delay)
 
 
-def regress(target: np.ndarray, columns: list[np.ndarray], independent: float) -> tuple[np.ndarray, np.ndarray]:
+def regress(
+    target: np.ndarray, columns: list[np.ndarray], independent: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Coefficients, the constant last, and each over its standard error for so many independent samples."""
     design = np.column_stack([*columns, np.ones(len(target))])
     sizes = np.sqrt(np.mean(design**2, axis=0)) + 1e-30

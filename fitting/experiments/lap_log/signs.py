@@ -8,7 +8,10 @@ from .scales import FOLLOWS, check_turning
 from .signals import CLEAR, Lags, correlation
 
 _SLIGHT = 0.15  # of the largest pot's response: anti-dive or jacking may turn one that is so small
-_ROLL_LAG = 0.3, 0.07  # s by which dampers make the roll follow the lateral acceleration: at most, and usually
+_ROLL_LAG = (
+    0.3,
+    0.07,
+)  # s by which dampers make the roll follow the lateral acceleration: at most, and usually
 _LATEST = 1.5  # s
 
 
@@ -34,7 +37,9 @@ def sign_travel(drive: Drive) -> None:
     """Braking bumps the front and extends the rear. Cornering bumps one side and extends the other."""
     pots, lateral = [drive.channels[role] for role in TRAVELS], drive.channels["lateral"]
     loads = drive.loads()
-    fits = [drive.regress(pot.sign * travel, loads) for pot, travel in zip(pots, drive.travels().T, strict=True)]
+    fits = [
+        drive.regress(pot.sign * travel, loads) for pot, travel in zip(pots, drive.travels().T, strict=True)
+    ]
     sizes, scores = (np.array([fit[part][:2] for fit in fits]) for part in (0, 1))
     clear = (np.abs(scores) > CLEAR) & (np.abs(sizes) > _SLIGHT * np.abs(sizes).max(0))
     by_pitch, by_roll = (np.sign(sizes) * clear * np.c_[-FRONT, RIGHT]).T
@@ -50,22 +55,28 @@ def sign_travel(drive: Drive) -> None:
         if not sign:
             dead = "" if roll or not clear.any() else "The pot may be dead or loose. If it is sound: "
             raise drive.error(
-                f"'{pot.name}' follows {'no' if roll else 'neither cornering nor'} braking in this log, so its "
+                f"'{pot.name}' follows {'no' if roll else 'neither cornering nor'} braking in this "
+                f"log, so its "
                 f"sign can't be told. {dead}Give {override(role, '+' + pot.name)} if it rises in bump, or - "
                 "if in rebound"
             )
         if pot.is_signed and pitch == -sign:
-            drive.log.warn(f"'{pot.name}' has the sign that was given, but then it moves the wrong way in braking")
+            drive.log.warn(
+                f"'{pot.name}' has the sign that was given, but then it moves the wrong way in braking"
+            )
         evidence = " and ".join(name for name, told in (("pitch", pitch), ("roll", roll)) if told)
         pot.set_sign(sign, f"rises in {'bump' if sign > 0 else 'rebound'}, by {evidence}")
     if votes.sum():
         if lateral.is_signed and side < 0:
-            drive.log.warn(f"'{lateral.name}' has the sign that was given, but then the car leans into its turns")
+            drive.log.warn(
+                f"'{lateral.name}' has the sign that was given, but then the car leans into its turns"
+            )
         lateral.set_sign(side, "sign from the roll")
     elif not lateral.is_signed:
         lateral.reasons.append("sign not known")
         drive.log.warn(
-            f"the car doesn't roll with '{lateral.name}', so its sign isn't known. It is taken as positive to "
+            f"the car doesn't roll with '{lateral.name}', so its sign isn't known. "
+            f"It is taken as positive to "
             f"the left; otherwise give {override('lateral', '-' + lateral.name)}"
         )
 
@@ -81,7 +92,8 @@ def _swapped(drive: Drive, votes: np.ndarray) -> str:
     return (
         f"with the signs that braking gives them, {' and '.join(names[votes > 0])} roll one way and "
         f"{' and '.join(names[votes < 0])} the other: {cause}. Name each corner's column, as in "
-        f"{override('travel_FL')}. If they are right, give all four a sign: + before a column that rises in bump, "
+        f"{override('travel_FL')}. If they are right, give all four a sign: "
+        f"+ before a column that rises in bump, "
         "- in rebound"
     )
 

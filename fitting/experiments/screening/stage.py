@@ -168,11 +168,11 @@ def _drop_bad_values(one: Screened, channel: Channel, damper: bool, spans: _Span
     bad = spiked | stuck
     if not bad.any():
         return
-    gaps = _gaps_around(series, bad)
+    gaps = gaps_around(series, bad)
     if channel.drives:
         values = values.copy()
         values[spiked] = scipy.interpolate.CubicSpline(times[~bad], values[~bad])(times[spiked])
-        one.unknown, bad = _gaps_around(series, stuck), stuck
+        one.unknown, bad = gaps_around(series, stuck), stuck
     one.series = Series(series.label, times[~bad], values[~bad], gaps)
 
 
@@ -182,7 +182,7 @@ def _smallest_spike(channel: Channel, damper: bool) -> float | None:
     return _SPIKE_IN_FORCE if damper and channel.quantity == "force" else None
 
 
-def _gaps_around(series: Series, bad: np.ndarray) -> np.ndarray:
+def gaps_around(series: Series, bad: np.ndarray) -> np.ndarray:
     """The series' gaps, and one from the valid sample before each run of bad ones to the one after."""
     rows = np.flatnonzero(~bad)
     before, after = series.times[rows[:-1]], series.times[rows[1:]]
