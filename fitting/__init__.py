@@ -33,6 +33,7 @@ _MODULES = {
         ("Study", "ModelFile", "SceneObject", "Simulation", "Parameter", "FitOptions"), "study.schema"
     ),
     **dict.fromkeys(("Experiment", "Input", "Sensor", "Initial", "Signal", "Terrain"), "study.schema"),
+    "LapChannel": "study.schema",
     **dict.fromkeys(("Objective", "Constraint", "DesignOptions"), "study.schema"),
 }
 __all__ = list(_MODULES)

@@ -15,7 +15,7 @@ from ..study.source import missing_file
 from ..telemetry.timing import within
 from .resampling import lowpass
 from .rigs import rig_kinds
-from .rigs.rig import Series
+from .rigs.rig import Prepared, Series
 from .screening.stage import Channel, Screened, screen
 from .sensors import SENSORS, kind_of
 from .unit_checks import check_column, is_tyre_pressure
@@ -36,6 +36,7 @@ class Measurements:
     delay_reach: float  # s, the largest delay that a fit may find
     # By sensor, the times after the log's first sample and the values of what is logged but not compared.
     left_out: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    prepared: Prepared | None = None
 
 
 def unit_of(kind: str) -> str:
@@ -45,6 +46,13 @@ def unit_of(kind: str) -> str:
 
 def read_measurements(study: Study, index: int, messages: Messages) -> Measurements:
     experiment = study.experiments[index]
+    if isinstance(experiment.data, Path) and not experiment.data.exists():
+        raise study.source.error(missing_file("data", experiment.data), "experiment", index, "data")
+    if prepare := rig_kinds()[experiment.rig].prepare:
+        with study.source.at("experiment", index, "data", about=f'Experiment "{experiment.name}"'):
+            own = prepare(experiment, messages)
+        times = max((series.time for series in own.measured.values()), key=len)
+        return Measurements(0.0, float(times[-1]), _rate(times), times, {}, own.measured, 0.0, prepared=own)
     columns = _read_columns(study, index, messages)
     with study.source.at("experiment", index, "data", about=f'Experiment "{experiment.name}"'):
         driving, sensors = _screened(experiment, *columns, messages)
@@ -88,8 +96,6 @@ def _read_columns(
     experiment = study.experiments[index]
     if experiment.data is None:
         return {}, {}
-    if isinstance(experiment.data, Path) and not experiment.data.exists():
-        raise study.source.error(missing_file("data", experiment.data), "experiment", index, "data")
     log = telemetry.read(experiment.data, experiment.sheet, experiment.where)
     # The rows of a force-velocity table have no time, so they are simply counted.
     rate = 1.0 if experiment.table and experiment.time is None and not experiment.rate else experiment.rate

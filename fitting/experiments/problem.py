@@ -132,7 +132,7 @@ class Problem:
         runs = self._run(Problem._predict, self._lanes(values, self.unknowns))
         return {
             run.name: {sensor.name: signals[sensor.name] for sensor in run.sensors}
-            for run, signals in zip(self.study.experiments, runs, strict=True)
+            for run, signals in zip((trial.experiment for trial in self.trials), runs, strict=True)
         }
 
     def residuals(self, values: Values) -> Array:

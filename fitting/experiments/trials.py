@@ -128,7 +128,8 @@ class Trial:
         }
 
     def _reading(self, sensor: Sensor, true: Array, values: Mapping[str, Array | float]) -> Array:
-        delayed = sample_at(self.rig.times, true, self.times(sensor), self.setting(sensor, "delay", values))
+        delay = self.setting(sensor, "delay", values)
+        delayed = sample_at(self.rig.times_of(sensor), true, self.times(sensor), delay)
         gain, offset = (self.setting(sensor, key, values) for key in ("gain", "offset"))
         if sensor.gain_drift or sensor.offset_drift:
             elapsed = (self.times(sensor) - self.times(sensor)[0])[:, None].astype(delayed.dtype)
@@ -180,6 +181,8 @@ def build_trials(
 
     def trial(index: int) -> Trial:
         experiment, data = study.experiments[index], measurements[index]
+        if data.prepared:
+            experiment = experiment.model_copy(update={"sensors": data.prepared.sensors})
         given = {one.name: (one, 1.0) for one in parameters.free}
         given |= {one.alias: (one, one.factor) for one in parameters.free if one.alias}
         setup = Setup(
@@ -192,6 +195,7 @@ def build_trials(
             rate=data.rate,
             inputs=data.inputs,
             measured=data.measured,
+            prepared=data.prepared and data.prepared.rest,
         )
         sources = {name: (one.name, factor) for name, (one, factor) in given.items()}
         with study.source.at("experiment", index, about=f'Experiment "{experiment.name}"'):

@@ -149,6 +149,15 @@ class Terrain(Table):
     slope: tuple[float, float] = (0.0, 0.0)  # dz/dx, dz/dy
 
 
+class LapChannel(Table):
+    """logged(t) = gain * true(t - delay) + offset, in SI. What is left out is worked out from the log."""
+
+    column: str | None = None  # "none" leaves the channel out
+    gain: float | None = None
+    offset: float | None = None
+    delay: float | None = None
+
+
 class Experiment(Table):
     """Keys left as None take the rig's default."""
 
@@ -186,6 +195,8 @@ class Experiment(Table):
     reverse: bool = False  # goes the other way, so a fitted grade or headwind changes sign
     bin_width: Positive | None = None  # m/s; with `table`, each row is a speed bin
     coasts: list[tuple[float, float]] = []  # coastdown: the parts to compare, each from its own start speed
+    laps: list[int] = []  # lap, like the next: the laps to use, or else all
+    channels: dict[str, LapChannel] = {}  # by role, such as travel_FL
     variables: dict[str, float] = {}  # this run's own, such as a load
     cargo: dict[str, float] = {}  # kg, by cargoGroup, on top of the model's
     inputs: list[Input] = Field(default=[], alias="input")

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 
     from jaxbeam.jbeam import Vehicle
 
+    from ...messages import Messages
     from ...result import Estimate
     from ...solvers.space import Unknown
     from ...study.checks import Fault
-    from ...study.schema import Experiment, Simulation
+    from ...study.schema import Experiment, Sensor, Simulation
     from ..suspects import Channel, Suspect
     from ..unit_checks import LoggedColumn
 
@@ -30,6 +31,15 @@ class Series:
     time: np.ndarray
     values: np.ndarray
     restarts: tuple[float, ...] = ()  # when a coast goes on after braking, from a speed of its own
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A log as a rig has read it for itself."""
+
+    sensors: list[Sensor]  # in place of the experiment's
+    measured: dict[str, Series]  # by sensor name, in seconds after the log's first sample
+    rest: object  # whatever else the rig wants back, as `Setup.prepared`
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class Setup:
     rate: float  # Hz, the finest that the output is needed at
     inputs: Mapping[int, Series]  # by position in `experiment.inputs`, for those with a column
     measured: Mapping[str, Series]  # by sensor name, for those with a column
+    prepared: object = None
 
 
 def one_lane(values: Mapping[str, float]) -> dict[str, Any]:
@@ -70,6 +81,10 @@ class Rig:
         diverged holds NaN.
         """
         raise NotImplementedError
+
+    def times_of(self, sensor: Sensor) -> np.ndarray:
+        """For a rig that samples each sensor at times of its own."""
+        return self.times
 
     def stability(self, values: Mapping[str, float]) -> float:
         """This run's stability number, if its step is longer than the game's; below 1 is stable."""
@@ -102,6 +117,7 @@ class RigKind:
     own_keys: tuple[str, ...] = ()  # of an experiment; the other rigs refuse them
     faults: Callable[[Experiment], Iterable[Fault]] = lambda _: ()
     check_column: Callable[[LoggedColumn], None] = lambda _: None  # refuses what only a wrong unit gives
+    prepare: Callable[[Experiment, Messages], Prepared] | None = None  # for a rig that finds its own channels
     # The last two see all the fitted runs on this rig, with the fit's derived figures.
     fit_warnings: Callable[[Sequence[Setup], Mapping[str, Estimate]], Iterable[str]] = lambda *_: ()
     suspects: Callable[

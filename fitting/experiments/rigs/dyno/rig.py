@@ -79,7 +79,7 @@ def _ends(beam: Row) -> tuple[str, str]:
     return beam.values["id1"], beam.values["id2"]
 
 
-def _only(vehicle: Vehicle, indices: list[int]) -> Vehicle:
+def only_beams(vehicle: Vehicle, indices: list[int]) -> Vehicle:
     """Those beams alone, undamaged and between fixed nodes, so that the rest of a car costs nothing."""
     intact = {"beamDeform": np.inf, "beamStrength": np.inf}
     beams = tuple(
@@ -101,7 +101,7 @@ class DynoRig(Rig):
     ) -> None:
         self._setup, self._driven, self._table = setup, driven, setup.experiment.table
         used = sorted({index for indices in sensed.values() for index in indices})
-        self._vehicle = _only(vehicle, used)
+        self._vehicle = only_beams(vehicle, used)
         self._rows = {name: np.searchsorted(used, indices) for name, indices in sensed.items()}
         self._forces = [sensor for sensor in setup.experiment.sensors if sensor.kind == "force"]
         self._filters = not self._table and any(
