@@ -12,6 +12,9 @@ class LapTimes:
     end: float
     whole: bool = True  # from the line to the line, at speed
 
+    def holds(self, time: np.ndarray) -> np.ndarray:
+        return (self.start <= time) & (time < self.end)
+
 
 @dataclass(frozen=True)
 class ChosenChannel:
@@ -51,3 +54,4 @@ class LapReview:
     speed: np.ndarray = field(default_factory=lambda: np.empty(0))  # m/s, evenly sampled over the laps
     ride_heights: dict[str, RideHeight] = field(default_factory=dict)  # by axle
     damper_curves: dict[str, DamperCurve] = field(default_factory=dict)  # by axle
+    time: np.ndarray = field(default_factory=lambda: np.empty(0))  # s, of each `speed`

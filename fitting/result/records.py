@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .laps import LapReview
+from .laps import LapReview, LapTimes
 
 if TYPE_CHECKING:
     from jaxbeam.export import Replay
@@ -61,6 +61,15 @@ class Trace:
         variance = float(known.var()) if len(known) else 0.0
         return 1 - self.rms**2 / variance if self.rms is not None and variance else None
 
+    def during(self, lap: LapTimes) -> Trace:
+        inside = lap.holds(self.time)
+        if self.measured is None:
+            return Trace(self.unit, self.time[inside], self.after[inside])
+        after, measured = self.after[inside], self.measured[inside]
+        errors = (measured - after)[np.isfinite(measured)]
+        rms = float(np.sqrt(np.mean(errors**2))) if len(errors) else None
+        return Trace(self.unit, self.time[inside], after, measured=measured, rms=rms)
+
     def __repr__(self) -> str:
         return f"Trace({len(self.time)} samples in {self.unit}, rms={self.rms})"
 
@@ -91,6 +100,15 @@ class Run:
     review: Review | None = field(default=None, repr=False)  # damper speeds and splits, the replay
 
     @property
+    def laps(self) -> LapReview | None:
+        return self.review.laps if self.review else None
+
+    def during(self, lap: LapTimes) -> Run:
+        return replace(
+            self, chi_square=None, traces={name: one.during(lap) for name, one in self.traces.items()}
+        )
+
+    @property
     def rms(self) -> dict[str, float]:
         return {name: trace.rms for name, trace in self.traces.items() if trace.rms is not None}
 
@@ -117,7 +135,11 @@ class Run:
     def as_json(self) -> dict[str, Any]:
         windows = ["rms_in_windows"] if self.rms_in_windows else []
         keys = ["role", "rms", *windows, "chi_square", "explained", "rms_before", "noise", "samples"]
-        return {key: getattr(self, key) for key in (*keys, "unknowns")}
+        entries = {key: getattr(self, key) for key in (*keys, "unknowns")}
+        if self.laps:
+            laps = [asdict(lap) | {"explained": self.during(lap).explained} for lap in self.laps.laps]
+            entries |= {"log": self.laps.log, "channels": self.laps.channels, "laps": laps}
+        return entries
 
 
 @dataclass(frozen=True)

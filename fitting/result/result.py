@@ -14,6 +14,7 @@ from jaxbeam.display import html_text, printable
 
 from ..table import Table
 from .findings import Findings
+from .lap_tables import channels_table
 from .records import Estimate, Profile, Run
 from .road_load import in_trade_units
 from .tables import VERDICTS, Traces, brief_table, design_tables, errors_table, front_table, ranges_table
@@ -96,6 +97,7 @@ class Result:
         groups |= {"Road load": self.road_load, "Each run's own": own}
         recorded = {} if self.design else {key: one for key, one in self.traces.items() if one.rms is None}
         tables = [
+            channels_table(self.experiments).filled(without=("Why",)),
             *(brief_table(group, name, truth or {}) for name, group in groups.items()),
             *([*design_tables(self.design), front_table(self.design)] if self.design else []),
             errors_table(self.traces),

@@ -1,15 +1,14 @@
-import base64
 import json
 import subprocess
 import sys
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up_results import dyno_result, dyno_run, lattice_replay
+from report_page import Page
 
 from fitting.notation import digits_for, readable
 from fitting.output.report import render_report
@@ -18,38 +17,6 @@ from fitting.output.report.spectrum import relative_spectrum
 from fitting.output.report.thinning import cloud, envelope
 from fitting.result import Estimate, Profile, Result, Review, Run, Trace
 from fitting.table import Badge, Table
-
-
-class Page(HTMLParser):
-    """A report as a browser would split it: visible text, tags, and each chart by its title."""
-
-    def __init__(self, result, sections=()):
-        super().__init__()
-        self.texts, self.tags, self.scripts, self.charts = [], [], [], {}
-        self.source = render_report(result, sections)
-        self.feed(self.source)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        if not data.strip():
-            return
-        tag, attributes = self.tags[-1]
-        if attributes.get("type") == "application/json":
-            self.charts.setdefault(self.texts[-1], json.loads(data))
-        elif tag == "script":
-            self.scripts.append(data)
-        elif tag != "style":
-            self.texts.append(data.strip())
-
-    def row(self, first, length):
-        start = self.texts.index(first)
-        return self.texts[start : start + length]
-
-    def curve(self, title, name):
-        (trace,) = (trace for trace in self.charts[title]["data"] if trace["name"] == name)
-        return [np.frombuffer(base64.b64decode(trace[axis]["bdata"]), trace[axis]["dtype"]) for axis in "xy"]
 
 
 def one_trace(trace, **options):

@@ -9,10 +9,21 @@ from numpy.typing import ArrayLike
 
 from jaxbeam.export import Replay
 
-from ...table import Table, Tone
+from ...table import Badge, Table, Tone
 
 Style = Literal[
-    "measured", "left out", "before", "after", "residual", "series", "points", "start", "front", "bars"
+    "measured",
+    "left out",
+    "before",
+    "after",
+    "residual",
+    "series",
+    "points",
+    "start",
+    "front",
+    "bars",
+    "cloud",
+    "mean",
 ]
 
 
@@ -65,6 +76,31 @@ class Figure:
     wide: bool = False  # takes a whole row, instead of half
     caption: str = ""
     x_names: Sequence[str] = ()  # shown at x = 0, 1, ... in place of those numbers
+    y_range: tuple[float, float] | None = None  # for figures that are read side by side
+
+
+@dataclass(frozen=True)
+class Strip:
+    name: str
+    unit: str
+    curves: Sequence[Curve]
+
+
+@dataclass(frozen=True)
+class Strips:
+    """Channels one under another, which zoom together along x."""
+
+    title: str
+    x_label: str
+    strips: Sequence[Strip]
+
+
+@dataclass(frozen=True)
+class Tabs:
+    """Charts of which one is shown, and drawn, at a time."""
+
+    pages: Sequence[tuple[str, Badge, Strips]]  # each with its button's name and mark
+    first: int = 0
 
 
 @dataclass(frozen=True)
@@ -86,7 +122,7 @@ class Correlation:
     caption: str = ""
 
 
-Block = Note | Table | Code | Figure | Ranking | Correlation | Replay
+Block = Note | Table | Code | Figure | Tabs | Ranking | Correlation | Replay
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 import base64
 import html
+import textwrap
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 
-from .blocks import Correlation, Curve, Figure, Mark, Ranking
+from .blocks import Correlation, Curve, Figure, Mark, Ranking, Strips
 from .thinning import cloud, envelope
 
 Json = dict[str, Any]
@@ -15,11 +16,14 @@ Json = dict[str, Any]
 DOT_COST = 3  # a dot is an element of its own in the page, and far slower to draw than a line's point
 MAX_BARS = 25
 MAX_TICK_LETTERS = 32
+STRIP_LETTERS = 14  # in a line of a strip's name, which is as long as the strip is high
 _BLUE, _ORANGE, _INK, _GREY = "#1667d9", "#e8922a", "#1d2633", "#7d8898"
 _PALE_GREY = "#b9c0cb"
 _SERIES = (_BLUE, _ORANGE, "#1a9c74", "#c4457b", "#7a5bd0", "#35a9cf", "#8c6a3c", _GREY)
 _COLOURS = {
     "measured": _GREY,
+    "cloud": _PALE_GREY,
+    "mean": _INK,
     "left out": _PALE_GREY,
     "before": _ORANGE,
     "after": _BLUE,
@@ -37,7 +41,7 @@ _AXIS = {
     "minexponent": 6,
     "hoverformat": ".5~g",
 }
-_LAYOUT = {
+_LAYOUT: Json = {
     "font": {
         "family": 'system-ui, "Segoe UI", "Liberation Sans", sans-serif',
         "size": 12,
@@ -49,8 +53,10 @@ _LAYOUT = {
 }
 
 
-def chart(block: Figure | Ranking | Correlation, points: int) -> Json:
+def chart(block: Figure | Strips | Ranking | Correlation, points: int) -> Json:
     """Plotly's `data` and `layout`, with about `points` samples at most in each curve."""
+    if isinstance(block, Strips):
+        return _strips(block, points)
     if isinstance(block, Ranking):
         return _ranking(block)
     return _correlation(block) if isinstance(block, Correlation) else _figure(block, points)
@@ -82,8 +88,11 @@ def _packed(values: np.ndarray) -> Json:
 
 
 def _figure(figure: Figure, points: int) -> Json:
-    colours = cycle(_SERIES)
-    data = [_trace(curve, _COLOURS.get(curve.style) or next(colours), points) for curve in figure.curves]
+    colours, labels = cycle(_SERIES), (figure.x_label, figure.y_label)
+    data = [
+        _trace(curve, _COLOURS.get(curve.style) or next(colours), points) | _tooltip(curve, *labels)
+        for curve in figure.curves
+    ]
     layout: Json = {
         **_LAYOUT,
         "showlegend": len(figure.curves) > 1,
@@ -97,15 +106,53 @@ def _figure(figure: Figure, points: int) -> Json:
         layout["xaxis"] = _names_axis(list(figure.x_names)) | {"title": layout["xaxis"]["title"]}
     if figure.below:
         for curve in figure.below:
-            data.append({**_trace(curve, _COLOURS["residual"], points), "yaxis": "y2", "showlegend": False})
+            trace = _trace(curve, _COLOURS["residual"], points) | _tooltip(curve, *labels)
+            data.append({**trace, "yaxis": "y2", "showlegend": False})
         layout["xaxis"]["anchor"] = "y2"
         layout["yaxis"]["domain"] = [0.27, 1]
         layout["yaxis2"] = _axis("residual", domain=[0, 0.21])
     return {"data": data, "layout": layout}
 
 
+def _tooltip(curve: Curve, x_label: str, y_label: str) -> Json:
+    lines = ["%{hovertext}"] * bool(len(curve.labels))
+    lines += [f"{_literal(x_label)}: %{{x}}", f"{_literal(y_label)}: %{{y}}"]
+    return {"hovertemplate": "<br>".join(lines)}
+
+
+def _literal(text: str) -> str:
+    """For a template, where a brace would start a field."""
+    return _text(text).replace("{", "&#123;")
+
+
+def _strips(block: Strips, points: int) -> Json:
+    count, data, named = len(block.strips), [], set()
+    cursor = {"showspikes": True, "spikemode": "across", "spikethickness": 1, "spikecolor": _GREY}
+    layout: Json = {
+        **_LAYOUT,
+        "hovermode": "x",
+        "xaxis": _axis(block.x_label, anchor=f"y{count}", **cursor, hoverformat=".2f"),
+    }
+    for place, strip in enumerate(block.strips, 1):
+        number = str(place) if place > 1 else ""
+        for curve in strip.curves:
+            tooltip = (
+                f"{_literal(strip.name)}, {curve.name}: %{{y:.4~g}} {_literal(strip.unit)}<extra></extra>"
+            )
+            legend = {"legendgroup": curve.name, "showlegend": curve.name not in named}
+            trace = _trace(curve, _COLOURS[curve.style], points)
+            data.append({**trace, **legend, "yaxis": f"y{number}", "hovertemplate": tooltip})
+            named.add(curve.name)
+        axis = _axis("", domain=[1 - place / count, 1 - (place - 0.88) / count], fixedrange=True, nticks=5)
+        words = [*map(_text, textwrap.wrap(strip.name, STRIP_LETTERS)), f"[{_text(strip.unit)}]"]
+        layout[f"yaxis{number}"] = axis | {"title": {"text": "<br>".join(words), "font": {"size": 12}}}
+    return {"data": data, "layout": layout | {"margin": _LAYOUT["margin"] | {"l": 92}}}
+
+
 def _range(figure: Figure) -> list[float] | None:
-    """Set only when a start that was far off would otherwise flatten the data and the fit."""
+    """Unless stated, set only when a start that was far off would flatten the data and the fit."""
+    if figure.y_range:
+        return list(figure.y_range)
     ends = {}
     for is_start in (True, False):
         chosen = [np.asarray(c.y, float) for c in figure.curves if (c.style == "before") == is_start]
@@ -135,7 +182,7 @@ def _trace(curve: Curve, colour: str, points: int) -> Json:
     if curve.style == "bars":
         return {**trace, "type": "bar", "marker": {"color": colour, "opacity": 0.85}}
     few = len(kept) <= 80
-    dotted = few and curve.style in ("front", "series", "measured", "residual")
+    dotted = few and curve.style in ("front", "series", "measured", "mean", "residual")
     trace["mode"] = ("lines+markers" if dotted else "lines") if joined and len(kept) > 1 else "markers"
     trace["line"] = {"color": colour, "width": 1.6 if few or curve.style == "after" else 1.1}
     trace["marker"] = {"color": colour, "size": 7 if few else 3, "opacity": 1 if few else 0.6}

@@ -1,18 +1,16 @@
-"""The figures of each experiment: its sensors, its dampers' speeds and its replay."""
+"""The figures of each experiment: its sensors and its replay."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ...notation import readable, with_unit
+from ...notation import with_unit
 from ...result import Result, Run, Trace
 from ...result.tables import estimates_table
-from .blocks import Block, Curve, Figure, Mark, Note, Section
+from .blocks import Block, Curve, Figure, Mark, Section
 from .spectrum import relative_spectrum
 
-MAX_HISTOGRAMS = 16
 MAX_REPLAYS = 4
-HISTOGRAM_BINS = 60
 LONG_LOG = 20_000  # samples; beyond it single cycles may no longer show, so a close-up is added
 CLOSE_UP = 2000  # samples
 
@@ -27,12 +25,13 @@ def experiment_sections(result: Result) -> list[Section]:
     return [
         Section(name, _run_blocks(run, result.kind), unused if run.role == "validate" else f"{run.rig} rig")
         for name, run in result.experiments.items()
+        if not run.laps
     ]
 
 
 def _run_blocks(run: Run, kind: str) -> list[Block]:
     blocks: list[Block] = []
-    timed = {sensor: trace for sensor, trace in run.traces.items() if not _is_table(trace)}
+    timed = {sensor: trace for sensor, trace in run.traces.items() if not is_table(trace)}
     spectrum = _spectrum_figure(timed)
     for sensor, trace in run.traces.items():
         for label, (values, unit) in trace.axes.items():
@@ -61,7 +60,7 @@ def _worst_stretch(trace: Trace, measured: np.ndarray) -> Trace:
     return Trace(trace.unit, trace.time[part], trace.after[part], before, measured[part])
 
 
-def _is_table(trace: Trace) -> bool:
+def is_table(trace: Trace) -> bool:
     """A force-velocity table or speed bins: there is no position, and the order of rows means nothing."""
     return list(trace.axes) in (["velocity"], ["speed"])
 
@@ -69,9 +68,9 @@ def _is_table(trace: Trace) -> bool:
 def _sensor_figure(
     sensor: str, trace: Trace, kind: str, x_name: str, x: np.ndarray, x_unit: str, wide: bool
 ) -> Figure:
-    table = _is_table(trace)
+    table = is_table(trace)
     order = np.argsort(x, kind="stable") if table else slice(None)
-    breaks = np.empty(0, int) if table else _gaps(trace.time)
+    breaks = np.empty(0, int) if table else gaps(trace.time)
     unit, factor = display_unit(trace.unit, trace.after if trace.measured is None else trace.measured)
     x_unit, x_factor = display_unit(x_unit, x)
 
@@ -97,7 +96,7 @@ def _sensor_figure(
     return Figure(title, with_unit(x_name, x_unit), with_unit(sensor, unit), curves, below=below, wide=wide)
 
 
-def _gaps(time: np.ndarray) -> np.ndarray:
+def gaps(time: np.ndarray) -> np.ndarray:
     """Where the log pauses, so that no line is drawn across the pause."""
     steps = np.diff(time)
     moving = steps[steps > 0]
@@ -123,44 +122,6 @@ def _spectrum_figure(traces: dict[str, Trace]) -> Figure | None:
         log_y=True,
         caption="White noise lies along 1. A peak or a slope is motion that the model misses, or filtering.",
     )
-
-
-def damper_section(result: Result) -> Section:
-    dampers = [
-        (f"{damper}, {name}" if len(result.experiments) > 1 else damper, speeds, splits)
-        for name, run in result.experiments.items()
-        if run.review and not any(map(_is_table, run.traces.values()))
-        for damper, speeds in run.review.damper_speeds.items()
-        for splits in [run.review.damper_splits.get(damper)]
-        if np.any(np.isfinite(speeds) & (speeds != 0))
-    ]
-    blocks: list[Block] = [_histogram(*damper) for damper in dampers[:MAX_HISTOGRAMS]]
-    if len(dampers) > MAX_HISTOGRAMS:
-        blocks.append(Note(f"{len(dampers) - MAX_HISTOGRAMS} more are not shown."))
-    return Section("Damper speeds", blocks, "a slope can only be fitted where there are samples")
-
-
-def _histogram(title: str, speeds: np.ndarray, splits: tuple[float, float] | None) -> Figure:
-    speeds = speeds[np.isfinite(speeds)]
-    top = float(np.abs(speeds).max())
-    counts, edges = np.histogram(speeds, HISTOGRAM_BINS, (-top, top))
-    centres, shares = (edges[:-1] + edges[1:]) / 2, 100 * counts / len(speeds)
-    half = HISTOGRAM_BINS // 2
-    curves = [
-        Curve("bump", centres[:half], shares[:half], "bars"),
-        Curve("rebound", centres[half:], shares[half:], "bars"),
-    ]
-    marks, sentences = [], []
-    for side, sign, split in zip(("bump", "rebound"), (-1, 1), splits or (np.inf, np.inf), strict=True):
-        fast = 100 * np.mean(sign * speeds > split)
-        slow = 100 * np.mean((sign * speeds > 0) & (sign * speeds <= split))
-        if split < 2 * top:
-            marks.append(Mark("x", sign * split, f"{side} split"))
-        if np.isfinite(split):
-            shares_text = f"{slow:.1f}% slow, {fast:.1f}% fast (over {readable(split, 3)} m/s)"
-            sentences.append(f"{side.capitalize()}: {shares_text}.")
-    x_label = "speed, extension positive [m/s]"
-    return Figure(title, x_label, "share of samples [%]", curves, marks, caption=" ".join(sentences))
 
 
 def replay_sections(result: Result) -> list[Section]:

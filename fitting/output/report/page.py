@@ -12,17 +12,21 @@ from jaxbeam.export import Replay, viewer_assets, viewer_element
 
 from ...notation import readable
 from ...result import MOD, Result
+from ...result.lap_tables import undetermined_table
 from ...result.tables import VERDICTS, errors_table, estimates_table, ranges_table
 from ...table import Table
-from .blocks import Block, Code, Correlation, Figure, Note, Ranking, Section
+from .blocks import Block, Code, Correlation, Figure, Note, Ranking, Section, Tabs
 from .charts import chart
+from .dampers import damper_section
 from .design import design_sections
-from .experiments import damper_section, display_unit, experiment_sections, replay_sections
+from .experiments import display_unit, experiment_sections, replay_sections
+from .laps import lap_sections
 from .settings import settings_overview, with_setting
 from .trust import trust_section
 
 POINTS_IN_PAGE = 800_000  # shared between all curves
 POINTS_IN_CURVE = (400, 6000)
+POINTS_IN_TABS = 240_000  # between the curves of all tabs, so that many laps make a page that can be mailed
 
 _ASSETS = Path(__file__).with_name("assets")
 _templates = Environment(
@@ -43,6 +47,7 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
         answer_section(result),
         *design_sections(result),
         *sections,
+        *lap_sections(result),
         *(with_setting(result, section) for section in experiment_sections(result)),
         trust_section(result),
         damper_section(result),
@@ -51,14 +56,16 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
     ]
     blocks = [block for section in contents for block in section.blocks]
     curves = sum(len(block.curves) + len(block.below) for block in blocks if isinstance(block, Figure))
-    points = min(max(POINTS_IN_PAGE // max(curves, 1), POINTS_IN_CURVE[0]), POINTS_IN_CURVE[1])
-    has_charts = any(isinstance(block, Figure | Ranking | Correlation) for block in blocks)
+    pages = [page for block in blocks if isinstance(block, Tabs) for _, _, page in block.pages]
+    tabbed = sum(len(strip.curves) for page in pages for strip in page.strips)
+    has_charts = any(isinstance(block, Figure | Tabs | Ranking | Correlation) for block in blocks)
     page = _templates.get_template("report.html").render(
         title=result.heading,
         verdict=VERDICTS[result.status],
         warnings=len(result.warnings),
         sections=[section for section in contents if section.blocks],
-        chart=lambda block: chart(block, points),
+        chart=lambda block: chart(block, _share(POINTS_IN_PAGE, curves)),
+        tab_chart=lambda block: chart(block, _share(POINTS_IN_TABS, tabbed)),
         viewer=viewer_element,
         viewer_assets=viewer_assets() if any(isinstance(block, Replay) for block in blocks) else "",
         style=_trusted(_ASSETS / "report.css"),
@@ -67,6 +74,10 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
     )
     # A mod's Latin-1 bytes reach us as lone surrogates, which no file can hold.
     return page.encode("utf-8", "replace").decode()
+
+
+def _share(points: int, curves: int) -> int:
+    return min(max(points // max(curves, 1), POINTS_IN_CURVE[0]), POINTS_IN_CURVE[1])
 
 
 def _trusted(path: Path) -> Markup:
@@ -82,6 +93,7 @@ def _plotly_script() -> Path:
 
 
 def answer_section(result: Result) -> Section:
+    on_laps = any(run.laps for run in result.experiments.values())
     blocks: list[Block] = [
         *(Note(warning, "warning") for warning in result.warnings),
         *settings_overview(result),
@@ -89,6 +101,7 @@ def answer_section(result: Result) -> Section:
         estimates_table(result.parameters),
         estimates_table(result.further_figures, "Derived"),
         estimates_table(result.road_load, "Road load"),
+        undetermined_table(result.parameters | result.further_figures if on_laps else {}),
         *([Code("JBeam to paste", result.paste)] if result.paste else []),
         errors_table(result.traces, display_unit),
         *(_diff(result.diff) if result.diff else []),

@@ -10,7 +10,7 @@
   const waiting = new Set(document.querySelectorAll(".chart"));
 
   function draw(chart) {
-    if (!waiting.delete(chart)) return;
+    if (chart.parentElement.hidden || !waiting.delete(chart)) return;
     const { data, layout } = JSON.parse(chart.nextElementSibling.textContent);
     Plotly.newPlot(chart, data, layout, CONFIG);
   }
@@ -20,6 +20,23 @@
   }, { rootMargin: "400px" });
   waiting.forEach((chart) => observer.observe(chart));
   addEventListener("beforeprint", () => waiting.forEach(draw));
+
+  for (const tabs of document.querySelectorAll(".tabs")) {
+    const buttons = tabs.querySelectorAll(".buttons button");
+    const pages = tabs.querySelectorAll("figure");
+    buttons.forEach((button, chosen) => {
+      button.onclick = () => {
+        buttons.forEach((other, place) => {
+          other.setAttribute("aria-pressed", place === chosen);
+          pages[place].hidden = place !== chosen;
+        });
+        const chart = pages[chosen].querySelector(".chart");
+        // The window may have changed size while it was hidden.
+        if (waiting.has(chart)) draw(chart);
+        else Plotly.Plots.resize(chart);
+      };
+    });
+  }
 
   for (const button of document.querySelectorAll(".copy")) {
     button.onclick = async () => {

@@ -1,0 +1,130 @@
+"""The sections of a fit to laps: the log, each lap, the dampers and the ride height."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...notation import printed_unit
+from ...result import Result, Review, Trace
+from ...result.lap_tables import ShownLap, channels_table, laps_of, laps_table
+from ...result.laps import LapReview
+from .blocks import Curve, Figure, Mark, Section, Strip, Strips, Tabs
+from .dampers import SPEED_LABEL, SUBTITLE, histogram
+from .experiments import display_unit, gaps
+
+KMH = 3.6  # in 1 m/s
+SPEED_BANDS = 20
+FEWEST_IN_BAND = 0.005  # of the samples; fewer give a mean of one corner or one stop
+HISTOGRAM_SHARE = 0.995  # of the samples, so that one kerb doesn't squeeze the rest into a few bars
+_BODY_UNITS = {"rad/s": ("°/s", 180 / np.pi)}
+
+
+def lap_sections(result: Result) -> list[Section]:
+    reviews = [run.review for run in result.experiments.values() if run.review and run.laps]
+    if not reviews:
+        return []
+    parts = [review.laps for review in reviews if review.laps]
+    laps = laps_of(result.experiments)
+    held_back = next((place for place, lap in enumerate(laps) if lap.run.role == "validate"), 0)
+    tabs = Tabs([(lap.name, lap.role, _lap_strips(lap)) for lap in laps], held_back)
+    return [
+        Section("Laps", [laps_table(laps), tabs], "a held-back lap takes no part in the fit"),
+        Section("Damper curves", list(_damper_curves(reviews)), "at the damper, over the speeds in the log"),
+        Section("Damper speeds", list(_histograms(reviews)), SUBTITLE),
+        Section(
+            "Ride height", list(_ride_heights(parts)), "from suspension travel, without the tyres' squash"
+        ),
+        Section("Channels", [channels_table(result.experiments)]),
+    ]
+
+
+def _lap_strips(lap: ShownLap) -> Strips:
+    strips = [_sensor_strip(name, one, lap.times.start) for name, one in lap.run.traces.items()]
+    review = lap.run.laps
+    if review and len(review.time):
+        inside = lap.times.holds(review.time)
+        time, speed = _broken(review.time[inside] - lap.times.start, KMH * review.speed[inside])
+        strips.insert(0, Strip("speed", "km/h", [Curve("measured", time, speed, "measured")]))
+    return Strips(f"{lap.name}, {lap.role.text}", "time in the lap [s]", strips)
+
+
+def _sensor_strip(name: str, trace: Trace, start: float) -> Strip:
+    measured = np.full(len(trace.time), np.nan) if trace.measured is None else trace.measured
+    unit, factor = _BODY_UNITS.get(trace.unit) or display_unit(trace.unit, trace.after)
+    time, measured, fitted = _broken(trace.time - start, factor * measured, factor * trace.after)
+    curves = [Curve("measured", time, measured, "measured"), Curve("fitted", time, fitted, "after")]
+    return Strip(name, printed_unit(unit), curves)
+
+
+def _broken(time: np.ndarray, *values: np.ndarray) -> list[np.ndarray]:
+    """With NaN where the log pauses, so that no line is drawn across the pause."""
+    breaks = gaps(time)
+    return [np.insert(np.asarray(one, float), breaks, np.nan) for one in (time, *values)]
+
+
+def _damper_curves(reviews: list[Review]) -> Iterator[Figure]:
+    found = [
+        (axle, curve, review)
+        for review in reviews
+        if review.laps
+        for axle, curve in review.laps.damper_curves.items()
+    ]
+    for axle in dict.fromkeys(axle for axle, _, _ in found):
+        own = ((curve, review) for name, curve, review in found if name == axle)
+        curve, review = max(own, key=lambda one: np.ptp(one[0].velocity))
+        splits = review.damper_splits.get(f"{axle[0].upper()}L", (np.inf, np.inf))
+        ends = {"bump split": -splits[0], "rebound split": splits[1]}
+        yield Figure(
+            f"{axle.capitalize()} damper",
+            SPEED_LABEL,
+            "force, tension positive [N]",
+            [
+                Curve("start", curve.velocity, curve.before, "before"),
+                Curve("fitted", curve.velocity, curve.after, "after"),
+            ],
+            [Mark("x", x, label) for label, x in ends.items() if curve.velocity[0] < x < curve.velocity[-1]],
+        )
+
+
+def _histograms(reviews: list[Review]) -> Iterator[Figure]:
+    """One for each corner over all laps, on the same axes."""
+    splits = {corner: one for review in reviews for corner, one in review.damper_splits.items()}
+    pooled = {
+        corner: np.concatenate([review.damper_speeds.get(corner, np.empty(0)) for review in reviews])
+        for corner in dict.fromkeys(corner for review in reviews for corner in review.damper_speeds)
+    }
+    pooled = {corner: one for corner, one in pooled.items() if np.any(np.isfinite(one) & (one != 0))}
+    top = max((float(np.nanquantile(np.abs(one), HISTOGRAM_SHARE)) for one in pooled.values()), default=0)
+    figures = [histogram(corner, speeds, splits.get(corner), top) for corner, speeds in pooled.items()]
+    tallest = max((float(np.max(curve.y)) for figure in figures for curve in figure.curves), default=0)
+    return (replace(figure, y_range=(0, 1.15 * tallest)) for figure in figures)
+
+
+def _ride_heights(parts: list[LapReview]) -> Iterator[Figure]:
+    for axle in dict.fromkeys(axle for part in parts for axle in part.ride_heights):
+        rows = [
+            (KMH * part.speed, 1000 * height.measured, 1000 * height.fitted)
+            for part in parts
+            if (height := part.ride_heights.get(axle))
+        ]
+        samples = np.concatenate(rows, axis=1)
+        samples = samples[:, np.isfinite(samples).all(axis=0)]
+        if samples.size:
+            speed, measured, fitted = _band_means(samples)
+            curves = [
+                Curve("measured", samples[0], samples[1], "cloud", joined=False),
+                Curve("measured, mean", speed, measured, "mean"),
+                Curve("fitted, mean", speed, fitted, "front"),
+            ]
+            title, label = f"{axle.capitalize()} ride height against speed", "rise from rest [mm]"
+            caption = "Downforce lowers it with speed squared. Braking and accelerating spread it."
+            yield Figure(title, "speed [km/h]", label, curves, caption=caption)
+
+
+def _band_means(samples: np.ndarray) -> np.ndarray:
+    """Each row's mean in each band of the first row."""
+    counts, edges = np.histogram(samples[0], SPEED_BANDS)
+    sums = np.array([np.histogram(samples[0], edges, weights=row)[0] for row in samples])
+    kept = counts >= FEWEST_IN_BAND * samples.shape[1]
+    return sums[:, kept] / counts[kept]
