@@ -57,7 +57,7 @@ def game_folder(model: Path, game: Path | None) -> Path | None:
     """A stock car's own zip tells where the game is."""
     above = model.resolve().parent
     in_content = [name.lower() for name in above.parts[-2:]] == ["content", "vehicles"]
-    return above.parent if game is None and in_content and (above / "common.zip").is_file() else game
+    return above.parents[1] if game is None and in_content and (above / "common.zip").is_file() else game
 
 
 def refuse_inside(game: Path | None, target: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..suggestions import suggest
-from .add_ons import refuse_add_on_alone
+from .add_ons import refuse_add_on_alone, warn_if_unfitted
 from .configs import Config, config_from, find_config
 from .library import Library
 from .loaded import Loaded
@@ -88,6 +88,7 @@ def _load(
             message = f'No fitted part uses the variable "{name}".{suggest(name, in_use)}'
             raise InputError(message, mod.path if mod else None)
     files = frozenset(place(fitted.part).file for fitted in parts)
+    warn_if_unfitted(library, files)
     return replace(
         vehicle,
         variables=in_use,

@@ -10,7 +10,7 @@ from ..suggestions import suggest
 from . import limits
 from .configs import Config
 from .edit import written_text
-from .library import Library
+from .library import Library, is_main
 from .notes import Notes
 from .rows import as_number
 from .syntax import Array, Object, Place, place
@@ -78,9 +78,12 @@ def _warn_of_missing(missing: dict[str, Place], library: Library) -> None:
     remedy = "copy their .jbeam files into the vehicle's folder"
     if library.mod and library.mod.single:
         remedy = "load the vehicle's whole folder"
+    stock = "For stock parts, give the game's folder with --game."
+    if library.mod and library.mod.game:
+        stock = "The game has no such parts."
     library.notes.warn(
-        f"Missing parts: {', '.join(missing)}. To supply them, {remedy}, or set common to a folder or "
-        "zip that holds them (stock parts are in the game's content/vehicles/common.zip).",
+        f"Missing parts: {', '.join(missing)}. {stock} To supply others, {remedy}, or set common to a "
+        "folder or zip that holds them.",
         next(iter(missing.values())),
     )
 
@@ -169,7 +172,7 @@ def _fits(part: Object, slot: Entry) -> bool:
 
 
 def _main_part(library: Library, config: Config, notes: Notes) -> Fitted:
-    mains = [name for name, part in library.own.items() if "main" in _names(part.get("slotType"))]
+    mains = [name for name, part in library.own.items() if is_main(part)]
     if config.main and (part := library.find(config.main)) is not None:
         return Fitted(config.main, part)
     if library.broken and not mains:

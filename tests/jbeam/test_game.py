@@ -90,6 +90,30 @@ def test_an_add_on_alone_asks_for_the_game(tmp_path, files):
         load_vehicle(write_zip(tmp_path / "mod.zip", files))
 
 
+def test_a_part_alone_names_the_slot_that_it_is_for(make_files):
+    with pytest.raises(InputError, match=r"slot for clubman_coilover_F\. Load the vehicle's whole folder"):
+        load_vehicle(make_files({"strut.jbeam": STRUT}) / "strut.jbeam")
+
+
+@pytest.mark.parametrize("end", ["b", "of the car"])
+def test_a_single_file_loads_from_its_zip_unless_it_hangs_on_a_car(make_files, end):
+    nodes = [["id", "posX", "posY", "posZ"], ["a", 0, 0, 0], ["b", 0, 0, 1]]
+    part = {"slotType": "rig", "nodes": nodes, "beams": [["id1:", "id2:"], ["a", "b"], ["a", end]]}
+    vehicle = load_vehicle(make_files({"rig.jbeam": json.dumps({"rig": part})}) / "rig.jbeam")
+    zipped_again(write_back(vehicle, [Change("beams", 0, "beamDamp", 9)]))
+    if end == "b":
+        assert load_vehicle("out.zip").beams[0].values["beamDamp"] == 9
+    else:
+        with pytest.raises(InputError, match="--game"):
+            load_vehicle("out.zip")
+
+
+def test_an_add_on_that_is_not_fitted_is_not_taken_for_its_car(game, tmp_path):
+    vehicle = load_vehicle(write_zip(tmp_path / "mod.zip", {"vehicles/clubman/a.jbeam": STRUT}), game=game)
+    assert damping(vehicle) == 1500
+    assert "None of the add-on's parts is fitted" in vehicle.warnings[0]
+
+
 def test_a_wrong_folder_and_a_car_that_the_game_lacks_are_named(game, add_on, make_files):
     with pytest.raises(InputError, match="content/vehicles"):
         load_vehicle(add_on, game=make_files({"notes.txt": ""}))
@@ -119,7 +143,7 @@ def test_a_stock_car_comes_back_as_its_changes_alone(game, is_given):
     assert zipped_again(written) == ["vehicles/clubman/road.pc"]
     assert load_vehicle("out.zip", "road", game=game).variables["$spring_F"].value == 22000
     with pytest.raises(InputError, match="game's folder"):
-        written.write_zip(game / "content/mod.zip")
+        written.write_zip(game / "mod.zip")
 
 
 def test_a_changed_common_part_changes_this_car_alone(game, add_on):
