@@ -29,7 +29,7 @@ _CORNER_FIGURES = {
 }
 
 
-def _corner_table(corners: Mapping[str, Mapping[str, float]]) -> Table:
+def corner_table(corners: Mapping[str, Mapping[str, float]]) -> Table:
     rows: list[list[Cell]] = [
         [heading, *(one[key] for one in corners.values())] for key, heading in _CORNER_FIGURES.items()
     ]
@@ -59,7 +59,7 @@ def show_model(facts: dict[str, Any]) -> None:
             show(textwrap.fill(text, 110, initial_indent=f"{heading:19}", subsequent_indent=" " * 19))
     if "corners" in facts:
         show()
-        show_table(_corner_table(facts["corners"]))
+        show_table(corner_table(facts["corners"]))
     for dampers in facts["dampers"]:
         _show_dampers(dampers)
     if facts["variables"]:

@@ -49,7 +49,9 @@ class Frame:
     def tie(self, group: str, first: str, *others: str) -> None:
         for other in others:
             along = self.nodes[other].position - self.nodes[first].position
-            self.joints[group].append(Joint((first, other), np.ones(2), np.outer(along, along) / (along @ along)))
+            self.joints[group].append(
+                Joint((first, other), np.ones(2), np.outer(along, along) / (along @ along))
+            )
 
     def slide(self, rail: str, node: str, start: str, end: str) -> None:
         along, offset = (self.nodes[name].position - self.nodes[start].position for name in (end, node))

@@ -131,7 +131,9 @@ def _add_body(frame: Frame, sheet: Sheet, axles: list[Axle], mass: float) -> Non
     for axle in axles:
         middle = np.array([0, axle.y, sheet.cg_height])
         for side, sign in SIDES.items():
-            frame.add("wings", f"wing_{axle.name}{side}", middle - chord / 3 + [sign * track / 4, 0, 0], light)
+            frame.add(
+                "wings", f"wing_{axle.name}{side}", middle - chord / 3 + [sign * track / 4, 0, 0], light
+            )
         frame.add("wings", f"wing_{axle.name}", middle + 2 * chord / 3, light)
 
 
@@ -142,7 +144,9 @@ def _add_corner(frame: Frame, sheet: Sheet, axle: Axle, side: str, mass: float) 
     seat = pivot + axle.lever * (knuckle - pivot)
     length = 0.15 + 1.5 * TRAVEL * max(axle.ratio, 1)  # m; the stops close before the coil-over does
     need = 1.5 * axle.strut_need
-    frame.add("body", f"tower_{corner}", seat + np.array([0, 0, length]), TOWER_MASS * mass + 2 * need, 2 * need)
+    frame.add(
+        "body", f"tower_{corner}", seat + np.array([0, 0, length]), TOWER_MASS * mass + 2 * need, 2 * need
+    )
     frame.add("body", f"floor_{corner}", hub * [1, 1, 0] + FLOOR * up, LIGHT_MASS * mass)
     frame.add("body", f"guide_{corner}", hub + HALF_UPRIGHT * up, LIGHT_MASS * mass)
 
@@ -179,7 +183,10 @@ def _add_core(frame: Frame, sheet: Sheet, axles: list[Axle]) -> bool:
         for sign in SIDES.values():
             hub = np.array([sign * sheet.track / 2, axle.y, sheet.hub_height])
             points += [(-sheet.unsprung, hub), *((axle.ring_mass, hub + offset) for offset in ring)]
-    masses, arms = np.array([mass for mass, _ in points]), np.array([at for _, at in points]) - sprung_centre(sheet)
+    masses, arms = (
+        np.array([mass for mass, _ in points]),
+        np.array([at for _, at in points]) - sprung_centre(sheet),
+    )
     mass = 2 * sheet.sprung_mass.sum() - masses.sum()
     shift = -masses @ arms / mass
     x, y, z = masses @ arms**2 + mass * shift**2

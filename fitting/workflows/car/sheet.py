@@ -108,7 +108,9 @@ def _checked(name: str, value: Any) -> Any:
     try:
         numbers = np.asarray(value, float).reshape(shape)
     except (TypeError, ValueError):
-        raise InputError(f"{flag(name)} takes {'two numbers' if shape else 'a number'}, not {value!r}.") from None
+        raise InputError(
+            f"{flag(name)} takes {'two numbers' if shape else 'a number'}, not {value!r}."
+        ) from None
     for number in numbers.flat:
         if not lowest <= number <= highest and (name, number) != ("anti_roll", 0):
             raise InputError(
@@ -132,7 +134,9 @@ def _check_masses(sheet: Sheet) -> None:
 
 def _check_inertias(sheet: Sheet) -> None:
     mass = 2 * sheet.sprung_mass.sum()
-    for axis, inertia, span in zip(("roll", "pitch"), sheet.inertia, (sheet.track, sheet.wheelbase), strict=True):
+    for axis, inertia, span in zip(
+        ("roll", "pitch"), sheet.inertia, (sheet.track, sheet.wheelbase), strict=True
+    ):
         least, most = (mass * (share * span) ** 2 for share in GYRATION_RANGE)
         if not least <= inertia <= most:
             raise InputError(

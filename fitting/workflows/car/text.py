@@ -23,7 +23,10 @@ def jbeam_text(sheet: Sheet, trim: Trim, name: str) -> str:
     axles = [Axle(sheet, trim, end) for end in range(len(AXLES))]
     frame = layout.laid_out(sheet, axles)
     slides = {rail: joints for rail, joints in frame.joints.items() if len(joints[0].nodes) > 2}
-    rails = (f'"{rail}": {_spelled({"links:": joints[0].nodes[1:], "capped": False})}' for rail, joints in slides.items())
+    rails = (
+        f'"{rail}": {_spelled({"links:": joints[0].nodes[1:], "capped": False})}'
+        for rail, joints in slides.items()
+    )
     sections = {
         "refNodes": [["ref:", "back:", "left:", "up:"], ["ref", "back", "left", "up"]],
         "variables": _variables(sheet, axles),
@@ -71,11 +74,33 @@ def _variables(sheet: Sheet, axles: list[Axle]) -> Rows:
             ("spring", "N/m", springs, "Spring", "Rate at the spring. The ride height stays"),
             ("antiroll", "N/m", (axle.bar, 0, axle.stiffest_bar), "Anti-roll Bar", "At the wheel, in roll"),
             ("rideheight", "m", heights, "Ride Height", "Raises the body"),
-            ("travel", "m", (layout.TRAVEL, 0.005, layout.TRAVEL), "Bump Travel", "At the wheel, to the stop"),
+            (
+                "travel",
+                "m",
+                (layout.TRAVEL, 0.005, layout.TRAVEL),
+                "Bump Travel",
+                "At the wheel, to the stop",
+            ),
         ):
-            yield [f"${name}_{axle.name}", "range", unit, "Suspension", *values, f"{end} {title}", description]
+            yield [
+                f"${name}_{axle.name}",
+                "range",
+                unit,
+                "Suspension",
+                *values,
+                f"{end} {title}",
+                description,
+            ]
         values = axle.downforce, *_DOWNFORCE_RANGE
-        yield [f"$downforce_{axle.name}", "range", "m^2", "Aerodynamics", *values, f"{end} Downforce Area", "CzA"]
+        yield [
+            f"$downforce_{axle.name}",
+            "range",
+            "m^2",
+            "Aerodynamics",
+            *values,
+            f"{end} Downforce Area",
+            "CzA",
+        ]
     yield ["$drag_area", "range", "m^2", "Aerodynamics", sheet.drag_area, *_DRAG_RANGE, "Drag Area", "CdA"]
 
 
@@ -102,7 +127,9 @@ def _coil_overs(axles: list[Axle]) -> Rows:
     for axle in axles:
         rate = f"$spring_{axle.name} * {axle.spring_trim:.4f}"
         yield {"beamSpring": f"$={rate}"}
-        yield {"precompressionRange": f"$={axle.preload:.1f} / ({rate}) + $rideheight_{axle.name} * {axle.lever:.4f}"}
+        yield {
+            "precompressionRange": f"$={axle.preload:.1f} / ({rate}) + $rideheight_{axle.name} * {axle.lever:.4f}"
+        }
         yield from pair("spring", axle)
     yield {"precompressionRange": ""}
     yield "Dampers"
@@ -118,11 +145,17 @@ def _coil_overs(axles: list[Axle]) -> Rows:
     yield dict.fromkeys([*list(slopes)[1:], "beamDampVelocitySplit", "dampCutoffHz"], "")
     yield "Bump and droop stops"
     for axle in axles:
-        yield {"beamDamp": 0, "beamLimitSpring": _rounded(axle.stop), "boundZone": layout.STOP_ZONE * axle.ratio}
+        yield {
+            "beamDamp": 0,
+            "beamLimitSpring": _rounded(axle.stop),
+            "boundZone": layout.STOP_ZONE * axle.ratio,
+        }
         bump = f"$=$travel_{axle.name} * {axle.ratio:g}"
         yield {"shortBoundRange": bump, "longBoundRange": layout.TRAVEL * axle.ratio}
         yield from pair("bumpstop", axle)
-    yield dict.fromkeys(("shortBoundRange", "longBoundRange", "boundZone", "beamLongBound", "beamShortBound"), "")
+    yield dict.fromkeys(
+        ("shortBoundRange", "longBoundRange", "boundZone", "beamLongBound", "beamShortBound"), ""
+    )
     yield {"beamType": "|NORMAL", "beamLimitSpring": "", "beamLimitDamp": ""}
 
 
