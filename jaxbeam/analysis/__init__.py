@@ -7,17 +7,22 @@ from .linearized import linearize
 from .on_wheels import CORNERS, Stance, stance
 from .statics import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps
 from .summary import summarize
+from .whole_car import Body, axle_centres, body, downforce_areas
 
 __all__ = [
     "CORNERS",
     "STILL_MOVING",
+    "Body",
     "Figures",
     "Linkage",
     "Rest",
     "Stance",
     "Suspension",
     "Watchdog",
+    "axle_centres",
+    "body",
     "come_to_rest",
+    "downforce_areas",
     "figures",
     "linearize",
     "linkage",

@@ -96,8 +96,8 @@ def _trimmed(sheet: Sheet, name: str) -> tuple[str, Suspension]:
             )
     if not worst < FURTHEST:
         raise InputError(
-            f"A car this light can't be built that stiff at the game's step: {flag(option)} would be {worst:.0%} "
-            "off. Check the rates, or give more --unsprung."
+            f"A car this light can't be built that stiff at the game's step: {flag(option)} would be "
+            f"{worst:.0%} off. Check the rates, or give more --unsprung."
         )
     return text, measured
 

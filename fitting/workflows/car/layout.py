@@ -156,8 +156,8 @@ def _add_corner(frame: Frame, sheet: Sheet, axle: Axle, side: str, mass: float) 
     spare -= 2 * axle.tyre_need + axle.bar_need
     if spare < _SEAT_SHARES[0] * axle.unsprung:
         raise InputError(
-            f"--unsprung of {sheet.unsprung:g} kg is too light to be stable on this spring, bar and tyre at the "
-            f"game's step. Give at least {math.ceil(1.25 * (axle.unsprung - spare))}, or check their rates."
+            f"--unsprung of {sheet.unsprung:g} kg is too light to be stable on this spring, bar and tyre. "
+            f"Give at least {math.ceil(1.25 * (axle.unsprung - spare))}, or check their rates."
         )
     group, outwards = f"corner {corner}", np.array([SIDES[side] * HALF_AXLE * track, 0, 0])
     frame.add(group, f"seat_{corner}", seat, seat_mass, need)

@@ -114,7 +114,8 @@ def _checked(name: str, value: Any) -> Any:
     for number in numbers.flat:
         if not lowest <= number <= highest and (name, number) != ("anti_roll", 0):
             raise InputError(
-                f"{flag(name)} is {meaning}. It must be from {lowest:,.10g} to {highest:,.10g}, not {number:,.10g}."
+                f"{flag(name)} is {meaning}. It must be from {lowest:,.10g} to {highest:,.10g}, "
+                f"not {number:,.10g}."
             )
     return numbers if shape else float(numbers)
 
@@ -122,8 +123,8 @@ def _checked(name: str, value: Any) -> Any:
 def _check_masses(sheet: Sheet) -> None:
     if sheet.unsprung > (most := (1 - LIGHTEST_BODY) * sheet.corner_mass.min()):
         raise InputError(
-            f"--unsprung is the mass at one corner, and {sheet.unsprung:g} kg leaves too little for the body: "
-            f"the lightest corner weighs {sheet.corner_mass.min():.4g} kg in all. Give at most {most:.4g}."
+            f"--unsprung is the mass at one corner, and {sheet.unsprung:g} kg leaves too little for the "
+            f"body: the lightest corner weighs {sheet.corner_mass.min():.4g} kg. Give at most {most:.4g}."
         )
     if sheet.cg_height > sheet.track:
         raise InputError(
@@ -140,8 +141,8 @@ def _check_inertias(sheet: Sheet) -> None:
         least, most = (mass * (share * span) ** 2 for share in GYRATION_RANGE)
         if not least <= inertia <= most:
             raise InputError(
-                f"--inertia takes roll, then pitch, in kg·m². A body of {mass:.4g} kg and this size has a {axis} "
-                f"inertia from {math.ceil(least):,} to {math.floor(most):,}, not {inertia:g}."
+                f"--inertia takes roll, then pitch, in kg·m². A body of {mass:.4g} kg and this size has "
+                f"a {axis} inertia from {math.ceil(least):,} to {math.floor(most):,}, not {inertia:g}."
             )
 
 

@@ -127,9 +127,8 @@ def _coil_overs(axles: list[Axle]) -> Rows:
     for axle in axles:
         rate = f"$spring_{axle.name} * {axle.spring_trim:.4f}"
         yield {"beamSpring": f"$={rate}"}
-        yield {
-            "precompressionRange": f"$={axle.preload:.1f} / ({rate}) + $rideheight_{axle.name} * {axle.lever:.4f}"
-        }
+        seat = f"{axle.preload:.1f} / ({rate}) + $rideheight_{axle.name} * {axle.lever:.4f}"
+        yield {"precompressionRange": f"$={seat}"}
         yield from pair("spring", axle)
     yield {"precompressionRange": ""}
     yield "Dampers"
@@ -185,7 +184,7 @@ def _slide_nodes(slides: dict[str, list[Joint]]) -> Rows:
 
 def _wheels(axles: list[Axle]) -> Rows:
     yield ["name", "hubGroup", "group", "node1:", "node2:", "nodeS", "nodeArm:", "wheelDir"]
-    yield "A tyre is a stiff, light ring on soft spokes, so its rate is the same at any load. It doesn't roll."
+    yield "A tyre is a stiff, light ring on soft spokes, so it has one rate at any load. It can't roll."
     yield {"hasTire": False, "numRays": layout.RAYS, "hubWidth": 0.002, "frictionCoef": 1.5, **_UNBREAKABLE}
     for axle in axles:
         yield {"hubRadius": axle.radius, "hubNodeWeight": axle.ring_mass}
