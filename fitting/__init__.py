@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .workflows.coastdown.study import coastdown as coastdown
     from .workflows.dyno.study import dyno as dyno
     from .workflows.fit import fit as fit
+    from .workflows.lap.study import lap as lap
     from .workflows.optimize import optimize as optimize
     from .workflows.simulate import simulate as simulate
 
@@ -25,6 +26,7 @@ _MODULES = {
     "dyno": "workflows.dyno.study",
     "apply": "workflows.apply.command",
     "coastdown": "workflows.coastdown.study",
+    "lap": "workflows.lap.study",
     "read_log": "telemetry.channels",
     "load_study": "experiments.loading",
     **dict.fromkeys(("problem", "Problem"), "experiments.problem"),

@@ -14,6 +14,7 @@ from .apply import apply
 from .demo import demo
 from .files import init, inspect
 from .interrupts import persistent_ctrl_c
+from .lap import lap
 from .logs import coastdown, dyno
 from .options import EachFlagOnce
 from .studies import fit, optimize, simulate
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, dyno, apply, coastdown, fit, optimize, simulate, inspect, init):
+for command in (demo, dyno, apply, coastdown, lap, fit, optimize, simulate, inspect, init):
     app.command(cls=EachFlagOnce)(command)
 
 

@@ -29,7 +29,7 @@ def run_study(
 ) -> None:
     from ..output.provenance import title_of
 
-    _run(command, study, study, device, out, name or title_of(study), **options)
+    _run(command, [study], study, device, out, name or title_of(study), **options)
 
 
 def run_on_logs(
@@ -41,12 +41,13 @@ def run_on_logs(
     study = Study(simulation=Simulation(precision=options["precision"])) if options["precision"] else Study()
     options |= options.pop("sources", {})
     given = {name: value for name, value in options.items() if value is not None}
-    _run(command, files, study, device, out, files[0].stem.strip() or "run", **given)
+    subjects = [given.pop("model"), files] if command == "lap" else [files]
+    _run(command, subjects, study, device, out, files[0].stem.strip() or "run", **given)
 
 
 def _run(
     command: str,
-    subject: Study | list[Path],
+    subjects: list[Any],
     study: Study,
     device: str | None,
     out: Path | None,
@@ -65,7 +66,7 @@ def _run(
     workflow = unwrap(getattr(import_module("..", __package__), command))  # its errors name flags
     label = "Simulating" if command == "simulate" else "Preparing"
     with progress_bar(label, "objective" if command == "optimize" else "error") as advance:
-        result = workflow(subject, **options, **({} if command == "simulate" else {"on_progress": advance}))
+        result = workflow(*subjects, **options, **({} if command == "simulate" else {"on_progress": advance}))
     show_result(result, truth or {})
     if result.status not in ("converged", "simulated"):
         show_error(f"The run ended as {result.status.replace('_', ' ')}. These are the best values it found.")

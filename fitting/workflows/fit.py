@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ from jaxbeam.jbeam import WrittenModel
 from ..estimation.ahead import compiling_ahead
 from ..estimation.causes.diagnosis import name_causes
 from ..estimation.held_back import held_back_warnings, with_margin
+from ..estimation.laps.conclusion import conclude_laps
 from ..estimation.rounded_fit import with_written_errors
 from ..estimation.shooting.plan import solve_long_runs
 from ..estimation.solved import Solved, compared_run, held_run, solve_trials
@@ -26,6 +27,7 @@ from ..experiments.parameters import Parameters
 from ..experiments.plate import plate_notes
 from ..experiments.problem import Problem
 from ..experiments.rigs import rig_kinds
+from ..experiments.rigs.lap.reading import sharing_logs
 from ..experiments.runs import derived_estimates, review, reviewed_run
 from ..experiments.trials import Trial, with_precision
 from ..experiments.unit_checks import check_against_model
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
 
 Adaptation = Callable[[list[Trial], LeastSquares], LeastSquares]  # to the same problem, but quicker
 _MOST_DOUBTS = 12  # warnings about single parameters; the tables have them all
+_FEWEST_TOGETHER = 5  # with one cause, that share a warning
 _STOPPED_EARLY = (
     "The optimizer stopped early, before it had converged, so no value is final and the misfit says nothing "
     "of the model. Try other starting values, more starts or, with Optax, more iterations or another "
@@ -83,7 +86,7 @@ def fit_study(
 ) -> Result:
     """`fit` without the final writing: `folder` only receives checkpoints."""
     study = with_precision(study)
-    with jax.enable_x64(study.simulation.precision == "float64"):
+    with jax.enable_x64(study.simulation.precision == "float64"), sharing_logs():
         problem = Problem(study, Messages())
         _check_fittable(problem)
         inputs = input_hashes(study)
@@ -122,6 +125,8 @@ def _check_fittable(problem: Problem) -> None:
 
 def _announce(trials: Sequence[Trial], start: Mapping[str, float], found: Identifiability) -> None:
     """Says what the data can't tell while there is still time to stop. It may change as the values move."""
+    if any(trial.kind.prepare for trial in trials):  # the end is seconds away, and has the better reasons
+        return
     # A review is a whole further run, so it is asked for only when there is something to explain.
     reasons = _reasons(trials, [review(trial, start) for trial in trials]) if found.undetermined else {}
     doubts = [
@@ -162,6 +167,9 @@ def _conclude(problem: Problem, solved: Solved, profile: bool) -> Result:
         one.name: solved.estimate(one.name, one.unit, one.target, reasons.get(one.name, ""))
         for one in parameters.free
     }
+    derived = derived_estimates(fitted, solved.values, solved.derived)
+    if status == "converged":
+        conclude_laps(problem.trials, estimates, derived, runs, messages)
     if solution.status != "interrupted":
         messages.warn(*solution.warnings, *solved.trust.warnings, *_doubts(estimates))
         messages.note(*_trade_offs(solved))
@@ -172,7 +180,6 @@ def _conclude(problem: Problem, solved: Solved, profile: bool) -> Result:
         messages.warn(
             "The fit was stopped early, so these are only the best values so far. --resume continues it."
         )
-    derived = derived_estimates(fitted, solved.values, solved.derived)
     findings = {}
     if status == "converged":
         for name, rig in rig_kinds().items():
@@ -180,12 +187,13 @@ def _conclude(problem: Problem, solved: Solved, profile: bool) -> Result:
                 *rig.fit_warnings([one.setup for one in fitted if one.experiment.rig == name], derived)
             )
         try:
-            findings = name_causes(study, parameters, fitted, solved, runs, estimates, derived, messages)
+            if not any(trial.kind.prepare for trial in fitted):  # such a rig has freed the usual suspects
+                findings = name_causes(study, parameters, fitted, solved, runs, estimates, derived, messages)
         except KeyboardInterrupt:
             messages.warn(
                 "The search for what else would explain the residual was stopped. The fit is whole."
             )
-    model = _written(parameters, solved.values, messages)
+    model = _written(parameters, {name: one.value for name, one in estimates.items()}, messages)
     runs = with_written_errors(runs, solved, parameters.free)
     return Result(
         status,
@@ -214,11 +222,14 @@ def _written(parameters: Parameters, values: Mapping[str, float], messages: Mess
 
 def _doubts(estimates: Mapping[str, Estimate]) -> list[str]:
     verdicts = {"not_determined": "is not determined by the data", "at_bound": "is at a bound"}
-    doubts = [
-        f'"{name}" {verdicts[estimate.status]}: {estimate.reason.rstrip(".")}.'
-        for name, estimate in estimates.items()
-        if estimate.status in verdicts
-    ]
+    alike = defaultdict(list)
+    for name, estimate in estimates.items():
+        if estimate.status in verdicts:
+            alike[f"{verdicts[estimate.status]}: {estimate.reason.rstrip('.')}."].append(f'"{name}"')
+    doubts = []
+    for verdict, names in alike.items():
+        together = _FEWEST_TOGETHER <= len(names) <= _MOST_DOUBTS
+        doubts += [f"{name} {verdict}" for name in ([f"Each of {', '.join(names)}"] if together else names)]
     unchecked = Counter(one.reason for one in estimates.values() if one.status == "unchecked")
     return [
         f"Of the values, {count:,} are unchecked: {why}." for why, count in unchecked.items()

@@ -1,0 +1,146 @@
+"""The forces that a car's suspension puts on its body, for prescribed travel, from its own beam laws."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+from weakref import ref
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbeam.analysis import CORNERS, Suspension, suspension
+from jaxbeam.build import Settings, assemble
+from jaxbeam.formula import variables_of
+from jaxbeam.jbeam import Row, Vehicle, beam_type, node_mass, value_of
+from jaxbeam.sensors import beam_tension
+
+from ....study.schema import Simulation
+from ..dyno.rig import only_beams
+from ..rig import Setup, one_lane
+
+_LEAST_RATIO = 0.02  # a beam that moves less with a wheel only flexes
+_LEAST_DAMPING = 5.0  # N·s/m at the wheel, a thousandth of a damper
+_NUDGE = 1e-4  # m, for a beam's stiffness at rest
+
+
+_last_standing: list[tuple[ref[Vehicle], Settings, Suspension]] = []
+
+
+def standing_of(vehicle: Vehicle, simulation: Simulation) -> Suspension:
+    """The car at rest. A study's experiments share their car, so the last one is kept."""
+    settings = Settings(step=simulation.step, smoothing=simulation.smoothing, rules=simulation.rules)
+    if not any(car() is vehicle and used == settings for car, used, _ in _last_standing):
+        with jax.core.eval_context():
+            _last_standing[:] = [(ref(vehicle), settings, suspension(vehicle, settings))]
+    return _last_standing[0][2]
+
+
+class Body:
+    """The sprung mass, and where the wheels are from its centre."""
+
+    def __init__(self, vehicle: Vehicle, standing: Suspension) -> None:
+        position = np.asarray(standing.linkage.position)
+        hubs = np.asarray(standing.stance.hubs) @ position
+        forward, left = (hubs[:2] - hubs[2:]).sum(0), (hubs[::2] - hubs[1::2]).sum(0)
+        axes = np.array([forward / np.linalg.norm(forward), left / np.linalg.norm(left), [0, 0, 1]]).T
+        sprung = np.asarray(standing.linkage.sprung_mass)
+        self.mass, centre = float(sprung.sum()), sprung @ hubs / sprung.sum()
+        self.ahead, self.left, _ = ((hubs - centre) @ axes).T
+        weights = (
+            np.array([float(node_mass(vehicle, node)) for node in vehicle.nodes]) * standing.linkage.body
+        )
+        spread = weights @ ((position - np.average(position, 0, weights)) @ axes) ** 2
+        self.pitch_inertia, self.roll_inertia = (float(spread[axis] + spread[2]) for axis in (0, 1))
+        self.motion_ratios = np.array([standing.corners[name].motion_ratio for name in CORNERS])
+
+
+class _Beams:
+    """What some beams add to the wheel rates: their damping, their stops and any change of their springs."""
+
+    def __init__(self, setup: Setup, vehicle: Vehicle, standing: Suspension, indices: Sequence[int]) -> None:
+        simulation, self._start = setup.simulation, dict(setup.start)
+        settings = Settings(
+            step=simulation.step,
+            smoothing=simulation.smoothing,
+            rules=simulation.rules,
+            ground=None,
+            fire=False,
+        )
+        self._assembly = assemble(only_beams(vehicle, list(indices)), settings, free=tuple(setup.start))
+        self._ratios = np.asarray(standing.linkage.beam_ratios)[list(indices)]
+        self._lengths = np.asarray(standing.linkage.beam_lengths)[list(indices), None]
+
+    def force(self, values: Mapping[str, Array], travel: Any, speed: Any) -> Array:
+        """(corners, samples) in N up on the body, for one lane of values and the wheels' motion in bump."""
+        shortening, closing = (self._through(self._ratios, one) for one in (travel, speed))
+        ends = self._lengths + np.array([-_NUDGE, 0, _NUDGE])
+        rest = self._tension(one_lane(self._start), ends, np.zeros_like(ends))
+        linear = rest[:, 1:2] - (rest[:, 2:] - rest[:, :1]) / (2 * _NUDGE) * shortening
+        tension = self._tension(values, self._lengths - shortening, -closing)
+        return self._through(self._ratios.T, linear - tension)
+
+    def _tension(self, values: Mapping[str, Any], length: Any, rate: Any) -> Array:
+        return beam_tension(self._assembly.bind(values), jnp.asarray(length, float), jnp.asarray(rate, float))
+
+    @staticmethod
+    def _through(ratios: np.ndarray, signals: Any) -> Array:
+        """A matrix product as sums, which fuse with the law and skip the wheels that a beam doesn't feel."""
+        return jnp.stack(
+            [
+                sum((float(row[at]) * signals[at] for at in np.flatnonzero(abs(row) > 1e-3)), 0 * signals[0])
+                for row in ratios
+            ]
+        )
+
+
+class Corners:
+    """Arrays are (corners, samples), with forces in N up on the body, less those at rest."""
+
+    def __init__(
+        self, setup: Setup, vehicle: Vehicle, standing: Suspension, travel: np.ndarray, speed: np.ndarray
+    ) -> None:
+        """`travel` and `speed` are the wheels'."""
+        self._motion, self._start = (travel, speed), one_lane(setup.start)
+        self._rates = np.asarray(standing.linkage.wheel_rates)
+        reach = np.abs(np.asarray(standing.linkage.beam_ratios)).max(1)
+        moving = [i for i, row in enumerate(vehicle.beams) if reach[i] > _LEAST_RATIO and row.wheel is None]
+        fitted = [index for index in moving if fitted_in(vehicle.beams[index], setup)]
+        held = [
+            i for i in moving if i not in fitted and _adds_to_the_rates(vehicle, vehicle.beams[i], reach[i])
+        ]
+        self._fitted, self._held = (
+            _Beams(setup, vehicle, standing, indices) if indices else None for indices in (fitted, held)
+        )
+
+    @cached_property
+    def at_start(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The force of all that is held, that of the fitted beams, and the stops' part of both."""
+
+        @jax.jit
+        def forces(travel: Array, speed: Array) -> list[Array]:
+            return [
+                beams.force(self._start, travel, rate) if beams else 0 * travel
+                for rate in (speed, 0 * speed)
+                for beams in (self._held, self._fitted)
+            ]
+
+        with jax.core.eval_context():  # the caller may be tracing
+            held, fitted, *stops = map(np.asarray, forces(*self._motion))
+        return held + self._rates @ self._motion[0], fitted, stops[0] + stops[1]
+
+    def of_fitted_beams(self, values: Mapping[str, Array]) -> Array:
+        # Without the barrier, the compiler spends minutes working out the law's constant parts.
+        travel, speed = jax.lax.optimization_barrier(tuple(jnp.asarray(one, float) for one in self._motion))
+        return self._fitted.force(values, travel, speed) if self._fitted else 0 * travel
+
+
+def fitted_in(row: Row, setup: Setup) -> set[str]:
+    return {name for value in row.values.values() for name in variables_of(value) if name in setup.start}
+
+
+def _adds_to_the_rates(vehicle: Vehicle, row: Row, ratio: float) -> bool:
+    if (kind := beam_type(row)) in ("NORMAL", "HYDRO"):
+        return float(value_of(vehicle, "beams", row, "beamDamp") or 0) * ratio**2 > _LEAST_DAMPING
+    return kind != "LBEAM"  # its law needs a third node

@@ -1,0 +1,120 @@
+"""What some laps of a log give the rig: the travel that drives it, and the signals to compare."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage, signal
+
+from jaxbeam.errors import InputError
+
+from ....study.schema import Sensor
+from ...lap_log import TRAVELS, Lap, LapChannel, LapLog
+from ..rig import Prepared, Series
+from .clock import FAST_STRIDES, RATE, SLOW_STRIDE, Band, Clock
+
+AXLES = ("front", "rear")
+# By a channel's role, its sensor's name and kind.
+BODY_SENSORS = {
+    "vertical": ("vertical acceleration", "acceleration"),
+    "pitch_rate": ("pitch rate", "gyro"),
+    "roll_rate": ("roll rate", "gyro"),
+}
+SLOWEST_BODY_CHANNEL, SLOWEST_TRAVEL = 20.0, 50.0  # Hz; below them the damper's speed is aliased
+_ROUNDING = 0.98  # of a rate that is measured from time stamps
+_BODY_SAMPLES, _TRAVEL_SAMPLES = 1.55, 2.5  # that a channel needs for each row of a band
+_ABOVE_THE_DRIVER = 0.8  # Hz; below it, banking and load transfer outweigh the dampers
+_GYRO_KNEE = 5.0  # Hz; a gyro is compared as an acceleration below it, and as a rate above, for even noise
+_SMOOTHING = (32.0, 80.0)  # Hz, the range of travel's cutoff
+_SHORTEST_SPAN = 3.0  # s
+_FEWEST_SLOW_ROWS = 20  # about 16 s, and twice the terms of a slow balance
+
+
+@dataclass(frozen=True)
+class Compared:
+    band: Band
+    measured: np.ndarray
+    response: np.ndarray | float = 1.0  # from the body's acceleration to this signal, by frequency
+
+
+class Driving:
+    def __init__(self, log: LapLog, laps: Sequence[Lap]) -> None:
+        self.log, self.laps, channels = log, laps, log.channels
+        self.travel_rate = min(channels[role].rate for role in TRAVELS)
+        seen = self.travel_rate >= _ROUNDING * SLOWEST_TRAVEL
+        self.fast_roles = [
+            role
+            for role in BODY_SENSORS
+            if seen and role in channels and channels[role].rate >= _ROUNDING * SLOWEST_BODY_CHANNEL
+        ]
+        needed = [*TRAVELS, "speed", "longitudinal", "lateral", *self.fast_roles]
+        if not (spans := _joined(laps)):
+            raise InputError("the car isn't driven in these laps. Choose others.")
+        self.clock = clock = Clock(spans, [channels[role].series for role in needed])
+        self.slow = Band(clock, SLOW_STRIDE)
+        if len(self.slow.kept) < _FEWEST_SLOW_ROWS:
+            raise InputError(
+                f"these laps have only {len(self.slow.kept) * SLOW_STRIDE / RATE:.0f} s of driving with all "
+                f"channels logged, and need {_FEWEST_SLOW_ROWS * SLOW_STRIDE / RATE:.0f} s. Add laps."
+            )
+        pots = [channels[role] for role in TRAVELS]
+        motion = [clock.sampled(one.series, one.rate, _cutoff(one, spans), (0, 1)) for one in pots]
+        self.travel, self.travel_speed = np.stack(motion, 1)  # (corners, samples) at the damper, in bump
+        self.speed, self.longitudinal, self.lateral = map(self._sampled, needed[4:7])
+        # The body's own accelerations: upward, nose down and right side down.
+        self.body = {
+            role: self._sampled(role, order=role != "vertical") for role in BODY_SENSORS if role in channels
+        }
+
+    @cached_property
+    def fast(self) -> dict[str, Compared]:
+        """By role."""
+        found = {}
+        for role in self.fast_roles:
+            per_row = max(_BODY_SAMPLES / self.log.channels[role].rate, _TRAVEL_SAMPLES / self.travel_rate)
+            stride = next(
+                (one for one in FAST_STRIDES if one >= _ROUNDING * per_row * RATE), FAST_STRIDES[-1]
+            )
+            band = Band(self.clock, stride, _ABOVE_THE_DRIVER)
+            response = 1.0 if role == "vertical" else 1 / (2 * np.pi * (_GYRO_KNEE + 1j * band.frequencies))
+            measured = band.rows(band.cut(self.clock.spectrum(self.body[role])) * response)
+            found[role] = Compared(band, measured, response)
+        return found
+
+    @cached_property
+    def axle_travel(self) -> np.ndarray:
+        """(axles, slow rows)."""
+        return self.slow.rows(self.clock.spectrum(self.travel.reshape(2, 2, -1).mean(1)))
+
+    def prepared(self) -> Prepared:
+        sensors = [Sensor(name=BODY_SENSORS[role][0], kind=BODY_SENSORS[role][1]) for role in self.fast]
+        sensors += [Sensor(name=f"{axle} travel", kind="length") for axle in AXLES]
+        series = [Series(one.band.times, one.measured) for one in self.fast.values()]
+        series += [Series(self.slow.times, travel) for travel in self.axle_travel]
+        return Prepared(sensors, {one.name: own for one, own in zip(sensors, series, strict=True)}, self)
+
+    def _sampled(self, role: str, order: int = 0) -> np.ndarray:
+        channel = self.log.channels[role]
+        return self.clock.sampled(channel.series, channel.rate, orders=(int(order),))[0]
+
+
+def _joined(laps: Sequence[Lap]) -> list[tuple[float, float]]:
+    spans: list[tuple[float, float]] = []
+    for start, end in sorted(span for lap in laps for span in lap.driven):
+        if spans and start <= spans[-1][1] + 1 / RATE:
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return [(start, end) for start, end in spans if end - start >= _SHORTEST_SPAN]
+
+
+def _cutoff(travel: LapChannel, spans: Sequence[tuple[float, float]]) -> float:
+    """Where travel sinks into its noise. Smoothing lower rounds the damper's knees, and higher blurs them."""
+    rows = slice(*np.searchsorted(travel.series.times, max(spans, key=np.ptp)))
+    values, highest = travel.series.values[rows], min(0.43 * travel.rate, _SMOOTHING[1])
+    if highest <= _SMOOTHING[0] or len(values) < travel.rate:
+        return highest
+    frequencies, power = signal.welch(np.diff(values), travel.rate, nperseg=round(travel.rate / 2))
+    power = ndimage.uniform_filter1d(power[1:] / np.sin(np.pi * frequencies[1:] / travel.rate) ** 2, 3)
+    sunk = power < 2 * np.median(power[-len(power) // 6 :])
+    return float(np.clip(frequencies[1:][np.argmax(sunk)], _SMOOTHING[0], highest))

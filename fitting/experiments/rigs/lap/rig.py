@@ -1,0 +1,229 @@
+"""The balance of a car's body over some laps. The road never enters it.
+
+Fast band: the corners' forces give the body's vertical, pitch and roll acceleration, which tells the dampers.
+Slow band: each axle's springs carry its downforce and its share of the load transfer.
+
+Load transfer goes partly through the links, at levers that no sheet states well. So each balance has free
+terms in the logged accelerations. They act linearly and are solved for exactly, by projecting them out.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbeam.errors import InputError
+
+from ....result import Review
+from ....solvers.space import Unknown
+from ....study.schema import Sensor
+from ..rig import Rig, Setup
+from .clock import Band
+from .corners import Body, Corners, standing_of
+from .downforce import AREAS, Downforce
+from .driving import AXLES, BODY_SENSORS, Driving
+from .review import lap_review
+
+_BY_AXLE = np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])
+_SAMPLE_SECONDS = 2e-7
+_DRIVER = 2.5  # Hz; above it a horizontal accelerometer reads mostly noise, so that part has its own term
+_LONGEST_DELAY = 0.06  # s, that the reader may have left between travel and the body's sensors
+# One sigma of what is stated or assumed. The log sets each of these far better, unless it lacks a channel.
+_MASS_DOUBT, _INERTIA_DOUBT = 0.1, 0.4  # shares
+_CENTRE_DOUBT, _MOUNTING_DOUBT = 0.03, 0.4  # m
+_LEAST_STOP = 1.0  # N
+
+
+@dataclass(frozen=True)
+class Balance:
+    """One sensor's rows, and an orthonormal basis of its free terms."""
+
+    measured: np.ndarray
+    free: np.ndarray  # (terms, rows)
+
+    @classmethod
+    def of(cls, measured: np.ndarray, terms: np.ndarray) -> "Balance":
+        sizes = np.linalg.norm(terms, axis=1, keepdims=True)
+        _, weights, basis = np.linalg.svd(terms / np.where(sizes > 0, sizes, 1), full_matrices=False)
+        return cls(measured, basis[weights > 1e-7 * weights[0]])
+
+    def reading(self, error: Array) -> Array:
+        """What the sensor would read, once the free terms have taken what they can of the model's error."""
+        free = jnp.asarray(self.free, error.dtype)
+        return self.measured.astype(error.dtype) + error - (free @ error) @ free
+
+
+class LapRig(Rig):
+    def __init__(self, setup: Setup) -> None:
+        if setup.vehicle is None:
+            raise InputError("the lap rig needs a car. Add [model] with its path; jaxbeam car makes one.")
+        assert isinstance(setup.prepared, Driving)
+        self.setup, self.driving = setup, setup.prepared
+        standing, driving = standing_of(setup.vehicle, setup.simulation), self.driving
+        self.body = Body(setup.vehicle, standing)
+        self.travel, self.travel_speed = (
+            one / self.body.motion_ratios[:, None] for one in (driving.travel, driving.travel_speed)
+        )
+        self.corners = Corners(setup, setup.vehicle, standing, self.travel, self.travel_speed)
+        self.downforce = Downforce(setup, setup.vehicle, standing)
+        # N for each metre of an axle's mean logged travel
+        self.axle_rates = _BY_AXLE @ (
+            np.asarray(standing.linkage.wheel_rates) @ (1 / self.body.motion_ratios)
+        )
+        self._sums = np.vstack([_BY_AXLE, self.body.left])  # front force, rear force and roll moment
+        self.times, self.cost = driving.slow.times, _SAMPLE_SECONDS * len(driving.clock.times)
+        self.constants, self.unknowns = self.downforce.constants, self._unknowns()
+
+    def times_of(self, sensor: Sensor) -> np.ndarray:
+        return self.setup.measured[sensor.name].time
+
+    def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
+        lanes = jnp.broadcast_shapes((1,), *(jnp.shape(value) for value in values.values()))
+        given = {name: jnp.broadcast_to(value, lanes)[:, None] for name, value in values.items()}
+        if lanes == (1,):
+            lane = self._readings({name: value[0] for name, value in given.items()})
+            return {name: rows[:, None] for name, rows in lane.items()}
+        return {name: rows.T for name, rows in jax.lax.map(self._readings, given).items()}
+
+    def derived(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:
+        areas = self.downforce.compiled_areas(values)
+        return {name: (area, "m^2") for name, area in zip(AREAS, areas, strict=True)}
+
+    def review(self, values: Mapping[str, float]) -> Review:
+        return lap_review(self, values)
+
+    def _readings(self, values: Mapping[str, Array]) -> dict[str, Array]:
+        """Each value is (1,)."""
+        driving, (held, pressure) = self.driving, self._held_spectra
+        dtype = jnp.result_type(complex)
+        sums, areas = jnp.asarray(held, dtype), self.downforce.areas(values)
+        if driving.fast:
+            forces = self.corners.of_fitted_beams(values)
+            fitted = jnp.stack(
+                [sum(float(w) * f for w, f in zip(row, forces, strict=True) if w) for row in self._sums]
+            )
+            sums += driving.clock.spectrum(fitted, jnp)[:, : held.shape[1]]
+        front, rear = sums[:2] - areas * jnp.asarray(pressure, dtype)
+        errors = {
+            f"{axle} travel": -driving.slow.rows(load, jnp) / float(rate)
+            for axle, load, rate in zip(AXLES, (front, rear), self.axle_rates, strict=True)
+        }
+        for role, acceleration in self._accelerations(values, front, rear, sums[2]).items():
+            name, compared = BODY_SENSORS[role][0], driving.fast[role]
+            band = compared.band
+            late = jnp.exp(-2j * np.pi * jnp.asarray(band.frequencies, float) * values[f"{name} delay"])
+            signal = band.rows(band.cut(acceleration) * late * jnp.asarray(compared.response, dtype), jnp)
+            errors[name] = signal - compared.measured.astype(signal.dtype)
+        return {name: self._balances[name].reading(error) for name, error in errors.items()}
+
+    def _accelerations(
+        self, values: Mapping[str, Array], front: Array, rear: Array, rolling: Array
+    ) -> dict[str, Array]:
+        """Of the body, as each fast channel reads it."""
+        body = self.body
+        ahead = _BY_AXLE @ body.ahead / 2
+        pitching = values.get("centre of mass ahead", 0.0) * (front + rear)
+        pitching -= float(ahead[0]) * front + float(ahead[1]) * rear
+        pitch = pitching / values.get("pitch inertia", body.pitch_inertia)
+        roll = rolling / values.get("roll inertia", body.roll_inertia)
+        heave = (front + rear) / values.get("sprung mass", body.mass)
+        heave += values.get("accelerometer left", 0.0) * roll - values.get("accelerometer ahead", 0.0) * pitch
+        found = {"vertical": heave, "pitch_rate": pitch, "roll_rate": roll}
+        return {role: found[role] for role in self.driving.fast}
+
+    def _unknowns(self) -> tuple[Unknown, ...]:
+        """With the mass and inertias free, the springs alone set the scale of the forces."""
+
+        def stated(name: str, value: float, doubt: float, unit: str) -> Unknown:
+            prior = (value, doubt * value)
+            return Unknown(name, value, value / 10, 10 * value, prior=prior, direct=True, unit=unit)
+
+        def place(name: str, doubt: float) -> Unknown:
+            return Unknown(name, 0.0, typical=doubt, prior=(0.0, doubt), direct=True, unit="m")
+
+        body, roles = self.body, self.driving.fast_roles
+        by_role = {
+            "vertical": [
+                stated("sprung mass", body.mass, _MASS_DOUBT, "kg"),
+                place("accelerometer ahead", _MOUNTING_DOUBT),
+                place("accelerometer left", _MOUNTING_DOUBT),
+            ],
+            "pitch_rate": [
+                stated("pitch inertia", body.pitch_inertia, _INERTIA_DOUBT, "kg*m^2"),
+                place("centre of mass ahead", _CENTRE_DOUBT),
+            ],
+            "roll_rate": [stated("roll inertia", body.roll_inertia, _INERTIA_DOUBT, "kg*m^2")],
+        }
+        delays = [
+            Unknown(
+                f"{BODY_SENSORS[role][0]} delay", 0.0, -_LONGEST_DELAY, _LONGEST_DELAY, 0.01, None, True, "s"
+            )
+            for role in roles
+        ]
+        return (*(one for role in roles for one in by_role[role]), *delays)
+
+    @cached_property
+    def _widest(self) -> Band:
+        bands = [self.driving.slow, *(one.band for one in self.driving.fast.values())]
+        return min(bands, key=lambda band: band.stride)
+
+    def _spectrum(self, signals: np.ndarray) -> np.ndarray:
+        return self._widest.cut(self.driving.clock.spectrum(signals)).copy()
+
+    @cached_property
+    def _held_spectra(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the sums that no value changes, and of the dynamic pressure.
+
+        With no fast channel, only a delay that nobody knows could tell the dampers, so they are held too.
+        """
+        held, fitted, _ = self.corners.at_start
+        pressure = self.setup.experiment.air_density / 2 * self.driving.speed**2
+        return self._spectrum(self._sums @ (held if self.driving.fast else held + fitted)), self._spectrum(
+            pressure
+        )
+
+    @cached_property
+    def _stops(self) -> np.ndarray:
+        """A stop's gap depends on the pots' zero, so the share of its force that acts is free."""
+        stops = self.corners.at_start[2]
+        return stops * (np.abs(stops).max(1, keepdims=True) > _LEAST_STOP)
+
+    @cached_property
+    def _balances(self) -> dict[str, Balance]:
+        driving, found = self.driving, {}
+        turning = 2j * np.pi * self._widest.frequencies  # a derivative, which takes up a channel's delay
+        steady = self._spectrum(
+            np.stack([np.ones_like(driving.speed), driving.longitudinal, driving.lateral])
+        )
+        smooth = steady / (1 + (self._widest.frequencies / _DRIVER) ** 4)
+        common = [*steady, *smooth[1:], *(turning * smooth), *self._spectrum(self._stops)]
+        # Bars are known less well than springs, so they don't set the scale.
+        twists = self._spectrum(self.travel[::2] - self.travel[1::2])
+        for role, one in driving.fast.items():
+            terms = (
+                one.band.cut(np.array([*common, *(() if role == "pitch_rate" else twists)])) * one.response
+            )
+            found[BODY_SENSORS[role][0]] = Balance.of(one.measured, one.band.rows(terms))
+        for index, axle in enumerate(AXLES):
+            terms = np.vstack(list(self.slow_terms(index).values()))
+            found[f"{axle} travel"] = Balance.of(driving.axle_travel[index], terms)
+        return found
+
+    def slow_terms(self, axle: int) -> dict[str, np.ndarray]:
+        """What loads an axle's springs beside downforce, each (terms, slow rows)."""
+        driving = self.driving
+        forward, lateral = driving.longitudinal, driving.lateral
+        body = [driving.body[role] for role in ("vertical", "pitch_rate") if role in driving.body]
+        groups = {
+            "load transfer": [np.ones_like(forward), forward, lateral, np.gradient(forward), *body],
+            "anti-dive": [np.abs(forward)],
+            "jacking and banking": [np.abs(lateral)],
+            "bump stops": [_BY_AXLE[axle] @ self._stops],
+        }
+        return {
+            name: driving.slow.rows(driving.clock.spectrum(np.array(own))) for name, own in groups.items()
+        }
