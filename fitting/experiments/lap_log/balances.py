@@ -16,7 +16,6 @@ from .signs import move_with_accelerometer
 
 # How bump at each corner accelerates the body.
 _PATTERNS = {"vertical": np.ones(4), "roll_rate": -RIGHT, "pitch_rate": -FRONT}
-_BASES = {"roll_rate": 1.5, "pitch_rate": 2.6}  # m: a usual track and wheelbase
 _RATE, _BAND = 100.0, (1.5, 12.0)  # Hz
 _SLOWEST = 8.0  # Hz, for a channel to show that band
 _DAMPER_LAG = 0.05  # s: a usual damping over stiffness
@@ -108,21 +107,16 @@ def sign_body_motion(drive: Drive, shaking: Shaking) -> list[str]:
         elif not one.is_signed:
             unknown.append(role)
             continue
-        if role in _BASES:
-            grid, turn = drive.grid, drive.travels() @ _PATTERNS[role] / 2 / _BASES[role]
-            logged, expected = (
-                grid.band(x, 0.5, 2.0)[drive.used] for x in (drive.slow(role), grid.slope(turn))
-            )
-            check_gyro(drive, role, logged.std() / expected.std())
+        if role != "vertical":
+            check_gyro(drive, role)
     _take_out_delays(drive, {role: one.lag for role, one in found.items() if one.share > _SURE})
     return unknown
 
 
 def _slow_sign(drive: Drive, role: str) -> float:
     """The body turns as its suspension does, and a dip in the road bumps all four corners."""
-    motion = drive.travels() @ _PATTERNS[role]
     if role == "vertical":
-        loads = drive.loads()
+        motion, loads = drive.travels().sum(1), drive.loads()
         score = drive.regress(motion, [drive.slow(role), *loads, np.abs(loads[1])])[1][0]
     else:  # only the part that the loads cause, since the road turns body and suspension opposite ways
         load = drive.slow("lateral") if role == "roll_rate" else -drive.slow("longitudinal")

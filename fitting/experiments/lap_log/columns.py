@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
+import scipy  # loads a subpackage on first use
 
 from jaxbeam.errors import InputError
 
 from ...telemetry import Log, Series
+from ...telemetry.clipping import clipped
 from ...telemetry.log import Use
 from ...telemetry.lookup import named, same_values
 from ...telemetry.noise import runs_of
@@ -22,7 +24,7 @@ from .records import NEEDED, ROLES, TRAVELS, Choice, LapChannel, override
 from .signals import shifted
 
 _FEWEST = 10  # samples
-_SPIKE_IN_SPEED = 0.04  # of its range
+_SPIKE = {"length": 0.01, "speed": 0.04}  # the smallest that counts, as a share of the range
 _GLITCH = 2.0  # times its usual range: an acceleration may leap by less over a kerb
 _STUCK = 1.0  # s for which no pot on a moving car keeps one value
 _DROPOUT = 4, 4.0  # equal samples, reached and left by so many times the usual largest step
@@ -160,34 +162,46 @@ def _as_logged(log: Log, channel: Channel, time: str | int | None, rate: float |
 
 
 def _screen(log: Log, found: dict[str, Logged], markers: list[Series]) -> list[Series]:
-    """A top speed looks like clipping, so the speed goes through only for the sake of the shared clock."""
-    channels = [
-        stage.Channel(one.series, "dimensionless" if role == "speed" else ROLES[role], role in TRAVELS)
-        for role, one in found.items()
-    ]
-    screened = stage.screen([*channels, *(stage.Channel(one, "dimensionless") for one in markers)])
+    """Only the clock is screened as on other rigs, whose search for small spikes takes a road for one."""
+    logged = [*(one.series for one in found.values()), *markers]
+    screened = stage.screen([stage.Channel(series, "dimensionless") for series in logged])
+    for text in (text for result in screened for text in result.warnings):
+        log.warn(text)
     for (role, one), result in zip(found.items(), screened, strict=False):
-        for text in result.notes:
-            log.note(text)
-        for text in result.warnings:
-            log.warn(text)
-        one.series = replace(result.series, gaps=result.unknown) if role in TRAVELS else result.series
-        if role == "speed":
-            fresh = ~repeats(one.series.times, one.series.values)
-            times = one.series.times[fresh]
-            one.series = Series(one.series.label, times, one.series.values[fresh], find_gaps(times))
-        if role not in TRAVELS:
-            _drop_glitches(log, one, _SPIKE_IN_SPEED if role == "speed" else _GLITCH)
+        one.series = result.series
+        if (held := repeats(one.series.times, one.series.values)).any():
+            times = one.series.times[~held]
+            one.series = Series(one.series.label, times, one.series.values[~held], find_gaps(times))
+            log.note(
+                f"'{one.name}' holds each reading for {len(held) / len(times):.3g} samples. It counts once"
+            )
+        _fill_spikes(log, one, _SPIKE.get(ROLES[role], _GLITCH))
+        if role != "speed":  # a top speed looks like clipping
+            _drop_clipped(log, one, ROLES[role])
     return [result.series for result in screened[len(found) :]]
 
 
-def _drop_glitches(log: Log, one: Logged, smallest: float) -> None:
-    times, values = one.series.times, one.series.values
+def _fill_spikes(log: Log, one: Logged, smallest: float) -> None:
+    times, values = one.series.times, one.series.values.copy()
     if np.abs(np.diff(values)).max() < 0.5 * smallest * np.ptp(np.quantile(values, [0.01, 0.99])):
         return
     if (bad := spikes(times, values, smallest)).any():
-        log.warn(f"{bad.sum()} spike(s) in '{one.name}', first at {times[bad][0]:g} s, are left out")
-        one.series = replace(one.series, times=times[~bad], values=values[~bad])
+        log.warn(f"{bad.sum()} spike(s) in '{one.name}', first at {times[bad][0]:g} s, are smoothed over")
+        values[bad] = scipy.interpolate.CubicSpline(times[~bad], values[~bad])(times[bad])
+        one.series = replace(one.series, values=values)
+
+
+def _drop_clipped(log: Log, one: Logged, quantity: str) -> None:
+    if (bad := clipped(one.series.values, quantity)).any() and (~bad).sum() >= _FEWEST:
+        log.warn(
+            f"{bad.mean():.1%} of '{one.name}' is clipped, first at {one.series.times[bad][0]:g} s, and is "
+            "left out. Check the sensor's range"
+        )
+        one.series = _without(one.series, bad)
+
+
+def _without(series: Series, bad: np.ndarray) -> Series:
+    return Series(series.label, series.times[~bad], series.values[~bad], stage.gaps_around(series, bad))
 
 
 def _drop_stuck(log: Log, role: str, one: Logged, speed: Series) -> None:
@@ -211,7 +225,7 @@ def _drop_stuck(log: Log, role: str, one: Logged, speed: Series) -> None:
         f"'{one.name}' drops out or sticks in {len(runs_of(bad)[0])} place(s), first at {times[bad][0]:g} s. "
         "Those are left out"
     )
-    one.series = Series(one.series.label, times[~bad], values[~bad], stage.gaps_around(one.series, bad))
+    one.series = _without(one.series, bad)
 
 
 def _dead(log: Log, role: str, name: str, problem: str) -> InputError:

@@ -33,19 +33,21 @@ def read_lap_log(
     signs.sign_travel(drive)
     shaking = Shaking(drive)
     axes.assign_rates(drive, shaking)
-    unknown = sign_body_motion(drive, shaking)
     if "yaw_rate" in channels and not signs.sign_yaw(drive) and not channels["yaw_rate"].is_signed:
-        unknown.append("yaw_rate")
-    for role in unknown:
-        name = channels.pop(role).name
-        log.warn(
-            f"'{name}' doesn't follow the other channels, "
-            f"so its sign can't be told and it is left out. To use "
-            f"it, give {override(role, '+' + name)} or -"
-        )
+        _leave_out(drive, "yaw_rate")
+    for role in sign_body_motion(drive, shaking):
+        _leave_out(drive, role)
     at_rest = set_zeros(drive)
     found = _laps(drive, markers, "lap" in given)
     return LapLog({role: channels[role].finished() for role in ROLES if role in channels}, found, at_rest)
+
+
+def _leave_out(drive: Drive, role: str) -> None:
+    name = drive.channels.pop(role).name
+    drive.log.warn(
+        f"'{name}' doesn't follow the other channels, so its sign can't be told and it is left out. "
+        f"To use it, give its sign, as in {override(role, '+' + name)}"
+    )
 
 
 def _laps(drive: Drive, markers: list[tuple[Channel, Series]], named: bool) -> tuple[Lap, ...]:

@@ -15,6 +15,7 @@ _AGREES, _NEARLY = 1.12, 1.3  # ratios: slopes, wheel slip and the body's pitch 
 _TOP_SPEED = 4.0, 150.0  # m/s
 _MOST_ACCELERATION = 70.0  # m/s²
 _TRAVEL = 3e-4, 0.5  # m: the least and most that a damper's travel may span
+_BODY_RATE = 0.001, 0.35  # rad/s: the least and most deviation of a roll or pitch rate
 _SURELY_MM = 8.0  # a span that would be too much in inches
 _DEAD = 0.05  # of the other pots' span
 FOLLOWS = 0.6  # the correlation from which one channel is taken to follow another
@@ -183,8 +184,11 @@ def check_turning(drive: Drive, ratio: float) -> None:
         )
 
 
-def check_gyro(drive: Drive, role: str, ratio: float) -> None:
-    """`ratio` is the gyro's size over what the travel suggests: only rough, but a radian is 57 degrees."""
-    options = _options(drive.channels[role], _RATES)
-    unit = min(options, key=lambda unit: _off(ratio * options[unit]))
-    _relabel(drive, drive.channels[role], unit, options[unit], "the travel")
+def check_gyro(drive: Drive, role: str) -> None:
+    """The yaw rate's unit is known well. Without it the size must tell, since a radian is 57 degrees."""
+    one, yaw = drive.channels[role], drive.channels.get("yaw_rate")
+    options, size = _options(one, _RATES), drive.grid.means(one.true)[drive.used].std()
+    wanted = yaw.scale if yaw and yaw.use.unit == one.use.unit else 1.0
+    possible = [unit for unit in options if _BODY_RATE[0] < size * options[unit] < _BODY_RATE[1]]
+    unit = min(possible, key=lambda unit: _off(options[unit] / wanted), default=None)
+    _relabel(drive, one, unit, options[unit], "the yaw rate" if options[unit] == wanted else "its size")

@@ -8,6 +8,7 @@ from .records import TRAVELS
 
 _STANDING = 0.3  # m/s
 _SHORTEST_STOP = 1.0  # s, after the body has had half of that to settle
+_LAGS = 0.0, 0.03, 0.06, 0.1, 0.15, 0.2  # s
 _QUIET = 0.05  # of the travel's range while driving; more is a lost speed signal, or work on the car
 _ON_ITS_WHEELS = 0.3  # the same, from where the regression puts rest; further is on jacks
 
@@ -15,14 +16,16 @@ _ON_ITS_WHEELS = 0.3  # the same, from where the regression puts rest; further i
 def set_zeros(drive: Drive) -> bool:
     """Returns whether the car stood."""
     rest = _standing(drive)
-    for role, one in drive.channels.items():
+    for role in sorted(drive.channels, key=TRAVELS.__contains__):  # travel's regression needs the others
+        one = drive.channels[role]
         if one.given.offset is not None or role == "speed":
+            one.offset = one.given.offset or 0.0
             continue
         values = drive.slow(role)
         if rest.any() and one.true.covers(drive.grid.times[rest]).any():
             zero, reason = np.median(values[rest]), "zero at rest"
         elif role in TRAVELS:
-            zero, reason = drive.regress(values, drive.loads())[0][-1], "zero by regression"
+            zero, reason = _unloaded(drive, values), "zero by regression"
         elif role in ("lateral", "yaw_rate"):
             continue  # a circuit turns one way more than the other, so the mean is no zero
         else:
@@ -30,9 +33,17 @@ def set_zeros(drive: Drive) -> bool:
             zero, reason = np.mean((values - slope)[drive.used]), "zero from the mean"
         one.reasons.append(reason)
         one.offset = float(f"{zero * one.sign / one.scale:.7g}")
-    for one in drive.channels.values():
-        one.offset = one.offset if one.given.offset is None else one.given.offset
     return bool(rest.any())
+
+
+def _unloaded(drive: Drive, travel: np.ndarray) -> float:
+    """Travel lags its loads, and unless that is allowed for, pitch under braking passes for downforce."""
+    loads, times, fits = drive.loads(), drive.grid.times, []
+    for lag in _LAGS:
+        earlier = [np.interp(times - lag, times, load) for load in loads]
+        found = drive.regress(travel, earlier)[0]
+        fits.append(((travel - found[:-1] @ earlier)[drive.used].std(), found[-1]))
+    return float(min(fits)[1])
 
 
 def _standing(drive: Drive) -> np.ndarray:
