@@ -23,7 +23,7 @@ def clipped(values: np.ndarray, quantity: str | None = None) -> np.ndarray:
     marked = np.zeros(len(values), bool)
     if not len(values):
         return marked
-    limits = [one for one in {values.min(), values.max()} - {0.0} if _piles_up(values, one)]
+    limits = [one for one in {values.min(), values.max()} - {0.0} if piles_up(values, one)]
     if not limits or len(level_spacings(values)) < _FEWEST_LEVELS - 1:
         return marked
     count = count_size(values)
@@ -45,7 +45,7 @@ def clipped(values: np.ndarray, quantity: str | None = None) -> np.ndarray:
     return marked
 
 
-def _piles_up(values: np.ndarray, limit: float) -> bool:
+def piles_up(values: np.ndarray, limit: float) -> bool:
     held = np.count_nonzero(values == limit)
     if held < 5 or held == len(values):
         return False

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .drive import FRONT, RIGHT, Drive
-from .records import TRAVELS, override
+from .records import TRAVELS
 from .scales import check_gyro
 from .signals import CLEAR, Grid, Lags, correlation, regress
-from .signs import move_with_accelerometer
+from .signs import SWAP_FIX
 
 # How bump at each corner accelerates the body.
 _PATTERNS = {"vertical": np.ones(4), "roll_rate": -RIGHT, "pitch_rate": -FRONT}
@@ -21,10 +21,13 @@ _SLOWEST = 8.0  # Hz, for a channel to show that band
 _DAMPER_LAG = 0.05  # s: a usual damping over stiffness
 _LONGEST = 300.0  # s of driving; more adds only time
 _LATEST = 0.5  # s
-_EXPLAINS = 0.3  # of a channel's variance
+_EXPLAINS = 0.4  # of a channel's variance
+_AS_EXPECTED = 0.2  # of that, which usual springs and dampers must explain
 _SURE = 0.6  # the same, for its delay to be believed
-_COARSE = 0.02  # s; a shorter delay is left to the fit, which knows the dampers' law
-_AGAINST = 0.3  # of the largest corner's part in the heave
+_COARSE = 0.03  # s; a shorter delay is left to the fit, which knows the dampers' law
+_WHEELBASES = np.arange(1.5, 4.0, 0.1)  # m
+_ECHO = 0.4, 1.5  # the correlation of one axle with the other, and how many times that of the other order
+_TWISTED = 0.3  # of the largest corner's part in the heave
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,10 @@ class Shaking:
         band = _BAND[0], min(_BAND[1], rate / 5)
         logged = grid.band(grid.means(channels[role].true), *band)
         travels = grid.band(self.travels, *band) * _PATTERNS[pattern]
-        return logged if pattern == "vertical" else grid.slope(logged), travels, used
+        logged = logged if pattern == "vertical" else grid.slope(logged)
+        # Each second counts alike, or a few blows on a bump stop or a kerb would decide.
+        level = np.sqrt(grid.smooth(logged**2, 0.2) + np.median(logged[used] ** 2) + 1e-30)
+        return logged / level, travels / level[:, None], used
 
     def balance(self, role: str, pattern: str) -> Balance:
         if (signals := self._signals(role, pattern)) is None:
@@ -63,11 +69,14 @@ class Shaking:
         logged, travels, used = signals
         axles = travels[:, ::2] + travels[:, 1::2]
         rates = self.grid.slope(axles)
-        lags = Lags.of(self.grid, logged, np.c_[axles, rates], used, _LATEST)
+        columns = np.c_[axles, rates]
+        if pattern == "vertical":  # an accelerometer off the centre line feels roll
+            columns = np.c_[columns, travels @ RIGHT, self.grid.slope(travels @ RIGHT)]
+        lags = Lags.of(self.grid, logged, columns, used, _LATEST)
         aligned = np.interp(self.grid.times + lags.best, self.grid.times, logged)
         match = correlation(aligned[used], (axles + _DAMPER_LAG * rates).sum(1)[used])
         # Half a cycle of wheel hop later, the channel matches with the other sign, but less well.
-        return Balance(lags.share if match**2 > _EXPLAINS * lags.share else 0.0, np.sign(match), lags.best)
+        return Balance(lags.share if match**2 > _AS_EXPECTED * lags.share else 0.0, np.sign(match), lags.best)
 
     def check_corners(self) -> None:
         """Pots that are swapped across the car pass for reversed in pitch and roll, but not in heave."""
@@ -76,19 +85,42 @@ class Shaking:
         logged, travels, used = signals
         forces = (travels + _DAMPER_LAG * self.grid.slope(travels))[used]
         parts, scores = regress(logged[used], list(forces.T), used.sum() / _RATE * 2)
-        against = (scores[:4] < -CLEAR) & (parts[:4] < -_AGAINST * np.abs(parts[:4]).max())
+        # A sensor off the centre feels one side or one end more, but never one diagonal against the other.
+        against = FRONT * RIGHT > 0
+        twist = parts[:4] * FRONT * RIGHT
+        is_twisted = (np.abs(scores[:4]) > CLEAR).all() and (
+            twist / twist[np.abs(twist).argmax()] > _TWISTED
+        ).all()
         pots = [self.drive.channels[role] for role in TRAVELS]
-        if against.any() and not all(pot.is_signed for pot in pots):
+        if is_twisted and not all(pot.is_signed for pot in pots):
             raise self.drive.error(_opposed([pot.name for pot in pots], against))
+
+    def check_axles(self) -> None:
+        """Swapped axles pass for four reversed pots, but the rear wheels meet each bump after the front."""
+        grid, drive = self.grid, self.drive
+        used = grid.inside(drive.covered(grid, *TRAVELS), 0.5)
+        if used.sum() < _RATE:
+            return
+        rates = grid.slope(grid.band(self.travels, 5.0, 20.0))
+        front, rear = rates[:, :2].sum(1), rates[:, 2:].sum(1)
+        times, speed = grid.times[used], np.interp(grid.times[used], drive.grid.times, drive.slow("speed"))
+        behind, ahead = (
+            max(correlation(front[used], np.interp(times + base / speed, grid.times, rear)) for base in bases)
+            for bases in (_WHEELBASES, -_WHEELBASES)
+        )
+        pots = [drive.channels[role] for role in TRAVELS]
+        if ahead > max(_ECHO[0], _ECHO[1] * behind) and not all(pot.is_signed for pot in pots):
+            raise drive.error(
+                f"'{pots[2].name}' meets each bump before '{pots[0].name}', "
+                f"so the axles seem swapped. {SWAP_FIX}"
+            )
 
 
 def _opposed(names: list[str], against: np.ndarray) -> str:
     one, other = (" and ".join(f"'{name}'" for name in np.array(names)[side]) for side in (against, ~against))
     return (
         f"with the signs that braking gives them, {one} push the body one way and {other} the other, so two "
-        f"pots seem swapped. Name each corner's column, as in {override('travel_FL')}. "
-        f"If they are right, give "
-        "all four a sign: + before a column that rises in bump, - in rebound"
+        f"pots seem swapped. {SWAP_FIX}"
     )
 
 
@@ -102,7 +134,7 @@ def sign_body_motion(drive: Drive, shaking: Shaking) -> list[str]:
         one = drive.channels[role]
         if balance.share > _EXPLAINS:
             one.set_sign(balance.sign, "sign from the dampers' forces")
-        elif sign := _slow_sign(drive, role):
+        elif role == "vertical" and (sign := _slow_sign(drive)):
             one.set_sign(sign, "sign from the slow travel")
         elif not one.is_signed:
             unknown.append(role)
@@ -113,28 +145,30 @@ def sign_body_motion(drive: Drive, shaking: Shaking) -> list[str]:
     return unknown
 
 
-def _slow_sign(drive: Drive, role: str) -> float:
-    """The body turns as its suspension does, and a dip in the road bumps all four corners."""
-    if role == "vertical":
-        motion, loads = drive.travels().sum(1), drive.loads()
-        score = drive.regress(motion, [drive.slow(role), *loads, np.abs(loads[1])])[1][0]
-    else:  # only the part that the loads cause, since the road turns body and suspension opposite ways
-        load = drive.slow("lateral") if role == "roll_rate" else -drive.slow("longitudinal")
-        score = drive.regress(drive.slow(role), [drive.grid.slope(load)])[1][0]
+def _slow_sign(drive: Drive) -> float:
+    """A dip in the road bumps all four corners. The gyros have no such test, since they feel banking."""
+    loads = drive.loads()
+    score = drive.regress(drive.travels().sum(1), [drive.slow("vertical"), *loads, np.abs(loads[1])])[1][0]
     return float(np.sign(score)) if abs(score) > 1.5 * CLEAR else 0.0
 
 
 def _take_out_delays(drive: Drive, lags: dict[str, float]) -> None:
     """Channels that agree share one delay, as those of one sensor do."""
     channels = drive.channels
-    lags = {role: lag for role, lag in lags.items() if channels[role].given.delay is None}
+    lags = {
+        role: channels[role].delay + lag for role, lag in lags.items() if channels[role].given.delay is None
+    }
     if not lags:
         return
     shared = float(np.median(list(lags.values())))
-    agree = all(abs(lag - shared) < _COARSE for lag in lags.values())
+    coarse = max(_COARSE, *(0.6 * np.median(np.diff(channels[role].series.times)) for role in lags))
+    agree = all(abs(lag - shared) < coarse for lag in lags.values())
     for role, lag in lags.items():
-        if abs(delay := shared if agree else lag) >= _COARSE:
-            channels[role].set_delay(delay, "delay from the dampers' forces")
+        delay = shared if agree else lag
+        channels[role].set_delay(delay * (abs(delay) >= coarse), "from the dampers' forces")
     delay = shared if agree else lags.get("vertical", 0.0)
-    if abs(delay) >= _COARSE and channels["lateral"].given.delay is None:
-        move_with_accelerometer(drive, delay - channels["lateral"].delay, "delay with the motion sensor's")
+    if abs(delay) >= coarse and channels["lateral"].given.delay is None:
+        further = delay - channels["lateral"].delay
+        for role in channels.keys() - {*TRAVELS, *lags}:
+            reason = "from the longitudinal acceleration" if role == "speed" else "as the motion sensor's"
+            channels[role].set_delay(channels[role].delay + further, reason)

@@ -10,10 +10,10 @@ import scipy  # loads a subpackage on first use
 from jaxbeam.errors import InputError
 
 from ...telemetry import Log, Series
-from ...telemetry.clipping import clipped
+from ...telemetry.clipping import piles_up
 from ...telemetry.log import Use
 from ...telemetry.lookup import named, same_values
-from ...telemetry.noise import runs_of
+from ...telemetry.noise import noise_of, runs_of
 from ...telemetry.table import Channel
 from ...telemetry.timing import find_gaps, merge_repeats
 from ..screening import stage
@@ -26,6 +26,7 @@ from .signals import shifted
 _FEWEST = 10  # samples
 _SPIKE = {"length": 0.01, "speed": 0.04}  # the smallest that counts, as a share of the range
 _GLITCH = 2.0  # times its usual range: an acceleration may leap by less over a kerb
+_NOISELESS = 5e-5  # of the range: a simulator, whose car may well hold its limit of grip
 _STUCK = 1.0  # s for which no pot on a moving car keeps one value
 _DROPOUT = 4, 4.0  # equal samples, reached and left by so many times the usual largest step
 _MOVING = 0.2  # of the top speed
@@ -80,7 +81,8 @@ class Logged:
     def set_delay(self, delay: float, reason: str) -> None:
         if self.given.delay is None:
             self.delay = round(float(delay), 3)
-            self.reasons.append(reason)
+            self.reasons = [text for text in self.reasons if not text.startswith("delay")]
+            self.reasons += [f"delay {reason}"] * bool(self.delay)
 
     def finished(self) -> LapChannel:
         gain = self.sign / self.scale
@@ -177,7 +179,7 @@ def _screen(log: Log, found: dict[str, Logged], markers: list[Series]) -> list[S
             )
         _fill_spikes(log, one, _SPIKE.get(ROLES[role], _GLITCH))
         if role != "speed":  # a top speed looks like clipping
-            _drop_clipped(log, one, ROLES[role])
+            _drop_clipped(log, one)
     return [result.series for result in screened[len(found) :]]
 
 
@@ -191,8 +193,11 @@ def _fill_spikes(log: Log, one: Logged, smallest: float) -> None:
         one.series = replace(one.series, values=values)
 
 
-def _drop_clipped(log: Log, one: Logged, quantity: str) -> None:
-    if (bad := clipped(one.series.values, quantity)).any() and (~bad).sum() >= _FEWEST:
+def _drop_clipped(log: Log, one: Logged) -> None:
+    """On a road, nothing but the end of a sensor's range holds a reading still at its highest or lowest."""
+    values = one.series.values
+    bad = np.isin(values, [limit for limit in (values.min(), values.max()) if piles_up(values, limit)])
+    if bad.any() and (~bad).sum() >= _FEWEST and noise_of(values[~bad]) > _NOISELESS * np.ptp(values):
         log.warn(
             f"{bad.mean():.1%} of '{one.name}' is clipped, first at {one.series.times[bad][0]:g} s, and is "
             "left out. Check the sensor's range"

@@ -5,9 +5,10 @@ import numpy as np
 from jaxbeam.errors import InputError
 
 from ...telemetry import Log
+from ...telemetry.table import Channel
 from .columns import Logged
 from .records import NEEDED, TRAVELS
-from .signals import Grid, regress
+from .signals import Grid, regress, shifted
 
 SLOW = 1.0  # Hz; below it the body follows its loads
 _RATE = 20.0  # Hz
@@ -23,6 +24,7 @@ class Drive:
 
     def __init__(self, log: Log, channels: dict[str, Logged]) -> None:
         self.log, self.channels = log, channels
+        self._smoothed: dict[tuple[Channel, float], np.ndarray] = {}
         ends = np.array([channels[role].series.times[[0, -1]] for role in NEEDED])
         start, end = ends[:, 0].max(), ends[:, 1].min()
         if end - start > _LONGEST:
@@ -55,7 +57,10 @@ class Drive:
         return grid.inside(found, 4 / grid.rate)
 
     def slow(self, role: str) -> np.ndarray:
-        return self.grid.smooth(self.grid.means(self.channels[role].true), SLOW)
+        one = self.channels[role]
+        if (key := (one.use.channel, one.delay)) not in self._smoothed:
+            self._smoothed[key] = self.grid.smooth(self.grid.means(shifted(one.series, one.delay)), SLOW)
+        return (self._smoothed[key] - one.offset) * (one.sign * one.scale)
 
     def travels(self) -> np.ndarray:
         return np.column_stack([self.slow(role) for role in TRAVELS])

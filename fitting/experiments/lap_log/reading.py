@@ -32,6 +32,7 @@ def read_lap_log(
     signs.align_accelerations(drive)
     signs.sign_travel(drive)
     shaking = Shaking(drive)
+    shaking.check_axles()
     axes.assign_rates(drive, shaking)
     if "yaw_rate" in channels and not signs.sign_yaw(drive) and not channels["yaw_rate"].is_signed:
         _leave_out(drive, "yaw_rate")

@@ -81,7 +81,7 @@ def check_speed(drive: Drive) -> None:
     logged, slope = drive.slow("longitudinal"), drive.grid.slope(drive.slow("speed"))
     lags = Lags.of(drive.grid, slope, logged[:, None], drive.used, _LATEST_SPEED)
     if lags.share > FOLLOWS**2 and lags.is_outside(0, 0, 0.05):
-        speed.set_delay(along.delay + lags.best, "delay from the longitudinal acceleration")
+        speed.set_delay(along.delay + lags.best, "from the longitudinal acceleration")
         slope = drive.grid.slope(drive.slow("speed"))
     # The speed is rough and the accelerometer feels hills. Smoothing once more takes out most of the first.
     used = drive.grid.inside(drive.used, 1.0)

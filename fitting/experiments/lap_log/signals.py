@@ -66,8 +66,7 @@ def regress(
 
 
 def correlation(one: np.ndarray, other: np.ndarray) -> float:
-    one, other = one - one.mean(), other - other.mean()
-    return float(one @ other / (np.sqrt((one @ one) * (other @ other)) + 1e-30))
+    return float(np.mean((one - one.mean()) * (other - other.mean())) / (one.std() * other.std() + 1e-30))
 
 
 @dataclass(frozen=True)
@@ -87,8 +86,12 @@ class Lags:
         design = np.where(used[:, None], columns - columns[used].mean(0), 0.0)[reach:-reach]
         inverse = np.linalg.pinv(design.T @ design, 1e-12)
         weights, target = used[reach:-reach].astype(float), target - target[used].mean()
-        sums = np.array([np.correlate(target, np.ascontiguousarray(one)) for one in design.T])
-        spread = np.correlate(target**2, weights) - np.correlate(target, weights) ** 2 / used.sum()
+        size = scipy.fft.next_fast_len(len(target), real=True)
+        late = scipy.fft.rfft([target, target**2], size)
+        early = scipy.fft.rfft(np.vstack([weights, design.T]), size).conj()
+        products = np.vstack([late[1] * early[0], late[0] * early])
+        squares, totals, *sums = scipy.fft.irfft(products, size)[:, : len(steps)]
+        spread = np.maximum(squares - totals**2 / used.sum(), 0)
         return cls(steps / grid.rate, np.einsum("il,ij,jl->l", sums, inverse, sums) / (spread + 1e-30))
 
     @property

@@ -13,6 +13,10 @@ _ROLL_LAG = (
     0.07,
 )  # s by which dampers make the roll follow the lateral acceleration: at most, and usually
 _LATEST = 1.5  # s
+SWAP_FIX = (
+    f"Name each corner's column, as in {override('travel_FL')}. If they are right, give all four a sign: "
+    "+ before a column that rises in bump, - in rebound"
+)
 
 
 def align_accelerations(drive: Drive) -> None:
@@ -22,15 +26,8 @@ def align_accelerations(drive: Drive) -> None:
         return
     delay = lags.best + _ROLL_LAG[1]
     if drive.channels["lateral"].given.delay is None:
-        move_with_accelerometer(drive, delay, "delay roughly from the roll")
-
-
-def move_with_accelerometer(drive: Drive, delay: float, reason: str) -> None:
-    """The speed was aligned with the longitudinal acceleration, so it goes along."""
-    for role in ("longitudinal", "lateral", "yaw_rate", "speed"):
-        if one := drive.channels.get(role):
-            one.reasons = [text for text in one.reasons if not text.startswith("delay")]
-            one.set_delay(one.delay + delay, reason)
+        for role in drive.channels.keys() - TRAVELS:  # the speed is aligned with the longitudinal one already
+            drive.channels[role].set_delay(drive.channels[role].delay + delay, "roughly from the roll")
 
 
 def sign_travel(drive: Drive) -> None:
@@ -91,10 +88,7 @@ def _swapped(drive: Drive, votes: np.ndarray) -> str:
         cause = "some seem swapped"
     return (
         f"with the signs that braking gives them, {' and '.join(names[votes > 0])} roll one way and "
-        f"{' and '.join(names[votes < 0])} the other: {cause}. Name each corner's column, as in "
-        f"{override('travel_FL')}. If they are right, give all four a sign: "
-        f"+ before a column that rises in bump, "
-        "- in rebound"
+        f"{' and '.join(names[votes < 0])} the other: {cause}. {SWAP_FIX}"
     )
 
 
