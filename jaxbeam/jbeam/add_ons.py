@@ -68,7 +68,7 @@ def _is_whole(parts: Collection[Object]) -> bool:
     return bool(ends) and ends <= leading("nodes", 1)
 
 
-def warn_if_unfitted(library: Library, part_files: Collection[str]) -> None:
+def warn_if_unfitted(library: Library, part_files: Collection[str | None]) -> None:
     """`part_files` are the labels of the fitted parts' files."""
     if (mod := library.mod) is None or not mod.stock:
         return
