@@ -80,7 +80,7 @@ class Logged:
 
     def set_delay(self, delay: float, reason: str) -> None:
         if self.given.delay is None:
-            self.delay = round(float(delay), 3)
+            self.delay = round(float(delay), 3) or 0.0
             self.reasons = [text for text in self.reasons if not text.startswith("delay")]
             self.reasons += [f"delay {reason}"] * bool(self.delay)
 
