@@ -201,6 +201,7 @@ class LapRig(Rig):
         )
         smooth = steady / (1 + (self._widest.frequencies / _DRIVER) ** 4)
         common = [*steady, *smooth[1:], *(turning * smooth), *self._spectrum(self._stops)]
+        common.append(self._held_spectra[1])  # downforce is left to the slow band
         # Bars are known less well than springs, so they don't set the scale.
         twists = self._spectrum(self.travel[::2] - self.travel[1::2])
         for role, one in driving.fast.items():
