@@ -21,7 +21,7 @@ from .text import jbeam_text
 
 CLOSE_ENOUGH, FURTHEST = 0.002, 0.02  # relative misses: where trimming ends, and where a car is refused
 _MOST_TRIMS = 8
-_SLIGHT_BAR = 0.25  # of the wheel rate; the body's own twist blurs a softer bar's rate
+_SLIGHT_BAR = 0.1  # of the wheel rate; the body's own twist blurs a softer bar's rate
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _check_folder(folder: Path, name: str) -> None:
 
 def _trimmed(sheet: Sheet, name: str) -> tuple[str, Suspension]:
     """No beam can be rigid at the game's step, so each rate comes out a little soft at first."""
-    trim = NO_TRIM
+    trim, slight = NO_TRIM, sheet.anti_roll < _SLIGHT_BAR * sheet.wheel_rate
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "car.jbeam")
         for _ in range(_MOST_TRIMS):
@@ -87,10 +87,12 @@ def _trimmed(sheet: Sheet, name: str) -> tuple[str, Suspension]:
             worst, option = max((np.abs(share - 1).max(), option) for option, share in shares.items())
             if worst < CLOSE_ENOUGH:
                 break
+            brace = slight * np.maximum(trim.brace + (1 - shares["anti_roll"]) * _bar_scale(sheet), 0)
             trim = Trim(
                 lever=trim.lever / shares["motion_ratio"],
                 spring=trim.spring / shares["spring"] * shares["motion_ratio"] ** 2,
-                bar=trim.bar / shares["anti_roll"],
+                bar=trim.bar / np.where(brace > 0, 1, shares["anti_roll"]),
+                brace=brace,
                 tyre=trim.tyre / shares["tyre"],
                 unsprung=trim.unsprung / shares["unsprung"],
             )
@@ -102,17 +104,22 @@ def _trimmed(sheet: Sheet, name: str) -> tuple[str, Suspension]:
     return text, measured
 
 
+def _bar_scale(sheet: Sheet) -> np.ndarray:
+    return np.maximum(sheet.anti_roll, _SLIGHT_BAR * sheet.wheel_rate)
+
+
 def _shares(sheet: Sheet, measured: Suspension) -> dict[str, np.ndarray]:
     """By option: what was measured over what was asked for, front and rear."""
 
     def read(figure: str) -> np.ndarray:
         return np.array([getattr(measured.corners[corner], figure) for corner in ("FL", "RL")])
 
-    bar_miss = (read("anti_roll_rate") - sheet.anti_roll) * (sheet.anti_roll > 0)
+    bar_miss = read("anti_roll_rate") - sheet.anti_roll
+    bar_miss = np.where(sheet.anti_roll > 0, bar_miss, np.minimum(bar_miss, 0))  # no bar can take it away
     return {
         "motion_ratio": read("motion_ratio") / sheet.motion_ratio,
         "spring": read("wheel_rate") / sheet.wheel_rate,
-        "anti_roll": 1 + bar_miss / np.maximum(sheet.anti_roll, _SLIGHT_BAR * sheet.wheel_rate),
+        "anti_roll": 1 + bar_miss / _bar_scale(sheet),
         "tyre": read("tyre_rate") / sheet.tyre,
         "unsprung": read("unsprung_mass") / sheet.unsprung,
     }

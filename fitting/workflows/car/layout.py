@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
-from .frame import DAMPING_TIME, Frame, mass_for
+from .frame import DAMPING_TIME, STEP, Frame, mass_for
 from .sheet import GRAVITY, Sheet
 
 SIDES = {"L": 1, "R": -1}
@@ -52,9 +52,10 @@ class Trim:
     bar: np.ndarray
     tyre: np.ndarray
     unsprung: np.ndarray
+    brace: np.ndarray  # no factor, but N/m that are added to a slight bar
 
 
-NO_TRIM = Trim(*np.ones((5, 2)))
+NO_TRIM = Trim(*np.ones((5, 2)), brace=np.zeros(2))
 
 
 class Axle:
@@ -71,6 +72,7 @@ class Axle:
         self.stop = STOP_LOAD * self.preload / ((TRAVEL + STOP_ZONE) * self.ratio)
         self.stiffest_bar = SPRING_HEADROOM * max(self.bar, sheet.wheel_rate[end] / 2)
         self.torsion = trim.bar[end] * self.y**2 / 2  # N·m/rad for each N/m at the wheel
+        self.brace = trim.brace[end]
         sag = GRAVITY * sheet.corner_mass[end] / sheet.tyre
         self.radius = (sheet.hub_height + sag) / math.cos(math.pi / (2 * RAYS))
         slant = 1 + (HALF_AXLE * sheet.track / self.radius) ** 2
@@ -78,7 +80,7 @@ class Axle:
         spoke = mass_for(self.spoke, self.spoke * TYRE_DAMPING_TIME)
         self.ring_mass = 5 * mass_for(self.ring, self.ring * DAMPING_TIME) + 2.5 * spoke  # of one node
         self.tyre_need = 2 * RAYS * spoke  # kg, at each end of the axle
-        turn = 2 * math.pi * DAMPER_CUTOFF * 0.0005
+        turn = 2 * math.pi * DAMPER_CUTOFF * STEP
         stiffest = SPRING_HEADROOM * self.spring + self.stop * (2 + TRAVEL / STOP_ZONE)
         self.strut_need = mass_for(stiffest, DAMPER_HEADROOM * self.rebound * turn / (2 + turn))
         self.bar_need = 2 * mass_for(self.stiffest_bar * trim.bar[end])

@@ -135,7 +135,7 @@ def _coil_overs(axles: list[Axle]) -> Rows:
     yield {"beamType": "|BOUNDED", "beamSpring": 0, "beamLimitSpring": 0, "beamLimitDamp": 0}
     yield {"beamLongBound": 1, "beamShortBound": 1, "dampCutoffHz": layout.DAMPER_CUTOFF}
     for axle in axles:
-        slopes = {}
+        slopes: dict[str, float] = {}
         for key, slope in (("beamDamp", axle.bump), ("beamDampRebound", axle.rebound)):
             slopes |= {key: _rounded(slope), f"{key}Fast": _rounded(layout.FAST_SHARE * slope)}
         yield slopes
@@ -170,7 +170,11 @@ def _bars(axles: list[Axle]) -> Rows:
     yield ["id1:", "id2:", "id3:", "id4:"]
     yield {"damp": 0, "deform": "FLT_MAX", "strength": "FLT_MAX"}
     for axle in axles:
-        keys = {"name": f"antiroll_{axle.name}", "spring": f"$=$antiroll_{axle.name} * {axle.torsion:.5f}"}
+        brace = f" + {axle.brace * axle.torsion:.4g}" if axle.brace else ""
+        keys = {
+            "name": f"antiroll_{axle.name}",
+            "spring": f"$=$antiroll_{axle.name} * {axle.torsion:.5f}{brace}",
+        }
         yield [f"knuckle_{axle.name}L", "pivot_L", "pivot_R", f"knuckle_{axle.name}R", keys]
 
 
