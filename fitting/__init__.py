@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .study.schema import *  # noqa: F403
     from .telemetry.channels import read_log as read_log
     from .workflows.apply.command import apply as apply
+    from .workflows.car.command import car as car
     from .workflows.coastdown.study import coastdown as coastdown
     from .workflows.dyno.study import dyno as dyno
     from .workflows.fit import fit as fit
@@ -25,6 +26,7 @@ _MODULES = {
     "simulate": "workflows.simulate",
     "dyno": "workflows.dyno.study",
     "apply": "workflows.apply.command",
+    "car": "workflows.car.command",
     "coastdown": "workflows.coastdown.study",
     "lap": "workflows.lap.study",
     "read_log": "telemetry.channels",

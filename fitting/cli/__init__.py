@@ -11,6 +11,7 @@ import typer
 from jaxbeam.errors import InputError, SimulationError
 
 from .apply import apply
+from .car import car
 from .demo import demo
 from .files import init, inspect
 from .interrupts import persistent_ctrl_c
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, dyno, apply, coastdown, lap, fit, optimize, simulate, inspect, init):
+for command in (demo, dyno, apply, coastdown, car, lap, fit, optimize, simulate, inspect, init):
     app.command(cls=EachFlagOnce)(command)
 
 
