@@ -3,7 +3,7 @@
 from typing import Any
 
 from jaxbeam.analysis import Suspension, summarize, suspension
-from jaxbeam.errors import InputError, SimulationError
+from jaxbeam.errors import InputError
 from jaxbeam.jbeam import Vehicle
 
 from ..experiments.models import vehicle_of
@@ -21,11 +21,10 @@ def model_facts(model: ModelFile) -> dict[str, Any]:
     corners, remarks = {}, []
     if len(vehicle.wheels) > 2:
         try:
-            corners = {"corners": corner_facts(suspension(vehicle))}
+            car = suspension(vehicle)
+            corners, remarks = {"corners": corner_facts(car)}, car.warnings
         except InputError as error:
             remarks = [str(error)]
-        except SimulationError as error:
-            remarks = [f"There are no corner figures, since {error}"]
     return {
         "parts": list(vehicle.parts),
         "nodes": len(vehicle.nodes),

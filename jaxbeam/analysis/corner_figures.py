@@ -10,6 +10,8 @@ from ..jbeam.vehicle import Vehicle
 from .kinematics import Figures, Linkage, figures, linkage
 from .on_wheels import CORNERS, Stance, no_corners, stance
 
+HIGHEST_RIDE = 4.0  # Hz; only single-seaters with wings are sprung harder
+
 
 def standing(settings: Settings | None = None) -> Settings:
     """The surroundings that corner figures hold in: level, rigid ground and still air."""
@@ -31,6 +33,16 @@ class Suspension:
     def beam_ratios(self) -> dict[str, np.ndarray]:
         """Each beam's shortening for a metre of one wheel's bump travel, with the others held."""
         return dict(zip(CORNERS, np.asarray(self.linkage.beam_ratios).T, strict=True))
+
+    @property
+    def warnings(self) -> list[str]:
+        locked = [name for name, corner in self.corners.items() if corner.ride_frequency > HIGHEST_RIDE]
+        text = (
+            f"The suspension hardly gives at {', '.join(locked)}: it rides at over {HIGHEST_RIDE:g} Hz, as "
+            "on a bump stop or a locked link. Much of the wheel's travel is then flex, so the motion ratios "
+            "there are lower than the linkage's own."
+        )
+        return [text] if locked else []
 
     def with_dampers(self, vehicle: Vehicle) -> "Suspension":
         """For the same car with other damping, which leaves it standing as it does."""

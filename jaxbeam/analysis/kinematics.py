@@ -18,6 +18,12 @@ from .on_wheels import Stance
 SLOW_SPEEDS = (0.005, 0.015)  # m/s
 BODY_FLEX = 0.1  # of the sag under its own weight; a node that strays further from the rest is not the body's
 BODY_ROUNDS = 4
+PAD_TIE = (
+    0.1  # N/m and N·m/rad; a pad under only one or two nodes could otherwise turn with nothing to stop it
+)
+LOOSE_SAG = 2.0  # m; a car that sagged so far would ride at 0.35 Hz, so such a node hangs by nothing
+SHARED_PENALTY = 4  # a heave damper, half this corner's, then counts a sixteenth
+LEAST_SLOPE = 1.0  # N·s/m; where nothing damps, the beam that moves most stands for the damper
 ROLL = np.array([[1, -1, 0, 0], [-1, 1, 0, 0], [0, 0, 1, -1], [0, 0, -1, 1]])  # each corner's axle, rolled
 
 Number = TypeVar("Number")
@@ -56,13 +62,14 @@ class Figures(Generic[Number]):
     sprung_mass: Number
     unsprung_mass: Number
     ride_height: Number  # of the body's lowest node in that quarter
-    damper: Any  # the beam that damps most, by its place among the vehicle's beams
+    damper: Any  # the corner's own beam that damps most, by its place among the vehicle's beams
 
 
-def _rigid_motions(position: Array) -> Array:
-    """(6, 3, nodes): along each axis, then about it."""
-    axes = np.eye(3)[..., None]
-    turns = jnp.cross(axes, position - position.mean(axis=1, keepdims=True), axisa=1, axisb=0, axisc=1)
+def _rigid_motions(position: Array, shares: Array) -> Array:
+    """(6, 3, nodes): along z, x and y, then about each, through the centre that the nodes' `shares` give."""
+    axes = np.eye(3)[[2, 0, 1], :, None]
+    arms = position - jnp.average(position, axis=1, weights=shares, keepdims=True)
+    turns = jnp.cross(axes, arms, axisa=1, axisb=0, axisc=1)
     return jnp.concatenate([jnp.broadcast_to(axes, turns.shape), turns])
 
 
@@ -72,15 +79,17 @@ def _work(loads: Array, shapes: Array) -> Array:
 
 def _body(sag: Array, rigid: Array, mass: Array, hubs: Array) -> Array:
     """The body is the heavy part that sags as one. This is a rigid fit that sheds the nodes that don't."""
-    scale = BODY_FLEX**2 * (mass * sag**2).sum() / mass.sum()
+    size = (sag**2).sum(axis=0)
+    attached = ~hubs & (size < LOOSE_SAG**2)
+    scale = BODY_FLEX**2 * jnp.average(size, weights=mass * (size < LOOSE_SAG**2))
 
     def refit(share: Array, _: None) -> tuple[Array, None]:
         inertia = rigid * mass * share
         motion = jnp.linalg.solve(_work(inertia, rigid), _work(inertia, sag[None]))[:, 0]
         stray = ((sag - jnp.tensordot(motion, rigid, 1)) ** 2).sum(axis=0)
-        return ~hubs / (1 + (stray / scale) ** 2), None
+        return attached / (1 + (stray / scale) ** 2), None
 
-    return jax.lax.scan(refit, 1.0 * ~hubs, length=BODY_ROUNDS)[0]
+    return jax.lax.scan(refit, 1.0 * attached, length=BODY_ROUNDS)[0]
 
 
 @jax.jit
@@ -89,10 +98,11 @@ def linkage(model: Model, stance: Stance) -> Linkage:
     mass, pads = model.params.nodes.mass, stance.pads
     car = Compliance(model, stance.state, pads.any(axis=0))
     position = car.state.position[..., 0].T
-    # Each pad raised, then each slid along x and along y
-    moves = (np.eye(3)[[2, 0, 1], None, :, None] * pads[:, None]).reshape(-1, *position.shape)
+    # Each pad raised, then each slid, then each turned about its centre of pressure
+    moves = jax.vmap(lambda pad: pad * _rigid_motions(position, pad * car.ground_load), out_axes=1)(pads)
+    moves = moves.reshape(-1, *position.shape)
     sag, *_ = shapes = car.shapes(jnp.concatenate([weights(model)[None], GRIP * moves]))
-    rigid = _rigid_motions(position)
+    rigid = _rigid_motions(position, mass)
     body = _body(sag, rigid, mass, (stance.wheels | (stance.hubs > 0)).any(axis=0))
     clamps = rigid * mass * body
     clamped = car.shapes(clamps)
@@ -100,8 +110,10 @@ def linkage(model: Model, stance: Stance) -> Linkage:
         jnp.linalg.solve(_work(clamps, clamped), _work(clamps, shapes[1:])).T, clamped, 1
     )
     rates = GRIP * _work(moves, moves - shapes)
-    # A rolling tyre holds no side force from scrub, so for the wheel's rate and ratios the pads float.
-    floating = jnp.concatenate([np.eye(4), -jnp.linalg.solve(rates[4:, 4:], rates[4:, :4])])
+    # For the wheel's rate and ratios the pads float and tilt: a rolling tyre holds no side force from scrub,
+    # and a polygon that rocks on its corners has moments that no round tyre has.
+    held = rates[4:, 4:] + PAD_TIE * np.eye(len(rates) - 4)
+    floating = jnp.concatenate([np.eye(4), -jnp.linalg.solve(held, rates[4:, :4])])
     travel = stance.hubs @ shapes[:, 2].T @ floating
     per_hub = floating @ jnp.linalg.inv(travel)
     first, second = model.structure.beam_nodes[np.argsort(model.structure.beams.order)].T
@@ -147,8 +159,9 @@ def figures(model: Model, links: Linkage, stance: Stance) -> Figures[Array]:
     critical = 2 * jnp.sqrt(links.ride_rate * links.sprung_mass)
     bump_ratio, rebound_ratio = ((slope * heave) @ per_pad / critical for slope in (bump, rebound))
     of_wheels = stance.wheels.any(axis=0)[model.structure.beam_nodes[np.argsort(order)]].any(axis=1)
-    # Where nothing damps, the beam that moves most stands for the damper.
-    damper = jnp.argmax(((bump + rebound + 1e-9) * heave * ~of_wheels)[:, None] * per_pad, axis=0)
+    own = per_pad**2 / ((per_pad**2).sum(axis=1, keepdims=True) + SHORTEST**2)
+    damping = ((bump + rebound + LEAST_SLOPE) * ~of_wheels)[:, None] * per_pad**2
+    damper = jnp.argmax(damping * own**SHARED_PENALTY, axis=0)
     wheel_rate = links.wheel_rates.sum(axis=1)
     return Figures(
         load=links.load,

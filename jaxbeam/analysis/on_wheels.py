@@ -5,9 +5,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, SimulationError
 from ..jbeam.vehicle import Vehicle
 from ..model import Model, State
+from ..physics.geometry import SHORTEST
 from ..records import record
 from ..sensors import DEFAULT_FORWARD
 from .statics import set_down
@@ -34,12 +35,15 @@ def no_corners(reason: str) -> InputError:
     return InputError(f"There are no corner figures, since {reason}.")
 
 
-def _quarters(model: Model, centres: np.ndarray) -> np.ndarray:
-    """The corner that each node is nearest to, as placed. `centres` are the wheels'."""
+def _quarters(model: Model, axles: np.ndarray) -> np.ndarray:
+    """The corner that each node is nearest to, as placed. `axles` are the weights of each wheel's middle."""
     placed, axes = np.asarray(model.params.nodes.position, float), model.structure.body_axes
     forward = (placed[axes[0]] - placed[axes[1]] if axes else np.array(DEFAULT_FORWARD)) * [1, 1, 0]
-    plan = np.array([forward, np.cross([0, 0, 1], forward)]).T / np.linalg.norm(forward)
-    wheels = centres @ plan
+    plan = np.array([forward, np.cross([0, 0, 1], forward)]).T / max(np.linalg.norm(forward), SHORTEST)
+    along, across = sum(np.ptp(placed[axle > 0] @ plan, axis=0) for axle in axles)
+    if along >= across:
+        raise no_corners("the wheels don't roll the way that refNodes says is forward")
+    wheels = axles @ placed @ plan
     if np.ptp(wheels, axis=0).min() < NARROWEST_TRACK:
         raise no_corners("the model has no wheel at each of four corners")
     ahead, left = (placed @ plan - (wheels.min(axis=0) + wheels.max(axis=0)) / 2).T
@@ -55,7 +59,10 @@ def stance(vehicle: Vehicle, model: Model) -> Stance:
         raise no_corners(f"the model has more than {MOST_NODES:,} nodes")
     rims = np.array([np.isin(names, [*wheel.hub_nodes, *wheel.tyre_nodes]) for wheel in vehicle.wheels])
     axles = np.array([np.isin(names, wheel.axle) / 2 for wheel in vehicle.wheels])
-    rest = set_down(model)
+    try:
+        rest = set_down(model)
+    except SimulationError as error:
+        raise no_corners(str(error).rstrip(".")) from None
     if rest.speed > FASTEST:
         raise no_corners(f"the car doesn't come to rest, but keeps moving at {rest.speed:.2g} m/s")
     loads = rims @ rest.ground_load
@@ -63,7 +70,7 @@ def stance(vehicle: Vehicle, model: Model) -> Stance:
         node = names[np.argmax(rest.ground_load * ~rims.any(axis=0))]
         raise no_corners(f"the car rests on node {node} and not on its wheels alone")
     rims, axles = rims[loads > 0], axles[loads > 0]  # a spare wheel carries nothing
-    quarters = _quarters(model, axles @ np.asarray(model.params.nodes.position)) == np.c_[: len(CORNERS)]
+    quarters = _quarters(model, axles) == np.c_[: len(CORNERS)]
     members = quarters[:, axles.argmax(axis=1)].astype(float)
     for corner in np.array(CORNERS)[~members.any(axis=1)]:
         raise no_corners(f"no wheel touches the ground at corner {corner}")

@@ -1,3 +1,5 @@
+import re
+import shutil
 from dataclasses import replace
 
 import jax
@@ -126,6 +128,55 @@ def test_slopes_pass_through_the_resting_pose(demo, datasets):
 def test_a_model_without_wheels_says_why_it_has_no_figures(tmp_path):
     with pytest.raises(InputError, match="doesn't stand on four wheels"):
         suspension(load_vehicle(quarter_cars(tmp_path)))
+
+
+def edited(datasets, folder, *edits):
+    """The demo car with patterns replaced in all its files."""
+    for file in shutil.copytree(datasets / "demo-car" / "car", folder / "car").glob("*.jbeam"):
+        for pattern, new in edits:
+            file.write_text(re.sub(pattern, new, file.read_text()))
+    return load_vehicle(folder / "car", "track.pc")
+
+
+def test_a_loose_node_changes_no_figure(demo, datasets, tmp_path):
+    loose = (r'\["fsl", +0.42', r'["loose", 0, -3, 0.5, {"nodeWeight": 1}], \g<0>')
+    car = suspension(edited(datasets, tmp_path, loose))
+    for key in ("load", "wheel_rate", "motion_ratio", "ride_frequency", "unsprung_mass"):
+        assert getattr(car.corners["FL"], key) == pytest.approx(getattr(demo[1].corners["FL"], key), rel=0.01)
+    assert not car.warnings
+
+
+def test_a_tyre_on_the_point_of_rolling_leaves_its_corners_figures_alone(demo, datasets, tmp_path):
+    """With the nose down, each rear tyre balances on two nodes with next to no stiffness against turning."""
+    car = suspension(
+        edited(datasets, tmp_path, ("1650 /", "0 /"), (r'"shortBoundRange": 0.05', '"shortBoundRange": 1'))
+    )
+    for name in ("RL", "RR"):
+        corner, level = car.corners[name], demo[1].corners[name]
+        assert corner.motion_ratio == pytest.approx(level.motion_ratio, rel=0.02)
+        assert corner.wheel_rate == pytest.approx(level.wheel_rate, rel=0.05)
+        assert corner.tyre_rate > corner.wheel_rate
+
+
+def test_a_locked_corner_is_named_and_keeps_its_own_damper(datasets, tmp_path):
+    vehicle = edited(
+        datasets, tmp_path, (r'"beamSpring": "\$spring_F"', '"beamSpring": 3e6'), ("1650 /", "0 /")
+    )
+    car = suspension(vehicle)
+    assert "hardly gives at FL, FR:" in car.warnings[0]
+    assert vehicle.beams[car.corners["FL"].damper].values["name"] == "shock_FL"
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        (("5001000", "90001000"), "the run diverged"),
+        ((r'\["ref", "back", "left", "up"\]', '["ref", "left", "back", "up"]'), "the wheels don't roll"),
+    ],
+)
+def test_a_car_that_cant_be_measured_says_why(datasets, tmp_path, edit, reason):
+    with pytest.raises(InputError, match=f"no corner figures, since {reason}"):
+        suspension(edited(datasets, tmp_path, edit))
 
 
 def test_inspect_gives_the_corners(demo, datasets):
