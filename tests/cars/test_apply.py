@@ -85,12 +85,15 @@ def levers(monkeypatch):
 
     class Stated:
         def __init__(self, ratios):
-            self.beam_ratios, self.corners = {"FL": np.array(ratios)}, {}
+            self.beam_ratios, self.corners, self.warnings = ratios, {}, []
 
         def with_dampers(self, vehicle):
             return self
 
-    return lambda *ratios: monkeypatch.setattr(applying, "suspension", lambda vehicle: Stated(ratios))
+    def state(*ratios, **others):
+        monkeypatch.setattr(applying, "suspension", lambda vehicle: Stated({"FL": ratios, **others}))
+
+    return state
 
 
 def written(**variables):
@@ -142,6 +145,17 @@ def test_half_a_damper_is_refused_with_words_that_select_all_of_it(levers, capsy
     assert not Path("out").exists()
     assert command(capsys, *arguments, *shlex.split(error.split("damper with:")[1]))[0] == 0
     assert at_wheel(written(), {0: 0.7, 1: 0.7}) == real_wheel(1)
+
+
+def test_a_heave_damper_is_named_and_takes_the_curve_only_when_chosen_alone(levers, capsys):
+    shock = {**DAMPER, "beamDamp": 1500}
+    mod = rig(shock, {**shock, "to": "arm"}, {**shock, "name": "third"})
+    levers(0.7, 0, 0.6, FR=(0, 0.7, 0.6))
+    result = fitting.apply(stored(), mod, beams="*")
+    assert [beam["corner"] for beam in result.beams] == ["FL", "FR"]
+    assert any("also feels the damping of third" in warning for warning in result.warnings)
+    assert [beam["corner"] for beam in fitting.apply("dyno", mod, beams="third").beams] == ["FL+FR"]
+    assert re.search("Front +2 beams", command(capsys, "apply", "dyno", mod)[1])
 
 
 strokes = st.builds(Stroke, *[st.sampled_from([0.0, 300.0, 4000.0])] * 2, st.sampled_from([0.01, 0.3]))

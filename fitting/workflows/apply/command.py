@@ -126,10 +126,12 @@ def _vehicle(study: Study, messages: Messages) -> Vehicle:
 
 def _on_its_wheels(vehicle: Vehicle, messages: Messages) -> Suspension | None:
     try:
-        return suspension(vehicle)
+        standing = suspension(vehicle)
     except InputError as error:
         messages.warn(f"{error.message} So the motion ratios are unknown too.")
         return None
+    messages.warn(*standing.warnings)
+    return standing
 
 
 def _converted(

@@ -40,6 +40,10 @@ class Beam:
     is_damper: bool  # by its name or its keys, as against a spring or a link that damps a little
 
     @property
+    def corners(self) -> set[str]:
+        return set(self.corner.split("+"))
+
+    @property
     def damps(self) -> bool:
         return any(self.at_wheel.forces) and not self.at_wheel.is_dry_friction
 
@@ -83,12 +87,12 @@ class Linkage:
 
     def beside(self, damper: Sequence[Beam], forces: Sequence[float]) -> list[Beam]:
         """The other beams of that corner whose damping is noticeable beside these bump and rebound forces."""
-        corner, own = damper[0].corner, {beam.index for beam in damper}
+        first, own = damper[0], {beam.index for beam in damper}
         return [
             beam
             for beam in self.beams.values()
-            if beam.corner == corner and beam.index not in own and beam.damps
-            if corner or beam.ends == damper[0].ends
+            if beam.corners >= first.corners and beam.index not in own and beam.damps
+            if first.corner or beam.ends == first.ends
             if any(np.array(beam.at_wheel.forces) > _NOTICEABLE * np.array(forces))
         ]
 
@@ -98,7 +102,9 @@ class Linkage:
                 message = f"{beam.name} is a {kind} beam, which can't hold a damper's curve. Select another."
                 raise InputError(message, row.file, row.line)
         forces, ends = _forces(damper), {beam.ends for beam in damper}
-        others = [beam for beam in self.beside(damper, forces) if beam.is_damper]
+        others = [
+            beam for beam in self.beside(damper, forces) if beam.is_damper and beam.corner == damper[0].corner
+        ]
         missing = [
             beam for beam in others if beam.ends in ends or (beam.at_wheel.is_one_way and not all(forces))
         ] or ([] if any(forces) else others)
@@ -150,7 +156,8 @@ class Linkage:
             rows.append(
                 [corner, named(beams), ratio, *(slopes if corner else [None] * 2), self.option(beams)]
             )
-            axles[corner[:1], kind] += beams
+            if len(beams[0].corners) == 1:
+                axles[corner[:1], kind] += beams
         for (axle, _), beams in axles.items():
             if len({beam.corner for beam in beams}) > 1:
                 name = "Front" if axle == "F" else "Rear"
@@ -207,7 +214,9 @@ def _grouped(beams: Sequence[Beam]) -> list[list[Beam]]:
     for beam in _preferring(beams, [beam.corner for beam in beams]):
         places[beam.corner or beam.ends].append(beam)
     dampers = [_working_beams(group) for group in places.values()]
-    return _preferring(dampers, [any(beam.damps for beam in damper) for damper in dampers])
+    dampers = _preferring(dampers, [any(beam.damps for beam in damper) for damper in dampers])
+    # A heave damper that took the curve too would give it to the wheels twice.
+    return [one for one in dampers if not any(other[0].corners < one[0].corners for other in dampers)]
 
 
 def _working_beams(beams: Sequence[Beam]) -> list[Beam]:
