@@ -27,6 +27,7 @@ USUAL = {
     "lanes": ("speed_steps", "many_lanes", "The lattice, 16 lanes, against Warp"),
     "plain": ("speed_steps", "plain_lowering", "The plain lowering on a CPU, against the release"),
     "two-mass": ("speed_fits", "two_mass", "The two-mass fit, whole process, against the release and MuJoCo"),
+    "apply": ("speed_fits", "apply_and_inspect", "apply and inspect, against the release's 2 s simulate"),
     "scaling": ("speed_steps", "ten_times", "Ten times the beams, or the steps"),
     "gpu": ("speed_lattice", "on_gpu", "GPU, lattice, 1 and 1,024 lanes"),
 }

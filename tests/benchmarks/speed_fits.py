@@ -89,6 +89,36 @@ def charger_fit(bench):
     bench.figure("our worst error against the true values", _worst(values, TRUTH), "%", at_most=2)
 
 
+def apply_and_inspect(bench):
+    require_charger()
+    side, old = current(bench), release(bench)
+    with tempfile.TemporaryDirectory() as name:
+        folder, rounds = Path(name), []
+        damper, out = folder / "damper", folder / "out"
+        side.python("-m", "fitting", "dyno", DATASETS / "damper-and-drag" / "dyno.csv", "--out", damper)
+        front = "{ part = 'Camso_coilover_F_doublewishbone' }"
+        commands = [
+            (old, "simulate", CHARGER, "--duration", 2, "--out", folder / "released"),
+            (side, "inspect", CHARGER, "--json"),
+            (side, "apply", damper, CHARGER, "--beams", front, "--motion-ratio", 0.7, "--out", out),
+        ]
+        for number in range(bench.repeats):
+            runs = [
+                one.python("-m", "fitting", *words, JAX_COMPILATION_CACHE_DIR=folder / f"{words[0]} {number}")
+                for one, *words in commands
+            ]
+            rounds.append([timing for timing, _ in runs])
+        check("inspect gave four corners", len(json.loads(runs[1][1])["corners"]) == 4)
+        _check_written_mod(out)
+        tuned = json.loads(side.python("-m", "fitting", "inspect", out / "mod.zip", "--json")[1])
+        check("mod.zip stands, and is stable", "corners" in tuned and tuned["stability"]["number"] < 1)
+    released, *ours = map(best, zip(*rounds, strict=True))
+    show("the release's simulate, nothing cached", released)
+    for command, timing in zip(("inspect", "apply"), ours, strict=True):
+        show(f"jaxbeam {command}, nothing cached", timing)
+        bench.figure(f"{command}'s time over the release's simulate", timing.wall / released.wall, at_most=1)
+
+
 def two_mass(bench):
     side, old = current(bench), release(bench)
     with tempfile.TemporaryDirectory() as name:
