@@ -5,7 +5,7 @@ import pytest
 from made_up_laps import Car, Logger, drive, record, save
 
 from fitting import telemetry
-from fitting.experiments.lap_log import TRAVELS, channel_table, parse_channels, read_lap_log
+from fitting.experiments.lap_log import TRAVELS, parse_channels, read_lap_log
 from fitting.frames import as_source
 from jaxbeam.errors import InputError
 
@@ -152,7 +152,7 @@ def test_the_choices_read_the_log_in_the_same_way(car):
     first = read_lap_log(logged(time, true, **changes))
     again = read_lap_log(logged(time, true, **changes), first.choices())
     assert again.choices() == first.choices() and again.laps == first.laps
-    assert "rises in rebound" in channel_table(first).splitlines()[3]
+    assert "rises in rebound" in first.channels["travel_RL"].reason
 
 
 def test_columns_without_units_are_told_by_the_data(car):
@@ -207,11 +207,20 @@ def test_spikes_dropouts_and_clipping_stay_out_of_the_travel(car):
 
 
 def test_without_braking_the_signs_must_be_given():
-    log = logged(*shaken_car(1, braking=0))
+    log = logged(*shaken_car(1, braking=0), vertical=None)
     with pytest.raises(InputError, match="sign can't be told"):
         read_lap_log(log)
     found = read_lap_log(log, parse_channels(["FL=-"])).channels
     assert [found[role].gain for role in (*TRAVELS, "lateral")] == [-1] * 5
+
+
+@pytest.mark.parametrize(("cornering", "gravity", "up"), [(1, G, -1), (0, G, 1), (0, 0, 1)])
+def test_at_a_steady_speed_the_heave_gives_the_signs_with_a_warning(cornering, gravity, up):
+    time, true = shaken_car(1, braking=0, cornering=cornering)
+    log = logged(time, true, vertical=up * (true["vertical"] + gravity), travel_FR=-true["travel_FR"])
+    found = read_lap_log(log).channels
+    assert [found[role].gain for role in (*TRAVELS, "vertical")] == [1, -1, 1, 1, up]
+    assert any("braking doesn't tell" in text for text in log.warnings)
 
 
 def test_a_sign_that_the_data_does_not_tell_is_said():

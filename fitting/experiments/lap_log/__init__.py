@@ -1,7 +1,7 @@
 """From a lap log to clean channels and laps: which column is what, and its sign, zero and delay."""
 
 from .names import parse_channels
-from .reading import channel_table, read_lap_log
+from .reading import read_lap_log
 from .records import ROLES, TRAVELS, Choice, Lap, LapChannel, LapLog
 from .selection import choose_laps
 
@@ -12,7 +12,6 @@ __all__ = [
     "Lap",
     "LapChannel",
     "LapLog",
-    "channel_table",
     "choose_laps",
     "parse_channels",
     "read_lap_log",

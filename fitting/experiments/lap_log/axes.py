@@ -11,17 +11,18 @@ from .records import ACCELERATIONS, RATES
 from .signals import Lags
 from .signs import turning
 
+_WEIGHT, _CORNERING = 0.8, 0.5  # the least mean of gravity and deviation of cornering, even if read in g
 _BETTER = 0.2  # of a channel's variance: what another order must explain beyond the usual one
 
 
 def assign_accelerations(drive: Drive) -> None:
-    """The longitudinal one follows the speed, and the lateral one the difference between left and right."""
+    """The longitudinal one follows the speed, the lateral one the travel, and the vertical one gravity."""
     grid, used = drive.grid, drive.used
 
     def explained(source: str, role: str) -> float:
-        if role == "vertical":
-            return 0.0
         values = grid.smooth(drive.slow(source), 0.3)
+        if role == "vertical":
+            return float(abs(values[used].mean()) > max(_WEIGHT, 3 * values[used].std()))
         if role == "longitudinal":
             slope = grid.slope(grid.smooth(drive.slow("speed"), 0.3))
             return Lags.of(grid, slope, values[:, None], used, 1.0).share
@@ -30,7 +31,7 @@ def assign_accelerations(drive: Drive) -> None:
         )
 
     lettered = _lettered(drive, ACCELERATIONS)
-    largest = max((grid.smooth(drive.slow(role), 0.3)[used].std() for role in lettered), default=0.0)
+    largest = max([_CORNERING, *(grid.smooth(drive.slow(role), 0.3)[used].std() for role in lettered)])
     _assign(drive, lettered, explained)
 
 

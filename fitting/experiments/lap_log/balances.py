@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...telemetry.units import GRAVITY
 from .drive import FRONT, RIGHT, Drive
-from .records import TRAVELS
+from .records import TRAVELS, override
 from .scales import check_gyro
 from .signals import CLEAR, Grid, Lags, correlation, regress
 from .signs import SWAP_FIX
@@ -78,17 +79,42 @@ class Shaking:
         # Half a cycle of wheel hop later, the channel matches with the other sign, but less well.
         return Balance(lags.share if match**2 > _AS_EXPECTED * lags.share else 0.0, np.sign(match), lags.best)
 
+    def _heave_parts(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """How much each corner's bump lifts the vertical channel, and how clearly."""
+        if "vertical" not in self.drive.channels or not (signals := self._signals("vertical", "vertical")):
+            return None
+        (logged, travels, used), times = signals, self.grid.times
+        forces = travels + _DAMPER_LAG * self.grid.slope(travels)
+        lag = Lags.of(self.grid, logged, forces, used, _LATEST).best
+        aligned = np.interp(times + lag, times, logged)
+        parts, scores = regress(aligned[used], list(forces[used].T), used.sum() / _RATE * 2)
+        return parts[:4], scores[:4]
+
+    def heave_signs(self) -> np.ndarray:
+        """For a log without braking: bump lifts the body. Zeros where that doesn't show."""
+        if (found := self._heave_parts()) is None or not (np.abs(found[1]) > CLEAR).all():
+            return np.zeros(4)
+        drive, vertical = self.drive, self.drive.channels["vertical"]
+        level = np.median(drive.slow("vertical"))
+        up = 1.0 if vertical.is_signed or level > -GRAVITY / 2 else -1.0
+        if not vertical.is_signed:
+            drive.log.warn(
+                f"braking doesn't tell travel's signs, so they rest on '{vertical.name}' "
+                f"{'rising' if up > 0 else 'falling'} "
+                f"as the body is pushed up. Otherwise bump and rebound are swapped: give "
+                f"{override('vertical', ('-' if up > 0 else '+') + vertical.name)}"
+            )
+        return up * np.sign(found[0])
+
     def check_corners(self) -> None:
         """Pots that are swapped across the car pass for reversed in pitch and roll, but not in heave."""
-        if (signals := self._signals("vertical", "vertical")) is None:
+        if (found := self._heave_parts()) is None:
             return
-        logged, travels, used = signals
-        forces = (travels + _DAMPER_LAG * self.grid.slope(travels))[used]
-        parts, scores = regress(logged[used], list(forces.T), used.sum() / _RATE * 2)
+        parts, scores = found
         # A sensor off the centre feels one side or one end more, but never one diagonal against the other.
         against = FRONT * RIGHT > 0
-        twist = parts[:4] * FRONT * RIGHT
-        is_twisted = (np.abs(scores[:4]) > CLEAR).all() and (
+        twist = parts * FRONT * RIGHT
+        is_twisted = (np.abs(scores) > CLEAR).all() and (
             twist / twist[np.abs(twist).argmax()] > _TWISTED
         ).all()
         pots = [self.drive.channels[role] for role in TRAVELS]

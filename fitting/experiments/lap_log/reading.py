@@ -1,17 +1,15 @@
-"""Takes a lap log through each step, and tells what was chosen."""
+"""Takes a lap log through each step."""
 
 from collections.abc import Mapping
 
-from jaxbeam.display import text_table
-
-from ...telemetry import SI_UNITS, Log, Series
+from ...telemetry import Log, Series
 from ...telemetry.table import Channel
 from . import axes, laps, scales, signs
 from .balances import Shaking, sign_body_motion
 from .columns import read_columns
 from .drive import Drive
 from .names import known_role, meanings
-from .records import ROLES, TRAVELS, Choice, Lap, LapLog, override
+from .records import ROLES, Choice, Lap, LapLog, override
 from .zeros import set_zeros
 
 
@@ -29,8 +27,9 @@ def read_lap_log(
     axes.assign_accelerations(drive)
     scales.check_speed(drive)
     scales.check_accelerations(drive)
-    signs.align_accelerations(drive)
-    signs.sign_travel(drive)
+    signs.align_accelerations(drive, signed=False)
+    signs.sign_travel(drive, lambda: Shaking(drive).heave_signs())
+    signs.align_accelerations(drive, signed=True)
     shaking = Shaking(drive)
     shaking.check_axles()
     axes.assign_rates(drive, shaking)
@@ -71,13 +70,3 @@ def _laps(drive: Drive, markers: list[tuple[Channel, Series]], named: bool) -> t
     if not any(lap.driven for lap in found):
         raise drive.error("no lap has 2 s of driving outside the pits")
     return found
-
-
-def channel_table(lap_log: LapLog) -> str:
-    rows = [["Channel", "Column", "Rate, Hz", "Sign", "Zero", "Delay, ms", "Why"]]
-    for role, one in lap_log.channels.items():
-        zero = one.offset / abs(one.gain)
-        shown = f"{1e3 * zero:.1f} mm" if role in TRAVELS else f"{zero:.3g} {SI_UNITS[ROLES[role]]}"
-        sign = "+" if one.gain > 0 else "-"
-        rows.append([role, one.column, f"{one.rate:.3g}", sign, shown, f"{1e3 * one.delay:.0f}", one.reason])
-    return "\n".join(text_table(rows, right=(2, 4, 5)))

@@ -1,5 +1,7 @@
 """The signs of the pots and the lateral acceleration, from how the body leans under its loads."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .drive import FRONT, RIGHT, Drive
@@ -12,6 +14,7 @@ _ROLL_LAG = (
     0.3,
     0.07,
 )  # s by which dampers make the roll follow the lateral acceleration: at most, and usually
+_MISALIGNED = 0.8  # of the lateral acceleration's variance, explained by travel
 _LATEST = 1.5  # s
 SWAP_FIX = (
     f"Name each corner's column, as in {override('travel_FL')}. If they are right, give all four a sign: "
@@ -19,10 +22,15 @@ SWAP_FIX = (
 )
 
 
-def align_accelerations(drive: Drive) -> None:
-    """Only a delay that no damper explains is taken out. A smaller one can't be told from damping."""
-    lags = Lags.of(drive.grid, drive.slow("lateral"), drive.travels(), drive.used, _LATEST)
-    if lags.share < FOLLOWS or not lags.is_outside(-_ROLL_LAG[0], 0, 0.15):
+def align_accelerations(drive: Drive, signed: bool) -> None:
+    """Only a delay that no damper explains is taken out. A smaller one can't be told from damping.
+
+    Until the pots are `signed`, pitch may pass for a late roll, so only a gross misfit counts.
+    """
+    travels = drive.travels() @ RIGHT[:, None] if signed else drive.travels()
+    lags = Lags.of(drive.grid, drive.slow("lateral"), travels, drive.used, _LATEST)
+    gross = lags.explained[len(lags.lags) // 2] < _MISALIGNED
+    if lags.share < FOLLOWS or not (signed or gross) or not lags.is_outside(-_ROLL_LAG[0], 0, 0.15):
         return
     delay = lags.best + _ROLL_LAG[1]
     if drive.channels["lateral"].given.delay is None:
@@ -30,7 +38,7 @@ def align_accelerations(drive: Drive) -> None:
             drive.channels[role].set_delay(drive.channels[role].delay + delay, "roughly from the roll")
 
 
-def sign_travel(drive: Drive) -> None:
+def sign_travel(drive: Drive, heave_signs: Callable[[], np.ndarray]) -> None:
     """Braking bumps the front and extends the rear. Cornering bumps one side and extends the other."""
     pots, lateral = [drive.channels[role] for role in TRAVELS], drive.channels["lateral"]
     loads = drive.loads()
@@ -42,15 +50,22 @@ def sign_travel(drive: Drive) -> None:
     by_pitch, by_roll = (np.sign(sizes) * clear * np.c_[-FRONT, RIGHT]).T
     given = np.array([pot.sign * pot.is_signed for pot in pots])
     signs = np.where(given, given, by_pitch)
+    by_heave = np.zeros(4)
+    if not np.where(signs, signs, by_roll * (signs * by_roll).any()).all():
+        by_heave = heave_signs()
+        by_heave *= (signs == 0) & (by_heave * signs >= 0).all()
+        signs = signs + by_heave
     # Each pot of known sign says which way the lateral acceleration points.
     votes = signs * by_roll
     if votes.max() > 0 > votes.min() and not given.all():
         raise drive.error(_swapped(drive, votes))
     side = np.sign(votes.sum()) or lateral.is_signed
     signs = np.where(signs, signs, side * by_roll)
-    for role, pot, sign, pitch, roll in zip(TRAVELS, pots, signs, by_pitch, by_roll, strict=True):
+    for role, pot, sign, (pitch, roll, heave) in zip(
+        TRAVELS, pots, signs, np.c_[by_pitch, by_roll, by_heave], strict=True
+    ):
         if not sign:
-            dead = "" if roll or not clear.any() else "The pot may be dead or loose. If it is sound: "
+            dead = "" if roll or not clear.any() else "The pot may be dead or loose. "
             raise drive.error(
                 f"'{pot.name}' follows {'no' if roll else 'neither cornering nor'} braking in this "
                 f"log, so its "
@@ -61,7 +76,9 @@ def sign_travel(drive: Drive) -> None:
             drive.log.warn(
                 f"'{pot.name}' has the sign that was given, but then it moves the wrong way in braking"
             )
-        evidence = " and ".join(name for name, told in (("pitch", pitch), ("roll", roll)) if told)
+        evidence = " and ".join(
+            name for name, told in (("pitch", pitch), ("roll", roll), ("heave", heave)) if told
+        )
         pot.set_sign(sign, f"rises in {'bump' if sign > 0 else 'rebound'}, by {evidence}")
     if votes.sum():
         if lateral.is_signed and side < 0:
