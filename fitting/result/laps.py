@@ -35,6 +35,7 @@ class RideHeight:
 
     measured: np.ndarray
     fitted: np.ndarray  # where the fitted downforce and the load transfer hold it
+    by_downforce: np.ndarray | None = None  # where downforce alone does, if the log determines it
 
 
 @dataclass(frozen=True)

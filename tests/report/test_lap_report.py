@@ -30,7 +30,10 @@ def lap_run(role, numbers, log="stint.ld"):
         tuple(LapTimes(number, LAP * number, LAP * (number + 1)) for number in numbers),
         CHANNELS,
         speed,
-        {"front": RideHeight(-4e-6 * speed**2 + 1e-3 * np.cos(7 * time), -5e-6 * speed**2)},
+        {
+            "front": RideHeight(-4e-6 * speed**2, -5e-6 * speed**2, -6e-6 * speed**2),
+            "rear": RideHeight(0 * speed, 0 * speed),
+        },
         {"front": DamperCurve(velocity, 2000 * velocity, 3000 * velocity)},
         time,
     )
@@ -40,7 +43,7 @@ def lap_run(role, numbers, log="stint.ld"):
         damper_splits=dict.fromkeys(CORNERS, (0.08, 0.1)),
         laps=laps,
     )
-    return Run(role, "lap", traces, review=review)
+    return Run(role, "lap", traces, unknowns={"sprung mass": Estimate(940.0, "kg")}, review=review)
 
 
 def lap_result(count=3):
@@ -75,6 +78,7 @@ def test_the_tables(page):
     assert page.row("travel_RL", 7) == ["travel_RL", "Susp Pos RL", "200", "reversed", "–", "31.2 mm", "10"]
     assert page.row("G Lat", 4) == ["G Lat", "20", "as logged", "× 9.81"]
     assert page.row("downforce_area_front, downforce_area_rear", 2)[1] == "log a faster circuit"
+    assert page.row("sprung mass (held)", 3)[1:] == ["940", "kg"]
     assert "Susp Pos RL" in repr(lap_result())
 
 
@@ -88,9 +92,10 @@ def test_histograms_pool_the_laps_on_the_same_axes(page):
 
 
 def test_ride_height_and_damper_curves(page):
-    for name, sink in (("measured, mean", 4e-3), ("fitted, mean", 5e-3)):
+    for name, sink in (("measured", 4e-3), ("fitted", 5e-3), ("downforce alone", 6e-3)):
         speed, rise = page.curve("Front ride height against speed", name)
-        np.testing.assert_allclose(rise, -sink * (speed / 3.6) ** 2, atol=0.1)
+        np.testing.assert_allclose(rise, -sink * (speed / 3.6) ** 2, atol=1e-3)
+    assert len(page.charts["Rear ride height against speed"]["data"]) == 2
     velocity, force = page.curve("Front damper", "fitted")
     assert (velocity[-1], force[-1]) == pytest.approx((0.3, 900))
     assert [shape["x0"] for shape in page.charts["Front damper"]["layout"]["shapes"]] == [-0.08, 0.1]

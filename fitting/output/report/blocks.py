@@ -22,8 +22,8 @@ Style = Literal[
     "start",
     "front",
     "bars",
-    "cloud",
-    "mean",
+    "rings",
+    "trend",
 ]
 
 

@@ -22,8 +22,8 @@ _PALE_GREY = "#b9c0cb"
 _SERIES = (_BLUE, _ORANGE, "#1a9c74", "#c4457b", "#7a5bd0", "#35a9cf", "#8c6a3c", _GREY)
 _COLOURS = {
     "measured": _GREY,
-    "cloud": _PALE_GREY,
-    "mean": _INK,
+    "rings": _GREY,
+    "trend": _ORANGE,
     "left out": _PALE_GREY,
     "before": _ORANGE,
     "after": _BLUE,
@@ -31,6 +31,8 @@ _COLOURS = {
     "front": _BLUE,
     "start": _ORANGE,
 }
+# The measured line shows on both sides of a good fit.
+_STRIP_LINES = {"measured": {"color": "#a9b2bf", "width": 3.4}, "after": {"color": _BLUE, "width": 1}}
 _AXIS = {
     "gridcolor": "#edf0f4",
     "zerolinecolor": "#ccd3dd",
@@ -141,7 +143,8 @@ def _strips(block: Strips, points: int) -> Json:
                 f"{_literal(strip.name)}, {curve.name}: %{{y:.4~g}} {_literal(strip.unit)}<extra></extra>"
             )
             legend = {"legendgroup": curve.name, "showlegend": curve.name not in named}
-            trace = _trace(curve, _COLOURS[curve.style], points)
+            trace = _trace(curve, "", points) | {"mode": "lines", "line": _STRIP_LINES[curve.style]}
+            del trace["marker"]
             data.append({**trace, **legend, "yaxis": f"y{number}", "hovertemplate": tooltip})
             named.add(curve.name)
         axis = _axis("", domain=[1 - place / count, 1 - (place - 0.88) / count], fixedrange=True, nticks=5)
@@ -183,12 +186,16 @@ def _trace(curve: Curve, colour: str, points: int) -> Json:
     if curve.style == "bars":
         return {**trace, "type": "bar", "marker": {"color": colour, "opacity": 0.85}}
     few = len(kept) <= 80
-    dotted = few and curve.style in ("front", "series", "measured", "mean", "residual")
+    dotted = few and curve.style in ("front", "series", "measured", "residual")
     trace["mode"] = ("lines+markers" if dotted else "lines") if joined and len(kept) > 1 else "markers"
     trace["line"] = {"color": colour, "width": 1.6 if few or curve.style == "after" else 1.1}
     trace["marker"] = {"color": colour, "size": 7 if few else 3, "opacity": 1 if few else 0.6}
     if curve.style == "measured" and not few:
         trace["line"]["width"] = 2.2  # shows on both sides of a good fit
+    if curve.style == "rings":  # show round the dots of a good fit
+        trace["marker"].update(size=trace["marker"]["size"] + 4, symbol="circle-open")
+    if curve.style == "trend":
+        trace["line"]["width"] = 2.2
     if curve.style == "left out":
         trace["marker"].update(size=6 if few else 4, symbol="x", opacity=1)
     if curve.style == "start":

@@ -9,13 +9,13 @@ from ...notation import printed_unit
 from ...result import Result, Review, Trace
 from ...result.lap_tables import ShownLap, channels_table, laps_of, laps_table
 from ...result.laps import LapReview
+from ...result.tables import estimates_table
+from ...table import Table
 from .blocks import Curve, Figure, Mark, Section, Strip, Strips, Tabs
 from .dampers import SPEED_LABEL, SUBTITLE, histogram
 from .experiments import display_unit, gaps
 
 KMH = 3.6  # in 1 m/s
-SPEED_BANDS = 20
-FEWEST_IN_BAND = 0.005  # of the samples; fewer give a mean of one corner or one stop
 HISTOGRAM_SHARE = 0.995  # of the samples, so that one kerb doesn't squeeze the rest into a few bars
 _BODY_UNITS = {"rad/s": ("°/s", 180 / np.pi)}
 
@@ -28,6 +28,7 @@ def lap_sections(result: Result) -> list[Section]:
     laps = laps_of(result.experiments)
     held_back = next((place for place, lap in enumerate(laps) if lap.run.role == "validate"), 0)
     tabs = Tabs([(lap.name, lap.role, _lap_strips(lap)) for lap in laps], held_back)
+    tables = [channels_table(result.experiments), _own_table(result)]
     return [
         Section("Laps", [laps_table(laps), tabs], "a held-back lap takes no part in the fit"),
         Section("Damper curves", list(_damper_curves(reviews)), "at the damper, over the speeds in the log"),
@@ -35,8 +36,14 @@ def lap_sections(result: Result) -> list[Section]:
         Section(
             "Ride height", list(_ride_heights(parts)), "from suspension travel, without the tyres' squash"
         ),
-        Section("Channels", [channels_table(result.experiments)]),
+        Section("Channels", [table for table in tables if table.rows]),
     ]
+
+
+def _own_table(result: Result) -> Table:
+    runs = [(name, run) for name, run in result.experiments.items() if run.laps]
+    own = {f"{key} ({name})": one for name, run in runs for key, one in run.unknowns.items()}
+    return replace(estimates_table(own, "Name"), title="Fitted for these laps alone")
 
 
 def _lap_strips(lap: ShownLap) -> Strips:
@@ -103,28 +110,22 @@ def _histograms(reviews: list[Review]) -> Iterator[Figure]:
 
 def _ride_heights(parts: list[LapReview]) -> Iterator[Figure]:
     for axle in dict.fromkeys(axle for part in parts for axle in part.ride_heights):
-        rows = [
-            (KMH * part.speed, 1000 * height.measured, 1000 * height.fitted)
-            for part in parts
-            if (height := part.ride_heights.get(axle))
+        own = [part for part in parts if axle in part.ride_heights]
+        speed = KMH * np.concatenate([part.speed for part in own])
+        heights = [part.ride_heights[axle] for part in own]
+        measured, fitted = 1000 * np.hstack([(one.measured, one.fitted) for one in heights])
+        curves = [
+            Curve("measured", speed, measured, "rings", joined=False),
+            Curve("fitted", speed, fitted, "after", joined=False),
         ]
-        samples = np.concatenate(rows, axis=1)
-        samples = samples[:, np.isfinite(samples).all(axis=0)]
-        if samples.size:
-            speed, measured, fitted = _band_means(samples)
-            curves = [
-                Curve("measured", samples[0], samples[1], "cloud", joined=False),
-                Curve("measured, mean", speed, measured, "mean"),
-                Curve("fitted, mean", speed, fitted, "front"),
-            ]
-            title, label = f"{axle.capitalize()} ride height against speed", "rise from rest [mm]"
-            caption = "Downforce lowers it with speed squared. Braking and accelerating spread it."
-            yield Figure(title, "speed [km/h]", label, curves, caption=caption)
-
-
-def _band_means(samples: np.ndarray) -> np.ndarray:
-    """Each row's mean in each band of the first row."""
-    counts, edges = np.histogram(samples[0], SPEED_BANDS)
-    sums = np.array([np.histogram(samples[0], edges, weights=row)[0] for row in samples])
-    kept = counts >= FEWEST_IN_BAND * samples.shape[1]
-    return sums[:, kept] / counts[kept]
+        steady = [one.by_downforce for one in heights if one.by_downforce is not None]
+        caption = "Braking and accelerating spread the points."
+        if len(steady) == len(heights):
+            order = np.argsort(speed)
+            curves.append(
+                Curve("downforce alone", speed[order], 1000 * np.concatenate(steady)[order], "trend")
+            )
+        else:
+            caption += " This log does not determine the axle's downforce."
+        title = f"{axle.capitalize()} ride height against speed"
+        yield Figure(title, "speed [km/h]", "rise from rest [mm]", curves, caption=caption)
