@@ -168,8 +168,9 @@ def _conclude(problem: Problem, solved: Solved, profile: bool) -> Result:
         for one in parameters.free
     }
     derived = derived_estimates(fitted, solved.values, solved.derived)
+    findings = {}
     if status == "converged":
-        conclude_laps(problem.trials, estimates, derived, runs, messages)
+        findings = conclude_laps(problem.trials, solved, estimates, derived, runs, messages)
     if solution.status != "interrupted":
         messages.warn(*solution.warnings, *solved.trust.warnings, *_doubts(estimates))
         messages.note(*_trade_offs(solved))
@@ -180,7 +181,6 @@ def _conclude(problem: Problem, solved: Solved, profile: bool) -> Result:
         messages.warn(
             "The fit was stopped early, so these are only the best values so far. --resume continues it."
         )
-    findings = {}
     if status == "converged":
         for name, rig in rig_kinds().items():
             messages.warn(

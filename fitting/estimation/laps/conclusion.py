@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ...experiments.trials import Trial
 from ...messages import Messages
 from ...result import Estimate, Run
 from ...result.laps import RideHeight
+from ..solved import Solved
+from .rebound_splits import axles_with_two_splits
 from .slow_travel import SlowTravel, regression
 
 # The method's own error, at 95%, which no residual shows: the corner figures are linear, and travel is
@@ -25,19 +28,20 @@ _MASS_MISMATCH = 0.1
 
 def conclude_laps(
     trials: Sequence[Trial],
+    solved: Solved,
     estimates: dict[str, Estimate],
     derived: dict[str, Estimate],
     runs: dict[str, Run],
     messages: Messages,
-) -> None:
-    """Updates the three dicts of a converged fit."""
+) -> dict[str, Any]:
+    """Updates the three dicts of a converged fit, and gives the further entries of result.json."""
     laps = {
         trial.rig: trial
         for trial in trials
         if isinstance(trial.rig, LapRig) and trial.experiment.name in runs
     }
     if not (fitted := [rig for rig, trial in laps.items() if trial.experiment.role == "fit"]):
-        return
+        return {}
     slow, first = SlowTravel(list(laps)), laps[fitted[0]]
     for rig, trial in laps.items():
         run = runs[trial.experiment.name]
@@ -51,15 +55,24 @@ def conclude_laps(
     derived |= {name: _widened(one, _OWN_ERROR) for name, one in slow.roll_gradients().items()}
     # Where other rigs are fitted too, they may be what tells a value.
     if all(trial.rig in laps for trial in trials if trial.experiment.role == "fit"):
-        axles = {first.sources[name][0]: axle for name, axle in fitted[0].downforce.axles_moved().items()}
+        wings = {first.sources[name][0]: axle for name, axle in fitted[0].downforce.axles_moved().items()}
         for name, one in estimates.items():
-            if name not in axles:
+            if name not in wings:
                 estimates[name] = _damper_value(fitted, _widened(one, own_error))
-            elif (area := derived[f"downforce_area_{axles[name]}"]).status == "not_determined":
+            elif (area := derived[f"downforce_area_{wings[name]}"]).status == "not_determined":
                 estimates[name] = _held(one, area.reason)
             else:
                 estimates[name] = _widened(one, _reach(area) / max(abs(area.value), 1e-9), beside=False)
     _check_scale(fitted, runs, messages)
+    axles = list(axles_with_two_splits([laps[rig] for rig in fitted], runs, solved, len(estimates)))
+    messages.note(
+        *(
+            f"The {axle} dampers' rebound has its knee at another speed than their bump, and the slopes "
+            'make up for that. To fit it, add a parameter with key = "beamDampVelocitySplitRebound".'
+            for axle in axles
+        )
+    )
+    return {"unfitted_rebound_splits": axles}
 
 
 def _reach(estimate: Estimate) -> float:

@@ -1,6 +1,7 @@
 """Writes the study behind `jaxbeam lap`, and runs it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,10 @@ from ...messages import Messages
 from ...output.folder import file_stems
 from ...result import Result
 from ...solvers.records import Progress
-from ...study.schema import Experiment, ModelFile, Simulation, Study
+from ...study.schema import Experiment, ModelFile, Parameter, Simulation, Study
 from ..generated_study import FitArguments, GeneratedStudy, given_files
 from ..logs import Files, Logs, check_above_zero, naming_keywords, sources_in
-from .values import damper_parameters, downforce_parameters
+from .values import damper_parameters, downforce_parameters, with_rebound_splits
 
 LapNumbers = str | int | Sequence[int] | None
 
@@ -82,9 +83,16 @@ def lap(
             *downforce_parameters(vehicle, wings, messages),
         ]
         given = given_files(experiments, [run.data for run in experiments if run.data is not None], model=car)
-        generated = GeneratedStudy(FitArguments(out, method, precision, resume, profile, on_progress), given)
-        study = generated.study("squares", model=car, experiment=experiments, parameter=parameters)
-        return generated.run(study, messages, lambda result: (result, {}))
+        arguments = FitArguments(out, method, precision, resume, profile, on_progress)
+
+        def fitted(arguments: FitArguments, parameters: list[Parameter]) -> Result:
+            generated = GeneratedStudy(arguments, given)
+            study = generated.study("squares", model=car, experiment=experiments, parameter=parameters)
+            return generated.run(study, messages, lambda result: (result, {}))
+
+        result = fitted(arguments, parameters)
+        further = with_rebound_splits(parameters, result.extra.get("unfitted_rebound_splits", ()))
+        return result if further == parameters else fitted(replace(arguments, resume=False), further)
 
 
 def _spelled(numbers: LapNumbers) -> str | None:

@@ -68,6 +68,16 @@ def _axle_parameters(
             yield Parameter(name=f"{axle} {key}", key=key, beams=selector, start=start, bounds=bounds)
 
 
+def with_rebound_splits(parameters: Sequence[Parameter], axles: Sequence[str]) -> list[Parameter]:
+    found, taken = [], {one.name for one in parameters}
+    for one in parameters:
+        found.append(one)
+        name = f"{one.name}Rebound"
+        if one.key == SPLITS[0] and one.name.split()[0] in axles and name not in taken:
+            found.append(one.model_copy(update={"name": name, "key": SPLITS[1]}))
+    return found
+
+
 def _selector(vehicle: Vehicle, beams: Sequence[Beam]) -> Selector:
     indices = sorted(beam.index for beam in beams)
     if (usual := selector_for(vehicle, indices)) is not None:

@@ -22,6 +22,8 @@ from ..rig import Setup, one_lane
 
 _LEAST_RATIO = 0.02  # a beam that moves less with a wheel only flexes
 _LEAST_DAMPING = 5.0  # N·s/m at the wheel, a thousandth of a damper
+_LEAST_BLUR = 0.008  # m/s; less shifts no slope by 1%, and is not worth a second pass of the law
+_FASTEST = 1e3  # m/s; stands for a split that is not set
 _NUDGE = 1e-4  # m, for a beam's stiffness at rest
 
 
@@ -81,6 +83,19 @@ class _Beams:
         tension = self._tension(values, self._lengths - shortening, -closing)
         return self._through(self._ratios.T, linear - tension)
 
+    def splits(self, values: Mapping[str, float]) -> dict[int, tuple[float, float]]:
+        rows, law = self._assembly.structure.beams, self._assembly.on_host(values).params.beams.bounded
+        if law is None:
+            return {}
+        ratios, found = self._ratios[list(rows.order[rows.rows("bounded")])], {}
+        pairs = np.column_stack([law.split, law.split_rebound])
+        for corner, ratio in enumerate(ratios.T):
+            best = np.argmax(ratio**2 * (1 + law.damp_fast + law.damp_rebound_fast))
+            if abs(ratio[best]) > _LEAST_RATIO and pairs[best].max() < _FASTEST:
+                bump, rebound = pairs[best, :: 1 if ratio[best] > 0 else -1] / abs(ratio[best])
+                found[corner] = float(bump), float(rebound)
+        return found
+
     def _tension(self, values: Mapping[str, Any], length: Any, rate: Any) -> Array:
         return beam_tension(self._assembly.bind(values), jnp.asarray(length, float), jnp.asarray(rate, float))
 
@@ -99,10 +114,17 @@ class Corners:
     """Arrays are (corners, samples), with forces in N up on the body, less those at rest."""
 
     def __init__(
-        self, setup: Setup, vehicle: Vehicle, standing: Suspension, travel: np.ndarray, speed: np.ndarray
+        self,
+        setup: Setup,
+        vehicle: Vehicle,
+        standing: Suspension,
+        motion: Sequence[np.ndarray],
+        blur: np.ndarray,
     ) -> None:
-        """`travel` and `speed` are the wheels'."""
-        self._motion, self._start = (travel, speed), one_lane(setup.start)
+        """`motion` is the wheels' travel and speed in bump, and `blur` the RMS error of each one's speed."""
+        self._motion, self._start = tuple(motion), one_lane(setup.start)
+        # The true speed lies about the smoothed one, so the likeliest force has its knees rounded by as much.
+        self._shifts = [-blur[:, None], blur[:, None]] if blur.max() > _LEAST_BLUR else [0.0]
         self._rates = np.asarray(standing.linkage.wheel_rates)
         reach = np.abs(np.asarray(standing.linkage.beam_ratios)).max(1)
         moving = [i for i, row in enumerate(vehicle.beams) if reach[i] > _LEAST_RATIO and row.wheel is None]
@@ -133,7 +155,25 @@ class Corners:
     def of_fitted_beams(self, values: Mapping[str, Array]) -> Array:
         # Without the barrier, the compiler spends minutes working out the law's constant parts.
         travel, speed = jax.lax.optimization_barrier(tuple(jnp.asarray(one, float) for one in self._motion))
-        return self._fitted.force(values, travel, speed) if self._fitted else 0 * travel
+        if not (beams := self._fitted):
+            return 0 * travel
+        forces = [beams.force(values, travel, speed + jnp.asarray(one, float)) for one in self._shifts]
+        return sum(forces[1:], forces[0]) / len(forces)
+
+    def damping(self, values: Mapping[str, float], speeds: np.ndarray) -> np.ndarray:
+        """Of the fitted beams at rest length, for (corners, samples) speeds of the wheels."""
+        return np.asarray(self._damping(one_lane({name: values[name] for name in self._start}), speeds))
+
+    @cached_property
+    def _damping(self) -> Any:
+        beams = self._fitted
+        return jax.jit(
+            lambda values, speeds: beams.force(values, 0 * speeds, speeds) if beams else 0 * speeds
+        )
+
+    def splits(self, values: Mapping[str, float]) -> dict[int, tuple[float, float]]:
+        """By corner, its strongest fitted damper's bump and rebound split, as speeds of the wheel."""
+        return self._fitted.splits(values) if self._fitted else {}
 
 
 def fitted_in(row: Row, setup: Setup) -> set[str]:

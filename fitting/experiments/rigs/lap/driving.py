@@ -24,9 +24,10 @@ BODY_SENSORS = {
 SLOWEST_BODY_CHANNEL, SLOWEST_TRAVEL = 20.0, 50.0  # Hz; below them the damper's speed is aliased
 _ROUNDING = 0.98  # of a rate that is measured from time stamps
 _BODY_SAMPLES, _TRAVEL_SAMPLES = 1.55, 2.5  # that a channel needs for each row of a band
-_ABOVE_THE_DRIVER = 0.8  # Hz; below it, banking and load transfer outweigh the dampers
+# Hz; below these, banking and load transfer outweigh the dampers.
+_ABOVE_THE_DRIVER = {"vertical": 0.8, "pitch_rate": 1.0, "roll_rate": 2.0}
 _GYRO_KNEE = 5.0  # Hz; a gyro is compared as an acceleration below it, and as a rate above, for even noise
-_SMOOTHING = (32.0, 80.0)  # Hz, the range of travel's cutoff
+_SMOOTHING = (40.0, 80.0)  # Hz, the range of travel's cutoff
 _SHORTEST_SPAN = 3.0  # s
 _FEWEST_SLOW_ROWS = 20  # about 16 s, and twice the terms of a slow balance
 
@@ -59,7 +60,11 @@ class Driving:
                 f"channels logged, and need {_FEWEST_SLOW_ROWS * SLOW_STRIDE / RATE:.0f} s. Add laps."
             )
         pots = [channels[role] for role in TRAVELS]
-        motion = [clock.sampled(one.series, one.rate, _cutoff(one, spans), (0, 1)) for one in pots]
+        cutoffs, blurs = zip(*(_smoothing(one, spans) for one in pots), strict=True)
+        self.blur = np.array(blurs)  # m/s, by corner
+        motion = [
+            clock.sampled(one.series, one.rate, at, (0, 1)) for one, at in zip(pots, cutoffs, strict=True)
+        ]
         self.travel, self.travel_speed = np.stack(motion, 1)  # (corners, samples) at the damper, in bump
         self.speed, self.longitudinal, self.lateral = map(self._sampled, needed[4:7])
         # The body's own accelerations: upward, nose down and right side down.
@@ -76,7 +81,7 @@ class Driving:
             stride = next(
                 (one for one in FAST_STRIDES if one >= _ROUNDING * per_row * RATE), FAST_STRIDES[-1]
             )
-            band = Band(self.clock, stride, _ABOVE_THE_DRIVER)
+            band = Band(self.clock, stride, _ABOVE_THE_DRIVER[role])
             response = 1.0 if role == "vertical" else 1 / (2 * np.pi * (_GYRO_KNEE + 1j * band.frequencies))
             measured = band.rows(band.cut(self.clock.spectrum(self.body[role])) * response)
             found[role] = Compared(band, measured, response)
@@ -108,13 +113,20 @@ def _joined(laps: Sequence[Lap]) -> list[tuple[float, float]]:
     return [(start, end) for start, end in spans if end - start >= _SHORTEST_SPAN]
 
 
-def _cutoff(travel: LapChannel, spans: Sequence[tuple[float, float]]) -> float:
-    """Where travel sinks into its noise. Smoothing lower rounds the damper's knees, and higher blurs them."""
+def _smoothing(travel: LapChannel, spans: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """The cutoff in Hz at which travel sinks into its noise, and the RMS error that its speed then has.
+
+    The noise of a speed rises as f² up to the cutoff, and a wheel's true speed falls as 1/f⁴ beyond it.
+    Either way, the part that is wrong has a third of the density at the cutoff, times the cutoff.
+    """
     rows = slice(*np.searchsorted(travel.series.times, max(spans, key=np.ptp)))
-    values, highest = travel.series.values[rows], min(0.43 * travel.rate, _SMOOTHING[1])
-    if highest <= _SMOOTHING[0] or len(values) < travel.rate:
-        return highest
-    frequencies, power = signal.welch(np.diff(values), travel.rate, nperseg=round(travel.rate / 2))
-    power = ndimage.uniform_filter1d(power[1:] / np.sin(np.pi * frequencies[1:] / travel.rate) ** 2, 3)
-    sunk = power < 2 * np.median(power[-len(power) // 6 :])
-    return float(np.clip(frequencies[1:][np.argmax(sunk)], _SMOOTHING[0], highest))
+    values, highest = travel.series.values[rows], min(0.45 * travel.rate, _SMOOTHING[1])
+    if travel.rate < _ROUNDING * SLOWEST_TRAVEL or len(values) < travel.rate:
+        return highest, 0.0
+    frequencies, power = (
+        one[1:-1] for one in signal.welch(np.diff(values), travel.rate, nperseg=round(travel.rate / 2))
+    )
+    power = ndimage.uniform_filter1d(power / (2 * np.sin(np.pi * frequencies / travel.rate)) ** 2, 3)
+    sunk = frequencies[np.argmax(power < 2 * np.median(power[-len(power) // 6 :]))]
+    cutoff = float(min(max(sunk, _SMOOTHING[0]), highest))
+    return cutoff, float(2 * np.pi * cutoff * np.sqrt(np.interp(cutoff, frequencies, power) * cutoff / 3))

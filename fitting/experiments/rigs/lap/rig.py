@@ -10,6 +10,8 @@ terms in the logged accelerations. They act linearly and are solved for exactly,
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import ModuleType
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -51,10 +53,13 @@ class Balance:
         _, weights, basis = np.linalg.svd(terms / np.where(sizes > 0, sizes, 1), full_matrices=False)
         return cls(measured, basis[weights > 1e-7 * weights[0]])
 
+    def left_of(self, error: Any) -> Any:
+        """Once the free terms have taken what they can."""
+        free = self.free.astype(error.dtype)
+        return error - (error @ free.T) @ free
+
     def reading(self, error: Array) -> Array:
-        """What the sensor would read, once the free terms have taken what they can of the model's error."""
-        free = jnp.asarray(self.free, error.dtype)
-        return self.measured.astype(error.dtype) + error - (free @ error) @ free
+        return self.measured.astype(error.dtype) + self.left_of(error)
 
 
 class LapRig(Rig):
@@ -65,10 +70,11 @@ class LapRig(Rig):
         self.setup, self.driving = setup, setup.prepared
         standing, driving = standing_of(setup.vehicle, setup.simulation), self.driving
         self.body = Body(setup.vehicle, standing)
-        self.travel, self.travel_speed = (
-            one / self.body.motion_ratios[:, None] for one in (driving.travel, driving.travel_speed)
+        self.travel, speed, blur = (
+            one / self.body.motion_ratios[:, None]
+            for one in (driving.travel, driving.travel_speed, driving.blur[:, None])
         )
-        self.corners = Corners(setup, setup.vehicle, standing, self.travel, self.travel_speed)
+        self.corners = Corners(setup, setup.vehicle, standing, (self.travel, speed), blur[:, 0])
         self.downforce = Downforce(setup, setup.vehicle, standing)
         # N for each metre of an axle's mean logged travel
         self.axle_rates = _BY_AXLE @ (
@@ -94,7 +100,7 @@ class LapRig(Rig):
         return {name: (area, "m^2") for name, area in zip(AREAS, areas, strict=True)}
 
     def review(self, values: Mapping[str, float]) -> Review:
-        return lap_review(self, values)
+        return lap_review(self.setup, self.driving, self.corners, self.body.motion_ratios, values)
 
     def _readings(self, values: Mapping[str, Array]) -> dict[str, Array]:
         """Each value is (1,)."""
@@ -112,13 +118,22 @@ class LapRig(Rig):
             f"{axle} travel": -driving.slow.rows(load, jnp) / float(rate)
             for axle, load, rate in zip(AXLES, (front, rear), self.axle_rates, strict=True)
         }
-        for role, acceleration in self._accelerations(values, front, rear, sums[2]).items():
-            name, compared = BODY_SENSORS[role][0], driving.fast[role]
-            band = compared.band
-            late = jnp.exp(-2j * np.pi * jnp.asarray(band.frequencies, float) * values[f"{name} delay"])
-            signal = band.rows(band.cut(acceleration) * late * jnp.asarray(compared.response, dtype), jnp)
-            errors[name] = signal - compared.measured.astype(signal.dtype)
+        for name, signal in self._fast_signals(values, (front, rear, sums[2]), jnp).items():
+            errors[name] = signal - self._balances[name].measured.astype(signal.dtype)
         return {name: self._balances[name].reading(error) for name, error in errors.items()}
+
+    def response(self, values: Mapping[str, float], forces: np.ndarray) -> dict[str, np.ndarray]:
+        """What further (corners, samples) forces would add to each fast sensor."""
+        signals = self._fast_signals(values, self._spectrum(self._sums @ forces), np)
+        return {name: self._balances[name].left_of(signal) for name, signal in signals.items()}
+
+    def _fast_signals(self, values: Mapping[str, Any], sums: Any, xp: ModuleType) -> dict[str, Any]:
+        signals = {}
+        for role, acceleration in self._accelerations(values, *sums).items():
+            name, compared = BODY_SENSORS[role][0], self.driving.fast[role]
+            late = xp.exp(-2j * np.pi * compared.band.frequencies * values[f"{name} delay"])
+            signals[name] = compared.band.rows(compared.band.cut(acceleration) * late * compared.response, xp)
+        return signals
 
     def _accelerations(
         self, values: Mapping[str, Array], front: Array, rear: Array, rolling: Array
