@@ -195,6 +195,13 @@ def test_a_harmless_filter_is_written_and_named():
     assert 0.9 < 20000 / 2000 / 2 / 2 * angle / (2 + angle) < 1
 
 
+@pytest.mark.parametrize(("own", "given", "warned"), [(8, None, True), (8, 200, False), (500, None, False)])
+def test_a_filter_of_the_mods_that_would_hide_the_damper_is_named(own, given, warned):
+    mod = rig({**DAMPER, "beamDamp": 500, "dampCutoffHz": own})
+    result = fitting.apply(stored(), mod, beams="*", cutoff=given)
+    assert any("own dampCutoffHz of 8" in warning for warning in result.warnings) == warned
+
+
 def test_values_too_stiff_give_no_mod_and_either_cure_works(capsys):
     shock = {**DAMPER, "beamDamp": 500}
     arguments = ["apply", stored(stiffer=30), rig(shock, weight=2), "--beams", "*", "--out", "out"]

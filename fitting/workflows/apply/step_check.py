@@ -82,8 +82,19 @@ class StepCheck:
             self._messages.warn_first(f"{fault} So that dampCutoffHz is written too.")
             judged = self._judged(changes := changes + self._filters(found.cutoff))
             limit = stability(judged.model())
+        elif cutoff is None:
+            self._check_own_filters()
         self._check_sliders(judged)
         return changes, limit
+
+    def _check_own_filters(self) -> None:
+        rows = (self._vehicle.beams[index] for index in self._beams)
+        cutoffs = (float(value_of(self._vehicle, "beams", row, "dampCutoffHz") or 0) for row in rows)
+        if low := [cutoff for cutoff in cutoffs if 0 < cutoff < HARMLESS_CUTOFF]:
+            self._messages.warn(
+                f"The mod's own dampCutoffHz of {min(low):g} stays, and softens the measured damper at the "
+                f"wheel's own frequency. Try --cutoff {HARMLESS_CUTOFF:g} or more."
+            )
 
     def _filters(self, cutoff: float | None) -> list[Change]:
         return [Change("beams", index, "dampCutoffHz", cutoff) for index in self._beams if cutoff is not None]
