@@ -40,7 +40,7 @@ def _quarters(model: Model, axles: np.ndarray) -> np.ndarray:
     placed, axes = np.asarray(model.params.nodes.position, float), model.structure.body_axes
     forward = (placed[axes[0]] - placed[axes[1]] if axes else np.array(DEFAULT_FORWARD)) * [1, 1, 0]
     plan = np.array([forward, np.cross([0, 0, 1], forward)]).T / max(np.linalg.norm(forward), SHORTEST)
-    along, across = sum(np.ptp(placed[axle > 0] @ plan, axis=0) for axle in axles)
+    along, across = np.sum([np.ptp(placed[axle > 0] @ plan, axis=0) for axle in axles], axis=0)
     if along >= across:
         raise no_corners("the wheels don't roll the way that refNodes says is forward")
     wheels = axles @ placed @ plan
