@@ -81,6 +81,10 @@ def undetermined_table(estimates: Mapping[str, Estimate]) -> Table:
     by_reason: dict[str, list[str]] = {}
     for name, estimate in estimates.items():
         if estimate.status == "not_determined":
-            by_reason.setdefault(estimate.reason, []).append(name)
+            # A figure goes with the parameter that sets it, whose reason says a little more.
+            reason = next(
+                (one for one in by_reason if one.startswith(f"{estimate.reason}.")), estimate.reason
+            )
+            by_reason.setdefault(reason, []).append(name)
     rows = [[", ".join(names), reason] for reason, names in by_reason.items()]
     return Table(["Values", "Why, and what would help"], rows, "What this log can't determine")

@@ -53,8 +53,10 @@ def estimates_table(estimates: Mapping[str, Estimate], heading: str = "Parameter
 def brief_table(estimates: Mapping[str, Estimate], heading: str, truth: Mapping[str, float]) -> Table:
     """Narrow enough for a terminal. `truth` holds the values that synthetic data was made with."""
     rows: list[list[Cell]] = []
+    last = ""
     for name, estimate in estimates.items():
         true, status = truth.get(name), _STATUSES[estimate.status].text
+        reason, last = "as above" if last and last == estimate.reason else estimate.reason, estimate.reason
         rows.append(
             [
                 name,
@@ -62,7 +64,7 @@ def brief_table(estimates: Mapping[str, Estimate], heading: str, truth: Mapping[
                 *_figures(estimate),
                 None if true is None else readable(true, digits_for(estimate.value, estimate.interval)),
                 f"{estimate.value / true - 1:+.1%}" if true else None,
-                None if status == "ok" else f"{status}: {estimate.reason}".removesuffix(": "),
+                None if status == "ok" else f"{status}: {reason}".removesuffix(": "),
             ]
         )
     header = [heading, "Start", "Value", "Unit", "95% interval", "True", "Off by", "Status"]

@@ -103,6 +103,18 @@ def test_ride_height_and_damper_curves(page):
     assert tooltip.startswith("speed, extension positive [m/s]: %{x}<br>force, tension positive [N]: %{y}")
 
 
+def test_a_damper_that_the_log_does_not_determine_is_not_drawn_as_fitted():
+    unknown = Estimate(1.0, status="not_determined", reason="log gyros")
+    result = replace(
+        lap_result(), parameters=dict.fromkeys(["front beamDamp", "front beamDampFast"], unknown)
+    )
+    page = Page(result)
+    assert [curve["name"] for curve in page.charts["Front damper"]["data"]] == ["start"]
+    assert page.texts.count("log gyros") == repr(result).count("log gyros") == 1
+    partly = Page(replace(result, parameters=result.parameters | lap_result().parameters))
+    assert "Not determined, so don't trust their part: front beamDampFast." in partly.texts
+
+
 def test_result_json_has_the_laps_and_channels():
     run = json.loads(json.dumps(lap_result().as_json(), allow_nan=False))["experiments"]["fitted"]
     assert [(lap["number"], lap["start"]) for lap in run["laps"]] == [(1, 72), (2, 144)]

@@ -1,12 +1,12 @@
 """The sections of a fit to laps: the log, each lap, the dampers and the ride height."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ...notation import printed_unit
-from ...result import Result, Review, Trace
+from ...result import Estimate, Result, Review, Trace
 from ...result.lap_tables import ShownLap, channels_table, laps_of, laps_table
 from ...result.laps import LapReview
 from ...result.tables import estimates_table
@@ -30,8 +30,14 @@ def lap_sections(result: Result) -> list[Section]:
     tabs = Tabs([(lap.name, lap.role, _lap_strips(lap)) for lap in laps], held_back)
     tables = [channels_table(result.experiments), _own_table(result)]
     return [
-        Section("Laps", [laps_table(laps), tabs], "a held-back lap takes no part in the fit"),
-        Section("Damper curves", list(_damper_curves(reviews)), "at the damper, over the speeds in the log"),
+        Section(
+            "Laps",
+            [laps_table(laps), tabs],
+            "travel is positive in bump; a held-back lap takes no part in the fit",
+        ),
+        Section(
+            "Damper curves", list(_damper_curves(reviews, result.parameters)), "over the speeds in the log"
+        ),
         Section("Damper speeds", list(_histograms(reviews)), SUBTITLE),
         Section(
             "Ride height", list(_ride_heights(parts)), "from suspension travel, without the tyres' squash"
@@ -70,7 +76,7 @@ def _broken(time: np.ndarray, *values: np.ndarray) -> list[np.ndarray]:
     return [np.insert(np.asarray(one, float), breaks, np.nan) for one in (time, *values)]
 
 
-def _damper_curves(reviews: list[Review]) -> Iterator[Figure]:
+def _damper_curves(reviews: list[Review], parameters: Mapping[str, Estimate]) -> Iterator[Figure]:
     found = [
         (axle, curve, review)
         for review in reviews
@@ -82,16 +88,19 @@ def _damper_curves(reviews: list[Review]) -> Iterator[Figure]:
         curve, review = max(own, key=lambda one: np.ptp(one[0].velocity))
         splits = review.damper_splits.get(f"{axle[0].upper()}L", (np.inf, np.inf))
         ends = {"bump split": -splits[0], "rebound split": splits[1]}
-        yield Figure(
-            f"{axle.capitalize()} damper",
-            SPEED_LABEL,
-            "force, tension positive [N]",
-            [
-                Curve("start", curve.velocity, curve.before, "before"),
-                Curve("fitted", curve.velocity, curve.after, "after"),
-            ],
-            [Mark("x", x, label) for label, x in ends.items() if curve.velocity[0] < x < curve.velocity[-1]],
-        )
+        marks = [
+            Mark("x", x, label) for label, x in ends.items() if curve.velocity[0] < x < curve.velocity[-1]
+        ]
+        asked = [name for name in parameters if name.startswith(f"{axle} beamDamp")]
+        unknown = [name for name in asked if parameters[name].status == "not_determined"]
+        curves = [Curve("start", curve.velocity, curve.before, "before")]
+        if unknown and unknown == asked:
+            caption = "This is the model's own curve. The log does not determine the damper."
+        else:
+            curves.append(Curve("fitted", curve.velocity, curve.after, "after"))
+            caption = f"Not determined, so don't trust their part: {', '.join(unknown)}." if unknown else ""
+        labels = (SPEED_LABEL, "force, tension positive [N]")
+        yield Figure(f"{axle.capitalize()} damper", *labels, curves, marks, caption=caption)
 
 
 def _histograms(reviews: list[Review]) -> Iterator[Figure]:

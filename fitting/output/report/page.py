@@ -1,6 +1,7 @@
 """Puts a report's sections into one page: the answer first, and last how it was made."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from markupsafe import Markup
 from jaxbeam.export import Replay, viewer_assets, viewer_element
 
 from ...notation import readable
-from ...result import MOD, Result
+from ...result import MOD, Estimate, Result
 from ...result.lap_tables import undetermined_table
 from ...result.tables import VERDICTS, errors_table, estimates_table, ranges_table
 from ...table import Table
@@ -93,15 +94,12 @@ def _plotly_script() -> Path:
 
 
 def answer_section(result: Result) -> Section:
-    on_laps = any(run.laps for run in result.experiments.values())
     blocks: list[Block] = [
         *(Note(warning, "warning") for warning in result.warnings),
         *settings_overview(result),
         *(result.tables() if result.kind == "apply" else []),
-        estimates_table(result.parameters),
-        estimates_table(result.further_figures, "Derived"),
+        *_value_tables(result),
         estimates_table(result.road_load, "Road load"),
-        undetermined_table(result.parameters | result.further_figures if on_laps else {}),
         *([Code("JBeam to paste", result.paste)] if result.paste else []),
         errors_table(result.traces, display_unit),
         *(_diff(result.diff) if result.diff else []),
@@ -109,6 +107,24 @@ def answer_section(result: Result) -> Section:
         ranges_table(result.traces if result.kind == "simulate" else {}, display_unit),
     ]
     return Section("Result", [block for block in blocks if not isinstance(block, Table) or block.rows])
+
+
+def _value_tables(result: Result) -> list[Table]:
+    """A lap log leaves many values open for one reason, which is then given once."""
+    groups = {"Parameter": result.parameters, "Derived": result.further_figures}
+    if not any(run.laps for run in result.experiments.values()):
+        return [estimates_table(group, heading) for heading, group in groups.items()]
+
+    def brief(one: Estimate) -> Estimate:
+        return replace(one, reason="") if one.status == "not_determined" else one
+
+    return [
+        *(
+            estimates_table({k: brief(one) for k, one in group.items()}, name)
+            for name, group in groups.items()
+        ),
+        undetermined_table(result.parameters | result.further_figures),
+    ]
 
 
 def _mod_note(config: str | None) -> str:

@@ -13,7 +13,7 @@ from ....telemetry import SI_UNITS
 from ...lap_log import ROLES
 from ..rig import Setup
 from .corners import Corners
-from .driving import AXLES, Driving
+from .driving import AXLES, BODY_SENSORS, Driving
 
 _CURVE_POINTS = 201
 
@@ -24,9 +24,16 @@ def lap_review(
     """`ratios` are the corners' motion ratios."""
     data = setup.experiment.data
     assert data is not None
+    late = {role: float(values.get(f"{name} delay", 0.0)) for role, (name, _) in BODY_SENSORS.items()}
     channels = {
         role: ChosenChannel(
-            one.column, SI_UNITS[ROLES[role]], one.rate, one.gain, one.offset, one.delay, one.reason
+            one.column,
+            SI_UNITS[ROLES[role]],
+            one.rate,
+            one.gain,
+            one.offset,
+            one.delay + late.get(role, 0.0),
+            one.reason,
         )
         for role, one in driving.log.channels.items()
     }
