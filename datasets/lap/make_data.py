@@ -58,13 +58,17 @@ class Car:
         behind = self.wheelbase * (self.mass * self.front - 2 * self.unsprung) / self.sprung
         return np.repeat([self.wheelbase - behind, -behind], 2)
 
-    def options(self):
-        """The sheet as options of `jaxbeam car`. Dampers and downforce are left for the fit to find."""
+    def sheet(self):
+        """What `jaxbeam car` is told. Dampers and downforce are left for the fit to find."""
         names = "mass front wheelbase track cg_height spring motion_ratio anti_roll unsprung tyre inertia"
+        return {name: getattr(self, name) for name in names.split()}
+
+    def options(self):
+        """The sheet as a command line."""
         return [
             word
-            for name in names.split()
-            for word in (f"--{name.replace('_', '-')}", *map("{:g}".format, np.ravel(getattr(self, name))))
+            for name, value in self.sheet().items()
+            for word in (f"--{name.replace('_', '-')}", *map("{:g}".format, np.ravel(value)))
         ]
 
     def truth(self):
@@ -76,6 +80,7 @@ class Car:
         values = {}
         for index, axle in enumerate(("front", "rear")):
             values |= {f"{axle} {key}": value for key, value in zip(SLOPES, self.dampers[index], strict=True)}
+            values[f"{axle} beamDampVelocitySplit"] = self.split[index]
             values[f"downforce_area_{axle}"] = self.downforce_area[index]
             if not self.link_share[0]:  # else the links' load also squeezes the tyres
                 values[f"roll_gradient_{axle}"] = float(body_roll * in_series[index] / wheel[index])
@@ -170,6 +175,7 @@ ROUGHNESS = {"A": 16e-6, "B": 64e-6, "C": 256e-6}  # ISO 8608: m³ at 0.1 cycles
 WAVE_NUMBERS = (0.011, 2.83)  # cycles/m, the standard's band
 ROAD_STEP = 0.04  # m
 TRACKS_PART = 0.1  # cycles/m: both tracks follow longer waves, and each has its own shorter ones
+TIPPED = 0.3  # rad of pitch or roll, far past the small angles that the equations assume
 PIT_SPEED, PIT_LANE, PIT_STAND = 60 / 3.6, 150, 5  # m/s, m, s
 
 
@@ -289,6 +295,8 @@ def drive(car, seconds=None, *, laps=None, road="B", circuit=None, pits=False, s
     )
     heights -= heights[0] * np.exp(-(distance - distance[0]) / 20)[:, None]  # the car starts on level ground
     state = integrate(car, heights, speed, forward, lateral, normal - GRAVITY)
+    if not np.abs(state[0][:, 1:3]).max() < TIPPED:
+        raise ValueError("The car tips over. Give the circuit less grip.")
     lap = np.minimum(distance // len(one_lap), count - 1)
     kept = slice(run_up * RATE, None)
     lap = lap[kept] if pits else np.clip(lap[kept], 1, count - 2)
@@ -431,3 +439,18 @@ def _motec(channels):
     return (
         struct.pack("<I4xII", 0x40, header_size, first_sample).ljust(header_size, b"\0") + records + samples
     )
+
+
+if __name__ == "__main__":
+    here, car = Path(__file__).parent, Car(motion_ratio=(0.9, 0.8), split=(0.06, 0.1))
+    logger = Logger(
+        rates={"gyro": 100, "speed": 20, "lap": 10},
+        delays={"travel": 0.01},
+        zeros={"FL": 0.031, "FR": 0.027, "RL": 0.044, "RR": 0.040},
+        reversed=("FL", "FR"),
+    )
+    save(record(drive(car, laps=3, pits=True), logger), here / "synthetic.ld")
+    (here / "truth.toml").write_text(
+        "".join(f'"{name}" = {value:.5g}\n' for name, value in car.truth().items())
+    )
+    print("jaxbeam car", *car.options(), "--out car")
