@@ -43,15 +43,13 @@ def conclude_laps(
     if not (fitted := [rig for rig, trial in laps.items() if trial.experiment.role == "fit"]):
         return {}
     slow, first = SlowTravel(list(laps)), laps[fitted[0]]
-    for rig, trial in laps.items():
-        run = runs[trial.experiment.name]
-        runs[trial.experiment.name] = replace(
-            _with_ride_heights(rig, run), traces=run.traces | slow.traces(rig)
-        )
     own_error = _OWN_ERROR * (1 + (min(rig.driving.travel_rate for rig in fitted) < _FULL_RATE))
     for index, axle in enumerate(AXLES):
         name = f"downforce_area_{axle}"
         derived[name] = _widened(_downforce(fitted, index, derived[name], runs), _OWN_ERROR)
+    for rig, trial in laps.items():
+        run = _with_ride_heights(rig, runs[trial.experiment.name], derived)
+        runs[trial.experiment.name] = replace(run, traces=run.traces | slow.traces(rig))
     derived |= {name: _widened(one, _OWN_ERROR) for name, one in slow.roll_gradients().items()}
     # Where other rigs are fitted too, they may be what tells a value.
     if all(trial.rig in laps for trial in trials if trial.experiment.role == "fit"):
@@ -131,7 +129,7 @@ def _downforce(rigs: Sequence[LapRig], axle: int, estimate: Estimate, runs: Mapp
         driving.clock.spectrum(rig.setup.experiment.air_density / 2 * driving.speed**2)
     )
     # The springs' load, with the dampers and bump stops left in
-    load, groups = rig.axle_rates[axle] * trace.measured, rig.slow_terms(axle)
+    load, groups = rig.axle_rates[axle] * trace.measured, rig.slow_terms[axle]
 
     def area(without: str) -> float:
         terms = [pressure, *(term for name, own in groups.items() if name != without for term in own)]
@@ -148,7 +146,7 @@ def _downforce(rigs: Sequence[LapRig], axle: int, estimate: Estimate, runs: Mapp
     if not np.isfinite(reach):
         found = "the speed changes too little to tell it from the pots' zero"
     elif moves[cause] > own:
-        found = f"it moves by {moves[cause]:.2g} m² when {cause} are allowed for, which also follow the speed"
+        found = f"allowing for {cause} moves it by {moves[cause]:.2g} m²"
     else:
         found = f"the axle's travel leaves it open by ±{reach:.2g} m²"
     vertical = "" if "vertical" in driving.fast_roles else ", with vertical acceleration at 20 Hz or more,"
@@ -156,14 +154,16 @@ def _downforce(rigs: Sequence[LapRig], axle: int, estimate: Estimate, runs: Mapp
     return replace(estimate, interval=None, status="not_determined", reason=reason)
 
 
-def _with_ride_heights(rig: LapRig, run: Run) -> Run:
+def _with_ride_heights(rig: LapRig, run: Run, derived: Mapping[str, Estimate]) -> Run:
     if run.review is None or run.review.laps is None:
         return run
-    heights = {}
-    for axle, ratio in zip(AXLES, rig.body.motion_ratios.reshape(2, 2).mean(1), strict=True):
-        trace = run.traces[f"{axle} travel"]
+    heights, ratios = {}, rig.body.motion_ratios.reshape(2, 2).mean(1)
+    pressure = rig.setup.experiment.air_density / 2 * run.review.laps.speed**2
+    for axle, ratio, rate in zip(AXLES, ratios, rig.axle_rates, strict=True):
+        trace, area = run.traces[f"{axle} travel"], derived[f"downforce_area_{axle}"]
+        by_air = -area.value * pressure / rate / ratio if area.status == "ok" else None
         assert trace.measured is not None
-        heights[axle] = RideHeight(-trace.measured / ratio, -trace.after / ratio)
+        heights[axle] = RideHeight(-trace.measured / ratio, -trace.after / ratio, by_air)
     return replace(run, review=replace(run.review, laps=replace(run.review.laps, ride_heights=heights)))
 
 

@@ -41,7 +41,7 @@ class Clock:
     def sampled(
         self, series: Series, rate: float, cutoff: float = 0.4 * RATE, orders: Sequence[int] = (0,)
     ) -> np.ndarray:
-        """A channel of that `rate`, smoothed at `cutoff` Hz: one row for each order of derivative."""
+        """A channel of that `rate`, smoothed at `cutoff` Hz: a row for each order: 0, or 1 for its rate."""
         return np.concatenate([_sampled(series, rate, cutoff, orders, piece) for piece in self._pieces], 1)
 
     def spectrum(self, signals: Any, xp: Any = np) -> Any:
@@ -58,12 +58,19 @@ def _sampled(
     even = np.linspace(times[0], times[-1], max(round((times[-1] - times[0]) * rate), _SPLINE) + 1)
     if len(even) != len(times) or np.abs(even - times).max() > 1e-3 / rate:
         values = interpolate.CubicSpline(times, values)(even).clip(values.min(), values.max())
-    if cutoff < rate / 2:
-        count = fft.next_fast_len(len(even), real=True)
-        gain = 1 / (1 + (np.arange(count) * rate / (2 * count * cutoff)) ** _STEEPNESS)
-        values = fft.idct(gain * fft.dct(np.pad(values, (0, count - len(even)), "edge")))[: len(even)]
-    spline = interpolate.make_interp_spline(even, values, _SPLINE)
-    return np.array([spline(piece.clip(even[0], even[-1]), order) for order in orders])
+    count, step = fft.next_fast_len(len(even), real=True), even[1] - even[0]
+    frequencies = np.arange(count) / (2 * count * step)
+    cosines = fft.dct(np.pad(values, (0, count - len(even)), "edge")) / (
+        1 + (frequencies / cutoff) ** _STEEPNESS
+    )
+    smooth = [
+        fft.idst(np.roll(-2 * np.pi * frequencies * cosines, -1)) if order else fft.idct(cosines)
+        for order in orders
+    ]
+    places = ((piece - even[0]) / step).clip(0, len(even) - 1)
+    if np.abs(places - places.round()).max() < 1e-3:
+        return np.array(smooth)[:, places.round().astype(int)]
+    return np.array([ndimage.map_coordinates(one, [places], order=_SPLINE, mode="nearest") for one in smooth])
 
 
 @dataclass(frozen=True)

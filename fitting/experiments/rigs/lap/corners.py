@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 from weakref import ref
 
 import jax
@@ -16,17 +15,21 @@ from jaxbeam.formula import variables_of
 from jaxbeam.jbeam import Row, Vehicle, beam_type, node_mass, value_of
 from jaxbeam.sensors import beam_tension
 
+from ....devices import padded_batches
 from ....study.schema import Simulation
 from ..dyno.rig import only_beams
-from ..rig import Setup, one_lane
+from ..rig import Setup
 
 _LEAST_RATIO = 0.02  # a beam that moves less with a wheel only flexes
 _LEAST_DAMPING = 5.0  # N·s/m at the wheel, a thousandth of a damper
 _LEAST_BLUR = 0.008  # m/s; less shifts no slope by 1%, and is not worth a second pass of the law
 _FASTEST = 1e3  # m/s; stands for a split that is not set
+_UNFELT = 1e-3  # a ratio
+_BATCH = 4096  # samples at once, which stay in the cache with all their derivatives
 _NUDGE = 1e-4  # m, for a beam's stiffness at rest
 
 
+_tension = jax.jit(beam_tension)
 _last_standing: list[tuple[ref[Vehicle], Settings, Suspension]] = []
 
 
@@ -62,7 +65,7 @@ class _Beams:
     """What some beams add to the wheel rates: their damping, their stops and any change of their springs."""
 
     def __init__(self, setup: Setup, vehicle: Vehicle, standing: Suspension, indices: Sequence[int]) -> None:
-        simulation, self._start = setup.simulation, dict(setup.start)
+        simulation = setup.simulation
         settings = Settings(
             step=simulation.step,
             smoothing=simulation.smoothing,
@@ -73,15 +76,30 @@ class _Beams:
         self._assembly = assemble(only_beams(vehicle, list(indices)), settings, free=tuple(setup.start))
         self._ratios = np.asarray(standing.linkage.beam_ratios)[list(indices)]
         self._lengths = np.asarray(standing.linkage.beam_lengths)[list(indices), None]
-
-    def force(self, values: Mapping[str, Array], travel: Any, speed: Any) -> Array:
-        """(corners, samples) in N up on the body, for one lane of values and the wheels' motion in bump."""
-        shortening, closing = (self._through(self._ratios, one) for one in (travel, speed))
         ends = self._lengths + np.array([-_NUDGE, 0, _NUDGE])
-        rest = self._tension(one_lane(self._start), ends, np.zeros_like(ends))
-        linear = rest[:, 1:2] - (rest[:, 2:] - rest[:, :1]) / (2 * _NUDGE) * shortening
-        tension = self._tension(values, self._lengths - shortening, -closing)
-        return self._through(self._ratios.T, linear - tension)
+        shorter, self._preload, longer = self._tension_now(setup.start, ends, 0 * ends).T[..., None]
+        self._stiffness = (longer - shorter) / (2 * _NUDGE)
+
+    def force(self, values: Mapping[str, Array], travel: Array, speed: Array) -> Array:
+        """(corners, samples) in N up on the body, for one lane of values and the wheels' motion in bump."""
+        shortening, closing = (through(self._ratios, one) for one in (travel, speed))
+        tension = _tension(self._assembly.bind(values), self._lengths - shortening, -closing)
+        return through(self._ratios.T, self._preload - self._stiffness * shortening - tension)
+
+    def force_now(self, values: Mapping[str, float], travel: np.ndarray, speed: np.ndarray) -> np.ndarray:
+        """The same in NumPy, with one compiled law for any number of samples."""
+        forces = []
+        for first in range(0, travel.shape[1], _BATCH):
+            shortening, closing = (self._ratios @ one[:, first : first + _BATCH] for one in (travel, speed))
+            tension = self._tension_now(values, self._lengths - shortening, -closing)
+            forces.append(self._ratios.T @ (self._preload - self._stiffness * shortening - tension))
+        return np.hstack(forces)
+
+    def _tension_now(self, values: Mapping[str, float], length: np.ndarray, rate: np.ndarray) -> np.ndarray:
+        (batch,) = padded_batches(length.shape[1], _BATCH)
+        with jax.core.eval_context():  # the caller may be tracing
+            tension = _tension(self._assembly.on_host(values), length[:, batch], rate[:, batch])
+        return np.asarray(tension, float)[:, : length.shape[1]]
 
     def splits(self, values: Mapping[str, float]) -> dict[int, tuple[float, float]]:
         rows, law = self._assembly.structure.beams, self._assembly.on_host(values).params.beams.bounded
@@ -96,18 +114,11 @@ class _Beams:
                 found[corner] = float(bump), float(rebound)
         return found
 
-    def _tension(self, values: Mapping[str, Any], length: Any, rate: Any) -> Array:
-        return beam_tension(self._assembly.bind(values), jnp.asarray(length, float), jnp.asarray(rate, float))
 
-    @staticmethod
-    def _through(ratios: np.ndarray, signals: Any) -> Array:
-        """A matrix product as sums, which fuse with the law and skip the wheels that a beam doesn't feel."""
-        return jnp.stack(
-            [
-                sum((float(row[at]) * signals[at] for at in np.flatnonzero(abs(row) > 1e-3)), 0 * signals[0])
-                for row in ratios
-            ]
-        )
+def through(ratios: np.ndarray, signals: Array) -> Array:
+    """A matrix product as sums, which fuse with the law and skip the wheels that a beam doesn't feel."""
+    felt = ([float(row[at]) * signals[at] for at in np.flatnonzero(abs(row) > _UNFELT)] for row in ratios)
+    return jnp.stack([sum(terms[1:], terms[0]) if terms else jnp.zeros_like(signals[0]) for terms in felt])
 
 
 class Corners:
@@ -122,7 +133,7 @@ class Corners:
         blur: np.ndarray,
     ) -> None:
         """`motion` is the wheels' travel and speed in bump, and `blur` the RMS error of each one's speed."""
-        self._motion, self._start = tuple(motion), one_lane(setup.start)
+        self._motion, self._start = tuple(motion), setup.start
         # The true speed lies about the smoothed one, so the likeliest force has its knees rounded by as much.
         self._shifts = [-blur[:, None], blur[:, None]] if blur.max() > _LEAST_BLUR else [0.0]
         self._rates = np.asarray(standing.linkage.wheel_rates)
@@ -139,37 +150,33 @@ class Corners:
     @cached_property
     def at_start(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The force of all that is held, that of the fitted beams, and the stops' part of both."""
+        travel, speed = self._motion
+        held, fitted, *stops = (
+            beams.force_now(self._start, travel, rate) if beams else 0 * travel
+            for rate in (speed, 0 * speed)
+            for beams in (self._held, self._fitted)
+        )
+        return held + self._rates @ travel, fitted, stops[0] + stops[1]
 
-        @jax.jit
-        def forces(travel: Array, speed: Array) -> list[Array]:
-            return [
-                beams.force(self._start, travel, rate) if beams else 0 * travel
-                for rate in (speed, 0 * speed)
-                for beams in (self._held, self._fitted)
-            ]
-
-        with jax.core.eval_context():  # the caller may be tracing
-            held, fitted, *stops = map(np.asarray, forces(*self._motion))
-        return held + self._rates @ self._motion[0], fitted, stops[0] + stops[1]
-
-    def of_fitted_beams(self, values: Mapping[str, Array]) -> Array:
-        # Without the barrier, the compiler spends minutes working out the law's constant parts.
-        travel, speed = jax.lax.optimization_barrier(tuple(jnp.asarray(one, float) for one in self._motion))
+    def of_fitted_beams(self, values: Mapping[str, Array], sums: np.ndarray) -> Array:
+        """(sums, samples), where each row of `sums` weighs the corners."""
+        count = self._motion[0].shape[1]
         if not (beams := self._fitted):
-            return 0 * travel
-        forces = [beams.force(values, travel, speed + jnp.asarray(one, float)) for one in self._shifts]
-        return sum(forces[1:], forces[0]) / len(forces)
+            return jnp.zeros((len(sums), count))
+
+        def summed(motion: Array) -> Array:
+            forces = [beams.force(values, motion[0], motion[1] + shift) for shift in self._shifts]
+            return through(sums, sum(forces[1:], forces[0]) / len(forces)).astype(motion.dtype)
+
+        padded = np.pad(self._motion, ((0, 0), (0, 0), (0, -count % _BATCH)))
+        batches = np.moveaxis(padded.reshape(2, len(CORNERS), -1, _BATCH), 2, 0)
+        return (
+            jax.lax.map(summed, jnp.asarray(batches, float)).swapaxes(0, 1).reshape(len(sums), -1)[:, :count]
+        )
 
     def damping(self, values: Mapping[str, float], speeds: np.ndarray) -> np.ndarray:
         """Of the fitted beams at rest length, for (corners, samples) speeds of the wheels."""
-        return np.asarray(self._damping(one_lane({name: values[name] for name in self._start}), speeds))
-
-    @cached_property
-    def _damping(self) -> Any:
-        beams = self._fitted
-        return jax.jit(
-            lambda values, speeds: beams.force(values, 0 * speeds, speeds) if beams else 0 * speeds
-        )
+        return self._fitted.force_now(values, 0 * speeds, speeds) if self._fitted else 0 * speeds
 
     def splits(self, values: Mapping[str, float]) -> dict[int, tuple[float, float]]:
         """By corner, its strongest fitted damper's bump and rebound split, as speeds of the wheel."""

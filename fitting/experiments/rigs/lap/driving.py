@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage, signal
@@ -28,7 +29,7 @@ _BODY_SAMPLES, _TRAVEL_SAMPLES = 1.55, 2.5  # that a channel needs for each row 
 _ABOVE_THE_DRIVER = {"vertical": 0.8, "pitch_rate": 1.0, "roll_rate": 2.0}
 _GYRO_KNEE = 5.0  # Hz; a gyro is compared as an acceleration below it, and as a rate above, for even noise
 _SMOOTHING = (40.0, 80.0)  # Hz, the range of travel's cutoff
-_SHORTEST_SPAN = 3.0  # s
+_SHORTEST_SPAN, _LONGEST_PIECE = 3.0, 150.0  # s; most laps stay in one piece
 _FEWEST_SLOW_ROWS = 20  # about 16 s, and twice the terms of a slow balance
 
 
@@ -40,8 +41,10 @@ class Compared:
 
 
 class Driving:
-    def __init__(self, log: LapLog, laps: Sequence[Lap]) -> None:
-        self.log, self.laps, channels = log, laps, log.channels
+    def __init__(self, log: LapLog, laps: Sequence[Lap], longest: float) -> None:
+        """Of more than `longest` seconds of driving, it takes that much, from all over the laps."""
+        self.log, channels, spans = log, log.channels, _joined(_spread_out(laps, longest))
+        self.laps = [lap for lap in laps if any(start < lap.end and lap.start < end for start, end in spans)]
         self.travel_rate = min(channels[role].rate for role in TRAVELS)
         seen = self.travel_rate >= _ROUNDING * SLOWEST_TRAVEL
         self.fast_roles = [
@@ -50,7 +53,7 @@ class Driving:
             if seen and role in channels and channels[role].rate >= _ROUNDING * SLOWEST_BODY_CHANNEL
         ]
         needed = [*TRAVELS, "speed", "longitudinal", "lateral", *self.fast_roles]
-        if not (spans := _joined(laps)):
+        if not spans:
             raise InputError("the car isn't driven in these laps. Choose others.")
         self.clock = clock = Clock(spans, [channels[role].series for role in needed])
         self.slow = Band(clock, SLOW_STRIDE)
@@ -104,9 +107,24 @@ class Driving:
         return self.clock.sampled(channel.series, channel.rate, orders=(int(order),))[0]
 
 
-def _joined(laps: Sequence[Lap]) -> list[tuple[float, float]]:
+def _spread_out(laps: Sequence[Lap], longest: float) -> list[tuple[float, float]]:
+    pieces = [
+        piece
+        for start, end in sorted(span for lap in laps for span in lap.driven)
+        for piece in pairwise(np.linspace(start, end, 2 + int((end - start) / _LONGEST_PIECE)).tolist())
+    ]
+    share, owed, kept = longest / max(sum(map(np.ptp, pieces)), longest), 0.0, []
+    for start, end in pieces:
+        owed += share * (end - start)
+        if owed >= (end - start) / 2 or not kept:
+            owed -= end - start
+            kept.append((start, end))
+    return kept
+
+
+def _joined(pieces: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
     spans: list[tuple[float, float]] = []
-    for start, end in sorted(span for lap in laps for span in lap.driven):
+    for start, end in pieces:
         if spans and start <= spans[-1][1] + 1 / RATE:
             start = spans.pop()[0]
         spans.append((start, end))

@@ -108,10 +108,7 @@ class LapRig(Rig):
         dtype = jnp.result_type(complex)
         sums, areas = jnp.asarray(held, dtype), self.downforce.areas(values)
         if driving.fast:
-            forces = self.corners.of_fitted_beams(values)
-            fitted = jnp.stack(
-                [sum(float(w) * f for w, f in zip(row, forces, strict=True) if w) for row in self._sums]
-            )
+            fitted = self.corners.of_fitted_beams(values, self._sums)
             sums += driving.clock.spectrum(fitted, jnp)[:, : held.shape[1]]
         front, rear = sums[:2] - areas * jnp.asarray(pressure, dtype)
         errors = {
@@ -215,7 +212,7 @@ class LapRig(Rig):
             np.stack([np.ones_like(driving.speed), driving.longitudinal, driving.lateral])
         )
         smooth = steady / (1 + (self._widest.frequencies / _DRIVER) ** 4)
-        common = [*steady, *smooth[1:], *(turning * smooth), *self._spectrum(self._stops)]
+        common = [*steady, *smooth[1:], *(turning * smooth), *self._spectrum(self._stops[self._stops.any(1)])]
         common.append(self._held_spectra[1])  # downforce is left to the slow band
         # Bars are known less well than springs, so they don't set the scale.
         twists = self._spectrum(self.travel[::2] - self.travel[1::2])
@@ -225,21 +222,23 @@ class LapRig(Rig):
             )
             found[BODY_SENSORS[role][0]] = Balance.of(one.measured, one.band.rows(terms))
         for index, axle in enumerate(AXLES):
-            terms = np.vstack(list(self.slow_terms(index).values()))
+            terms = np.vstack(list(self.slow_terms[index].values()))
             found[f"{axle} travel"] = Balance.of(driving.axle_travel[index], terms)
         return found
 
-    def slow_terms(self, axle: int) -> dict[str, np.ndarray]:
-        """What loads an axle's springs beside downforce, each (terms, slow rows)."""
+    @cached_property
+    def slow_terms(self) -> list[dict[str, np.ndarray]]:
+        """For each axle, what loads its springs beside downforce, each (terms, slow rows)."""
         driving = self.driving
+
+        def rows(*signals: np.ndarray) -> np.ndarray:
+            return driving.slow.rows(driving.clock.spectrum(np.array(signals)))
+
         forward, lateral = driving.longitudinal, driving.lateral
         body = [driving.body[role] for role in ("vertical", "pitch_rate") if role in driving.body]
-        groups = {
-            "load transfer": [np.ones_like(forward), forward, lateral, np.gradient(forward), *body],
-            "anti-dive": [np.abs(forward)],
-            "jacking and banking": [np.abs(lateral)],
-            "bump stops": [_BY_AXLE[axle] @ self._stops],
+        shared = {
+            "load transfer": rows(np.ones_like(forward), forward, lateral, np.gradient(forward), *body),
+            "anti-dive": rows(np.abs(forward)),
+            "jacking and banking": rows(np.abs(lateral)),
         }
-        return {
-            name: driving.slow.rows(driving.clock.spectrum(np.array(own))) for name, own in groups.items()
-        }
+        return [shared | {"bump stops": rows(stops)} for stops in _BY_AXLE @ self._stops]
