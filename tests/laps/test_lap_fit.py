@@ -79,7 +79,7 @@ def test_without_a_fast_channel_the_dampers_are_left_alone(slow_result):
     for name, one in slow_result.parameters.items():
         if "beamDamp" in name:
             assert (one.status, one.value) == ("not_determined", one.start)
-            assert "2 Hz" in one.reason
+            assert "at 100 Hz" in one.reason
     assert "beamDamp" not in slow_result.diff
     explained = slow_result.experiments["lap 2"].explained
     assert min(explained[f"travel {corner}"] for corner in ("FL", "FR", "RL", "RR")) > 0.98
