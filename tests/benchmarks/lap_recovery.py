@@ -10,7 +10,7 @@ import argparse
 import sys
 import tempfile
 from dataclasses import replace
-from itertools import product
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 from made_up_laps import LIMITS, Car, Circuit, Logger, drive, kind_of, miswired, record, save, write_car
 
 import fitting
+import jaxbeam
 
 FORMULA = Car(
     mass=620,
@@ -86,11 +87,9 @@ FLAWS = {
 }
 
 
-def cases(name, flaws):
+def cases(name):
     car, circuit, logger, _, wiring = CARS[name]
-    if not flaws:
-        return {"plain": (car, circuit, logger), "miswired": (car, circuit, miswired(logger, *wiring))}
-    return {
+    return {"plain": (car, circuit, logger), "miswired": (car, circuit, miswired(logger, *wiring))} | {
         flaw: tuple(
             replace(one, **change) for one, change in zip((car, circuit, logger), changes, strict=True)
         )
@@ -113,15 +112,16 @@ def judged(result, truth):
 
 
 def fits(options, folder):
-    for name in options.cars:
-        model = write_car(CARS[name][0], folder / name)
-        chosen = [item for item in cases(name, options.flaws).items() if item[0] in (options.cases or item)]
-        runs = product(options.roads, chosen, range(options.seeds))
-        for seed, (road, (case, (car, circuit, logger)), _) in enumerate(runs, options.first):
-            motion = drive(car, options.seconds, road=road, circuit=circuit, seed=seed)
-            log = save(record(motion, logger, seed), folder / f"synthetic{CARS[name][3]}")
-            for row in judged(fitting.lap(model, log), car.truth()):
-                yield {"car": name, "road": road, "case": case, "seed": seed} | row
+    """Each fit's rows. The seeds go round the cars, roads and cases in turn."""
+    models = {name: write_car(CARS[name][0], folder / name) for name in options.cars}
+    wanted = options.cases or (FLAWS if options.flaws else ("plain", "miswired"))
+    turns = cycle(product(wanted, options.roads, options.cars))
+    for seed, (case, road, name) in enumerate(islice(turns, options.seeds), options.first):
+        car, circuit, logger = cases(name)[case]
+        motion = drive(car, options.seconds, road=road, circuit=circuit, seed=seed)
+        log = save(record(motion, logger, seed), folder / f"synthetic{CARS[name][3]}")
+        rows = pd.DataFrame(judged(fitting.lap(models[name], log), car.truth()))
+        yield rows.assign(car=name, road=road, case=case, seed=seed)
 
 
 def summary(rows, by):
@@ -135,7 +135,7 @@ def summary(rows, by):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=50, help="for each car, road and case")
+    parser.add_argument("--seeds", type=int, default=50, help="the number of fits")
     parser.add_argument("--first", type=int, default=1000, help="the first seed")
     parser.add_argument("--seconds", type=float, default=120)
     parser.add_argument("--cars", nargs="+", choices=CARS, default=list(CARS))
@@ -145,12 +145,16 @@ def main():
     parser.add_argument("--each", action="store_true", help="a row for each value, not each kind")
     parser.add_argument("--save", type=Path, help="a CSV of every fitted value")
     options = parser.parse_args()
+    jaxbeam.tune_cpu()
+    rows = pd.DataFrame()
     with tempfile.TemporaryDirectory() as folder:
-        rows = pd.DataFrame(fits(options, Path(folder)))
-    if options.save:
-        rows.to_csv(options.save, index=False)
+        for more in fits(options, Path(folder)):
+            rows = pd.concat([rows, more], ignore_index=True)
+            if options.save:
+                rows.to_csv(options.save, index=False)
     print("In percent")
     print(summary(rows, ["car", "road", "case", "name" if options.each else "kind"]))
+    print(summary(rows, ["car", "kind"]))
     print(summary(rows, ["kind"]))
 
 
