@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..notation import printed_unit, readable
 from ..table import Badge, Cell, Table
-from .laps import LapTimes
+from .laps import ChosenChannel, LapTimes
 from .records import Estimate, Run
 
 _ROLES = {"fit": Badge("fitted"), "validate": Badge("held back", "good")}
@@ -55,7 +55,10 @@ def _lap_time(lap: LapTimes) -> str:
 
 
 def channels_table(runs: Mapping[str, Run]) -> Table:
-    logs = {run.laps.log: run.laps.channels for run in runs.values() if run.laps}
+    logs: dict[str, dict[str, ChosenChannel]] = {}
+    for run in sorted(runs.values(), key=lambda run: run.role != "fit"):  # each run fits its own delays
+        if run.laps:
+            logs.setdefault(run.laps.log, run.laps.channels)
     rows: list[list[Cell]] = []
     for log, channels in logs.items():
         for role, one in channels.items():

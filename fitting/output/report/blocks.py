@@ -92,6 +92,7 @@ class Strips:
 
     title: str
     x_label: str
+    x_unit: str
     strips: Sequence[Strip]
 
 

@@ -134,7 +134,9 @@ def _strips(block: Strips, points: int) -> Json:
     layout: Json = {
         **_LAYOUT,
         "hovermode": "x",
-        "xaxis": _axis(block.x_label, anchor=f"y{count}", **cursor, hoverformat=".2f"),
+        "xaxis": _axis(
+            block.x_label, anchor=f"y{count}", **cursor, hoverformat=".2f", ticksuffix=f" {block.x_unit}"
+        ),
     }
     for place, strip in enumerate(block.strips, 1):
         number = str(place) if place > 1 else ""

@@ -33,7 +33,7 @@ def lap_sections(result: Result) -> list[Section]:
         Section(
             "Laps",
             [laps_table(laps), tabs],
-            "travel is positive in bump; a held-back lap takes no part in the fit",
+            "travel is positive in bump; a held-back lap moves no parameter",
         ),
         Section(
             "Damper curves", list(_damper_curves(reviews, result.parameters)), "over the speeds in the log"
@@ -59,7 +59,7 @@ def _lap_strips(lap: ShownLap) -> Strips:
         inside = lap.times.holds(review.time)
         time, speed = _broken(review.time[inside] - lap.times.start, KMH * review.speed[inside])
         strips.insert(0, Strip("speed", "km/h", [Curve("measured", time, speed, "measured")]))
-    return Strips(f"{lap.name}, {lap.role.text}", "time in the lap [s]", strips)
+    return Strips(f"{lap.name}, {lap.role.text}", "time in the lap", "s", strips)
 
 
 def _sensor_strip(name: str, trace: Trace, start: float) -> Strip:

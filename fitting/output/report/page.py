@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -58,7 +59,8 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
     blocks = [block for section in contents for block in section.blocks]
     curves = sum(len(block.curves) + len(block.below) for block in blocks if isinstance(block, Figure))
     pages = [page for block in blocks if isinstance(block, Tabs) for _, _, page in block.pages]
-    tabbed = sum(len(strip.curves) for page in pages for strip in page.strips)
+    lengths = [np.size(curve.x) for page in pages for strip in page.strips for curve in strip.curves]
+    tabbed = sum(length > POINTS_IN_CURVE[0] for length in lengths)  # the others are never thinned
     has_charts = any(isinstance(block, Figure | Tabs | Ranking | Correlation) for block in blocks)
     page = _templates.get_template("report.html").render(
         title=result.heading,
