@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 STEP = 0.0005  # s
 STABILITY = 0.95  # the most that the stability number can be, with every slider at its top
 DAMPING_TIME = 5e-5  # s, a stiff beam's damping over its spring: a few percent of critical
-_ROUNDS = 2  # of sharing out; more would starve some joints
 
 
 def mass_for(spring: float, damping: float = 0.0) -> float:
@@ -60,17 +59,16 @@ class Frame:
         self.joints[rail].append(Joint((node, start, end), np.array([1, 1 - share, share]), across))
 
     def stiffen(self) -> None:
-        """Shares each node's spare mass among its joints. By Cauchy-Schwarz, every round is stable."""
+        """Shares each node's spare mass among its joints. By Cauchy-Schwarz, the whole is then stable."""
         spare = {name: node.mass - node.reserved for name, node in self.nodes.items()}
         joints = [joint for group in self.joints.values() for joint in group]
         for joint in joints:
             joint.spring = 1 / (joint.levers**2 @ [1 / spare[name] for name in joint.nodes])
-        for _ in range(_ROUNDS):
-            needs = {name: np.zeros((3, 3)) for name in self.nodes}
-            for joint in joints:
-                need = mass_for(joint.spring, joint.spring * DAMPING_TIME * (len(joint.nodes) == 2))
-                for name, lever in zip(joint.nodes, np.abs(joint.levers), strict=True):
-                    needs[name] += need * lever * joint.directions
-            used = {name: np.linalg.eigvalsh(need)[-1] / spare[name] for name, need in needs.items()}
-            for joint in joints:
-                joint.spring /= np.abs(joint.levers) @ [used[name] for name in joint.nodes]
+        needs = {name: np.zeros((3, 3)) for name in self.nodes}
+        for joint in joints:
+            need = mass_for(joint.spring, joint.spring * DAMPING_TIME * (len(joint.nodes) == 2))
+            for name, lever in zip(joint.nodes, np.abs(joint.levers), strict=True):
+                needs[name] += need * lever * joint.directions
+        used = {name: np.linalg.eigvalsh(need)[-1] / spare[name] for name, need in needs.items()}
+        for joint in joints:
+            joint.spring /= np.abs(joint.levers) @ [used[name] for name in joint.nodes]

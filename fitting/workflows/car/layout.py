@@ -36,9 +36,10 @@ WING_ANGLE = 0.74  # rad; near the peak of lift, so that pitch hardly changes it
 # Lengths, as shares of the track
 HALF_AXLE, HALF_UPRIGHT, FLOOR, HALF_PIVOTS, WING_CHORD = 0.16, 0.14, 0.11, 0.25, 0.3
 # The most that each node has of the sprung mass. All shrink where the inertias are too small for that.
-TOWER_MASS, PIVOT_MASS, LIGHT_MASS = 0.03, 0.05, 0.005
+TOWER_MASS, PIVOT_MASS, LIGHT_MASS = 0.03, 0.04, 0.004
 _SHRINKING = 0.85 ** np.arange(16)
-_CORE_INERTIA = 0.3  # the least share of each inertia that is left to the core, which needs depth
+_CORE_INERTIA = 0.2  # the least share of each inertia that is left to the core, which needs depth
+_DEPTH_SHARE = 0.6  # of the smaller of those, that comes from its depth
 _SEAT_SHARES = (0.1, 0.4)  # of the unsprung mass: the least and the most that moves with the spring's seat
 _JOINT_FLEX = 0.005  # a joint's give over the spring's, which a heavier seat is to keep
 
@@ -106,6 +107,8 @@ def laid_out(sheet: Sheet, axles: list[Axle]) -> Frame:
         frame.tie("body", name, *CORE)
     for axle in axles:
         frame.tie("body", f"tower_{axle.name}L", f"tower_{axle.name}R")
+        for side in SIDES:
+            frame.tie("body", f"tower_{axle.name}{side}", "pivot_L", "pivot_R")
     frame.stiffen()
     return frame
 
@@ -195,7 +198,7 @@ def _add_core(frame: Frame, sheet: Sheet, axles: list[Axle]) -> bool:
     left_over = sheet.inertia - [x + z, y + z]
     if mass < 0.3 * 2 * sheet.sprung_mass.sum() or (left_over < _CORE_INERTIA * sheet.inertia).any():
         return False
-    depth = math.sqrt(left_over.min() / mass / 2)
+    depth = math.sqrt(left_over.min() / mass * _DEPTH_SHARE)
     width, length = np.sqrt(2 * (left_over / mass - depth**2))
     offsets = [[0, -length, -depth], [0, length, -depth], [width, 0, depth], [-width, 0, depth]]
     for name, offset in zip(CORE, offsets, strict=True):
