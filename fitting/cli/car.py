@@ -43,7 +43,7 @@ def car(
     from ..workflows.car.sheet import flag
     from ..workflows.inspect import corner_facts
     from .backend import start_backend
-    from .model_facts import corner_table
+    from .model_facts import body_lines, corner_table, show_overview
     from .terminal import show, show_table
 
     start_backend("cpu", Study())  # one car settles sooner than a GPU starts
@@ -52,6 +52,8 @@ def car(
         numbers = " ".join(f"{number:.10g}" for number in np.ravel(getattr(made.sheet, name)))
         show(f"Assumed: {flag(name)} {numbers}", "dim")
     show("The dampers are a guess. Fit them with jaxbeam lap, or put yours in with jaxbeam apply.", "dim")
+    show()
+    show_overview(body_lines(vars(made.suspension.body)))
     show()
     show_table(corner_table(corner_facts(made.suspension)))
     show()

@@ -36,6 +36,26 @@ def corner_table(corners: Mapping[str, Mapping[str, float]]) -> Table:
     return Table(["At rest", *corners], rows)
 
 
+def body_lines(facts: Mapping[str, Any]) -> dict[str, str]:
+    """By heading, for a car that stands on its wheels."""
+    if "wheelbase" not in facts:
+        return {}
+    lines = {
+        "Wheelbase": "{wheelbase:.3f} m",
+        "Track": "{track_front:.3f} m front, {track_rear:.3f} m rear",
+        "At rest": "{front_share:.1%} on the front, centre of gravity {cg_height:.3f} m above the ground",
+        "Sprung mass": "{sprung_mass:,.1f} kg, {roll_inertia:,.1f} kg·m² roll, {pitch_inertia:,.1f} pitch",
+        "Downforce area": "{downforce_area_front:z.3f} m² front, {downforce_area_rear:z.3f} m² rear",
+    }
+    return {heading: line.format_map(facts) for heading, line in lines.items()}
+
+
+def show_overview(lines: Mapping[str, str]) -> None:
+    for heading, text in lines.items():
+        if text:
+            show(textwrap.fill(text, 110, initial_indent=f"{heading:19}", subsequent_indent=" " * 19))
+
+
 def show_model(facts: dict[str, Any]) -> None:
     stability = facts["stability"]
     verdict = "below 1, so stable" if stability["number"] < 1 else "UNSTABLE, as it is not below 1"
@@ -48,15 +68,14 @@ def show_model(facts: dict[str, Any]) -> None:
         "Mass": f"{facts['mass']:,.2f} kg",
         "Centre of gravity": ", ".join(f"{value:.4f}" for value in facts["centre_of_gravity"]) + " m",
         "Corner weights": corners,
+        **body_lines(facts),
         "Drag area": f"{readable(facts['drag_area'])} m²" if facts["triangles"] else "",
         "Stability number": f"{stability['number']:.3f} at node {stability['node']}: {verdict}",
         "Parts": ", ".join(facts["parts"]),
         "Ignored sections": ", ".join(name for name in facts["ignored"] if "." not in name),
         "Ignored keys": _by_section(name for name in facts["ignored"] if "." in name),
     }
-    for heading, text in overview.items():
-        if text:
-            show(textwrap.fill(text, 110, initial_indent=f"{heading:19}", subsequent_indent=" " * 19))
+    show_overview(overview)
     if "corners" in facts:
         show()
         show_table(corner_table(facts["corners"]))

@@ -22,7 +22,7 @@ def model_facts(model: ModelFile) -> dict[str, Any]:
     if len(vehicle.wheels) > 2:
         try:
             car = suspension(vehicle)
-            corners, remarks = {"corners": corner_facts(car)}, car.warnings
+            corners, remarks = {**vars(car.body), "corners": corner_facts(car)}, car.warnings
         except InputError as error:
             remarks = [str(error)]
     return {

@@ -9,6 +9,7 @@ from ..build import Settings, assemble
 from ..jbeam.vehicle import Vehicle
 from .kinematics import Figures, Linkage, figures, linkage
 from .on_wheels import CORNERS, Stance, no_corners, stance
+from .whole_car import Body, body
 
 HIGHEST_RIDE = 4.0  # Hz; only single-seaters with wings are sprung harder
 
@@ -28,6 +29,7 @@ class Suspension:
     linkage: Linkage
     stance: Stance
     settings: Settings
+    body: Body[float]
 
     @property
     def beam_ratios(self) -> dict[str, np.ndarray]:
@@ -66,6 +68,7 @@ def suspension(vehicle: Vehicle, settings: Settings | None = None) -> Suspension
         model = assemble(vehicle, settings).model
         pose = stance(vehicle, model)
         links = jax.device_get(linkage(model, pose))
+        whole = jax.tree.map(float, body(model, links, pose))
     if not (np.minimum(links.ride_rate, links.sprung_mass) > 0).all():
         raise no_corners("the car doesn't rest on a spring at each corner")
-    return Suspension(_by_corner(vehicle, settings, links, pose), links, pose, settings)
+    return Suspension(_by_corner(vehicle, settings, links, pose), links, pose, settings, whole)
