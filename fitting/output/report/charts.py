@@ -130,7 +130,7 @@ def _literal(text: str) -> str:
 def _strips(block: Strips, points: int) -> Json:
     count, data = len(block.strips), []
     named: set[str] = set()
-    cursor = {"showspikes": True, "spikemode": "across", "spikethickness": 1, "spikecolor": _GREY}
+    cursor: Json = {"showspikes": True, "spikemode": "across", "spikethickness": 1, "spikecolor": _GREY}
     layout: Json = {
         **_LAYOUT,
         "hovermode": "x",
