@@ -25,6 +25,8 @@ from .surroundings import placed_positions
 SLOW_REACH = 5.0  # m/s, how far a fitted starting speed may plausibly be from its first guess
 _MOST_ENTANGLED = 16  # values; one with a derivative is enough, and hundreds take long to compile
 
+_SHAKER_RIM = 6  # nodes; a rim of three rays only stands
+
 
 @jax.jit
 def run_driven(
@@ -133,6 +135,8 @@ class Start:
                 )
         index = {name: number for number, name in enumerate(structure.node_names)}
         rolling = vehicle.wheels if self.rest is not None and settings.ground else ()
+        if any(experiment.velocity[:2]) and any(len(w.hub_nodes) <= _SHAKER_RIM for w in rolling):
+            self.warnings.append("the wheels have too few rays to roll. Give the road to posts instead.")
         self._wheels = [
             [
                 np.array([index[name] for name in names])
