@@ -56,7 +56,7 @@ class Trim:
     brace: np.ndarray  # no factor, but N/m that are added to a slight bar
 
 
-NO_TRIM = Trim(*np.ones((5, 2)), brace=np.zeros(2))
+NO_TRIM = Trim(*np.ones((5, 2)), *np.zeros((1, 2)))
 
 
 class Axle:
