@@ -120,7 +120,7 @@ def fits(options, folder):
         car, circuit, logger = cases(name)[case]
         motion = drive(car, options.seconds, road=road, circuit=circuit, seed=seed)
         log = save(record(motion, logger, seed), folder / f"synthetic{CARS[name][3]}")
-        rows = pd.DataFrame(judged(fitting.lap(models[name], log), car.truth()))
+        rows = pd.DataFrame(judged(fitting.lap(models[name], log, validate_laps="none"), car.truth()))
         yield rows.assign(car=name, road=road, case=case, seed=seed)
 
 
