@@ -18,7 +18,7 @@ from .slow_travel import SlowTravel, regression
 
 # The method's own error, at 95%, which no residual shows: the corner figures are linear, and travel is
 # smoothed before a law with knees. It doubles where wheel hop comes near the travel's sampling limit.
-_OWN_ERROR, _FULL_RATE = 0.015, 90.0  # a share; Hz
+_OWN_ERROR, _FULL_RATE = 0.025, 150.0  # a share; Hz
 _WIDEST = 3.0  # an interval's upper end over its lower; a vaguer value is no better than the sheet's
 _VAGUE_DOWNFORCE = 0.25  # half an interval, over the value
 # A car with next to no downforce can be known to have none, but only if the balance of its axles holds.

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage, optimize, signal
 
 from jaxbeam.errors import InputError
 
@@ -28,6 +29,7 @@ _BODY_SAMPLES, _TRAVEL_SAMPLES = 1.55, 2.5  # that a channel needs for each row 
 # Hz; below these, banking and load transfer outweigh the dampers.
 _ABOVE_THE_DRIVER = {"vertical": 0.8, "pitch_rate": 1.0, "roll_rate": 2.0}
 _GYRO_KNEE = 5.0  # Hz; a gyro is compared as an acceleration below it, and as a rate above, for even noise
+_DELAYS = np.linspace(-0.04, 0.04, 9).tolist()  # s
 _SMOOTHING = (40.0, 80.0)  # Hz, the range of travel's cutoff
 _SHORTEST_SPAN, _LONGEST_PIECE = 3.0, 150.0  # s; most laps stay in one piece
 _FEWEST_SLOW_ROWS = 20  # about 16 s, and twice the terms of a slow balance
@@ -38,6 +40,26 @@ class Compared:
     band: Band
     measured: np.ndarray
     response: np.ndarray | float = 1.0  # from the body's acceleration to this signal, by frequency
+
+    def of(self, acceleration: Any, delay: Any, xp: Any = np) -> Any:
+        """The signal for the spectrum of an acceleration that is logged `delay` seconds late."""
+        late = xp.exp(-2j * np.pi * self.band.frequencies * delay)
+        return self.band.rows(self.band.cut(acceleration) * late * self.response, xp)
+
+    def first_gain(self, accelerations: np.ndarray) -> float:
+        """The factor on the first of these spectra in a linear fit of them all, at the best delay."""
+
+        def fit(delay: float) -> tuple[float, float]:
+            terms = self.of(accelerations, delay).T
+            factors = np.linalg.lstsq(terms, self.measured)[0]
+            return float(np.sum((terms @ factors - self.measured) ** 2)), float(factors[0])
+
+        rough = min(_DELAYS, key=fit)
+        return fit(
+            optimize.minimize_scalar(
+                lambda one: fit(one)[0], bounds=(rough - 0.01, rough + 0.01), options={"xatol": 1e-4}
+            ).x
+        )[1]
 
 
 class Driving:

@@ -3,8 +3,8 @@
 Fast band: the corners' forces give the body's vertical, pitch and roll acceleration, which tells the dampers.
 Slow band: each axle's springs carry its downforce and its share of the load transfer.
 
-Load transfer goes partly through the links, at levers that no sheet states well. So each balance has free
-terms in the logged accelerations. They act linearly and are solved for exactly, by projecting them out.
+Load transfer goes partly through the links, at levers that no sheet states well. So the log gives
+them. Such free terms act linearly and are solved for exactly, by projecting them out.
 """
 
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ from .review import lap_review
 
 _BY_AXLE = np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])
 _SAMPLE_SECONDS = 2e-7
-_DRIVER = 2.5  # Hz; above it a horizontal accelerometer reads mostly noise, so that part has its own term
+_DRIVER = 6.0  # Hz; above it a horizontal accelerometer reads mostly noise, so that part has a free term
 _LONGEST_DELAY = 0.06  # s, that the reader may have left between travel and the body's sensors
 # One sigma of what is stated or assumed. The log sets each of these far better, unless it lacks a channel.
 _MASS_DOUBT, _INERTIA_DOUBT = 0.1, 0.4  # shares
@@ -115,37 +115,45 @@ class LapRig(Rig):
             f"{axle} travel": -driving.slow.rows(load, jnp) / float(rate)
             for axle, load, rate in zip(AXLES, (front, rear), self.axle_rates, strict=True)
         }
-        for name, signal in self._fast_signals(values, (front, rear, sums[2]), jnp).items():
+        transfer: Any = 0.0
+        for role in driving.fast_roles[:1]:  # the horizontal accelerometers are taken to be as late as this
+            early = jnp.exp(2j * np.pi * self._widest.frequencies * values[f"{BODY_SENSORS[role][0]} delay"])
+            transfer = early * self._load_transfer
+        for name, signal in self._fast_signals(
+            values, self._motion(values, sums[0], sums[1], sums[2], jnp) - transfer, jnp
+        ).items():
             errors[name] = signal - self._balances[name].measured.astype(signal.dtype)
         return {name: self._balances[name].reading(error) for name, error in errors.items()}
 
     def response(self, values: Mapping[str, float], forces: np.ndarray) -> dict[str, np.ndarray]:
         """What further (corners, samples) forces would add to each fast sensor."""
-        signals = self._fast_signals(values, self._spectrum(self._sums @ forces), np)
+        signals = self._fast_signals(values, self._motion(values, *self._spectrum(self._sums @ forces)), np)
         return {name: self._balances[name].left_of(signal) for name, signal in signals.items()}
 
-    def _fast_signals(self, values: Mapping[str, Any], sums: Any, xp: ModuleType) -> dict[str, Any]:
+    def _fast_signals(self, values: Mapping[str, Any], motion: Any, xp: ModuleType) -> dict[str, Any]:
+        heave, pitch, roll = motion
+        heave = (
+            heave
+            + values.get("accelerometer left", 0.0) * roll
+            - values.get("accelerometer ahead", 0.0) * pitch
+        )
         signals = {}
-        for role, acceleration in self._accelerations(values, *sums).items():
-            name, compared = BODY_SENSORS[role][0], self.driving.fast[role]
-            late = xp.exp(-2j * np.pi * compared.band.frequencies * values[f"{name} delay"])
-            signals[name] = compared.band.rows(compared.band.cut(acceleration) * late * compared.response, xp)
+        for (role, (name, _)), acceleration in zip(BODY_SENSORS.items(), (heave, pitch, roll), strict=True):
+            if compared := self.driving.fast.get(role):
+                signals[name] = compared.of(acceleration, values[f"{name} delay"], xp)
         return signals
 
-    def _accelerations(
-        self, values: Mapping[str, Array], front: Array, rear: Array, rolling: Array
-    ) -> dict[str, Array]:
-        """Of the body, as each fast channel reads it."""
-        body = self.body
-        ahead = _BY_AXLE @ body.ahead / 2
-        pitching = values.get("centre of mass ahead", 0.0) * (front + rear)
-        pitching -= float(ahead[0]) * front + float(ahead[1]) * rear
-        pitch = pitching / values.get("pitch inertia", body.pitch_inertia)
-        roll = rolling / values.get("roll inertia", body.roll_inertia)
+    def _motion(
+        self, values: Mapping[str, Any], front: Any, rear: Any, rolling: Any, xp: ModuleType = np
+    ) -> Any:
+        """The body's accelerations in heave, pitch and roll."""
+        body, ahead = self.body, (_BY_AXLE @ self.body.ahead / 2).tolist()
+        pitching = (
+            values.get("centre of mass ahead", 0.0) * (front + rear) - ahead[0] * front - ahead[1] * rear
+        )
         heave = (front + rear) / values.get("sprung mass", body.mass)
-        heave += values.get("accelerometer left", 0.0) * roll - values.get("accelerometer ahead", 0.0) * pitch
-        found = {"vertical": heave, "pitch_rate": pitch, "roll_rate": roll}
-        return {role: found[role] for role in self.driving.fast}
+        pitch = pitching / values.get("pitch inertia", body.pitch_inertia)
+        return xp.stack([heave, pitch, rolling / values.get("roll inertia", body.roll_inertia)])
 
     def _unknowns(self) -> tuple[Unknown, ...]:
         """With the mass and inertias free, the springs alone set the scale of the forces."""
@@ -198,6 +206,33 @@ class LapRig(Rig):
             pressure
         )
 
+    @property
+    def _by_the_driver(self) -> np.ndarray:
+        return 1 / (1 + (self._widest.frequencies / _DRIVER) ** 8)
+
+    @cached_property
+    def _load_transfer(self) -> np.ndarray:
+        """The part of `_motion` that only holds the body against its horizontal acceleration and the air.
+
+        It carries the accelerometers' noise, so the fit would shrink any factor on it and bias the dampers.
+        Hence the levers come from the slow band, and the inertias from a rough fit of their own.
+        """
+        driving, (held, fitted, _) = self.driving, self.corners.at_start
+        forward = driving.longitudinal
+        drivers = self._spectrum(np.stack([forward, driving.lateral, abs(forward), driving.speed**2]))
+        others = self._spectrum(np.stack([np.ones_like(forward), *driving.body.values()]))
+        terms = driving.slow.rows(np.vstack([drivers, drivers[:2] * 1j * self._widest.frequencies, others]))
+        sums = driving.slow.rows(self._spectrum(self._sums @ (held + fitted - self._stops)))
+        terms = np.vstack([terms, driving.slow.rows(self._spectrum(self._stops))])
+        sizes = np.linalg.norm(terms, axis=1, keepdims=True) + 1e-300
+        levers = np.linalg.lstsq((terms / sizes).T, sums.T, rcond=1e-6)[0] / sizes
+        transfer = self._motion({}, *(levers[: len(drivers)].T @ drivers * self._by_the_driver))
+        springs, dampers = (self._motion({}, *self._spectrum(self._sums @ one)) for one in (held, fitted))
+        for at, role in enumerate(BODY_SENSORS):
+            if compared := driving.fast.get(role):
+                transfer[at] *= compared.first_gain(np.stack([springs[at], dampers[at], transfer[at]]))
+        return transfer
+
     @cached_property
     def _stops(self) -> np.ndarray:
         """A stop's gap depends on the pots' zero, so the share of its force that acts is free."""
@@ -211,9 +246,9 @@ class LapRig(Rig):
         steady = self._spectrum(
             np.stack([np.ones_like(driving.speed), driving.longitudinal, driving.lateral])
         )
-        smooth = steady / (1 + (self._widest.frequencies / _DRIVER) ** 4)
-        common = [*steady, *smooth[1:], *(turning * smooth), *self._spectrum(self._stops[self._stops.any(1)])]
-        common.append(self._held_spectra[1])  # downforce is left to the slow band
+        smooth = steady * self._by_the_driver
+        common = [steady[0], *(steady - smooth)[1:], *(turning * smooth)]
+        common.extend(self._spectrum(self._stops[self._stops.any(1)]))
         # Bars are known less well than springs, so they don't set the scale.
         twists = self._spectrum(self.travel[::2] - self.travel[1::2])
         for role, one in driving.fast.items():
