@@ -135,7 +135,8 @@ def _spread_out(laps: Sequence[Lap], longest: float) -> list[tuple[float, float]
         for start, end in sorted(span for lap in laps for span in lap.driven)
         for piece in pairwise(np.linspace(start, end, 2 + int((end - start) / _LONGEST_PIECE)).tolist())
     ]
-    share, owed, kept = longest / max(sum(map(np.ptp, pieces)), longest), 0.0, []
+    share, owed = longest / max(sum(map(np.ptp, pieces)), longest), 0.0
+    kept: list[tuple[float, float]] = []
     for start, end in pieces:
         owed += share * (end - start)
         if owed >= (end - start) / 2 or not kept:

@@ -38,7 +38,8 @@ def lap_review(
         for role, one in driving.log.channels.items()
     }
     speeds = -driving.travel_speed[:, driving.clock.fade > 0.5]
-    velocity = np.linspace(*np.quantile(speeds, [0.001, 0.999]), _CURVE_POINTS)
+    lowest, highest = np.quantile(speeds, [0.001, 0.999])
+    velocity = np.linspace(lowest, highest, _CURVE_POINTS)
     before, after = (
         -corners.damping(one, -velocity / ratios[:, None]) / ratios[:, None] for one in (setup.start, values)
     )
