@@ -34,6 +34,13 @@ class Messages:
         self.notes.extend(text for text in dict.fromkeys(texts) if text not in self.notes)
 
 
+class Unheard(Messages):
+    """Keeps warnings without logging them, for work that the user may never see."""
+
+    def warn(self, *texts: str) -> None:
+        self.warnings.extend(text for text in dict.fromkeys(texts) if text not in self.warnings)
+
+
 @contextmanager
 def reporting_single_runs() -> Iterator[None]:
     token = single_runs_report.set(True)

@@ -2,6 +2,13 @@
 
 import math
 
+WRITTEN_DIGITS = 6
+
+
+def as_written(value: float) -> float:
+    """A value as it goes into the user's files."""
+    return float(f"{value:.{WRITTEN_DIGITS}g}")
+
 
 def readable(value: float | None, digits: int = 4) -> str:
     """At least `digits` significant figures, with an exponent only for the very large and very small."""

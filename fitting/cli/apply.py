@@ -41,11 +41,11 @@ def apply(
     """Put a damper from the dyno into a mod."""
     from inspect import unwrap
 
+    from ..experiments.dampers.linkage import read_selector
+    from ..experiments.dampers.measured import result_file
     from ..output.folder import file_stems
     from ..study.schema import ModelFile, Study
     from ..workflows.apply import command
-    from ..workflows.apply.linkage import read_selector
-    from ..workflows.apply.measured import result_file
     from .backend import start_backend
     from .summary import show_result
     from .terminal import show, show_error, show_table

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ..experiments.dampers.finding import SLOPES, SPLITS
 from ..notation import readable
 from ..study.selectors import spell
 from ..table import Cell, Table
-from ..workflows.init.dampers import SLOPES, SPLITS
 from ..workflows.inspect import SPEEDS
 from .terminal import show, show_table
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..experiments.parameters import WRITTEN_DIGITS, as_written
+from ..notation import WRITTEN_DIGITS, as_written
 from ..solvers.space import Space
 from ..solvers.stability import Guard
 from .merit import MARGIN, Merit

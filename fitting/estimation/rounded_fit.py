@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..experiments.parameters import as_written
 from ..experiments.targets import Free
+from ..notation import as_written
 from ..result import Run
 from ..solvers.noise import error_size, rms
 from .solved import Solved, chi_square_of

@@ -23,6 +23,7 @@ from jaxbeam.jbeam import (
 )
 
 from ..messages import Messages
+from ..notation import as_written
 from ..solvers.space import Unknown
 from ..study.checks import MAX_PARAMETERS, SECTIONS
 from ..study.schema import Parameter, Study
@@ -31,13 +32,6 @@ from .cargo import cargo_of, check_in_force
 from .models import load_model, load_objects, pass_on_warnings
 from .step_limit import StepLimit, judged_step
 from .targets import Free, for_constant, for_rows, for_variable
-
-WRITTEN_DIGITS = 6
-
-
-def as_written(value: float) -> float:
-    """A value as it goes into the user's files."""
-    return float(f"{value:.{WRITTEN_DIGITS}g}")
 
 
 class Parameters:

@@ -12,11 +12,12 @@ from jaxbeam.errors import InputError
 
 from ..devices import is_writer
 from ..messages import Messages, logger
+from ..result import RESULT
 from ..solvers.records import Progress
 from ..study.identity import unused_later_keys
 from ..study.schema import Study
 from .folder import OutputFolder
-from .ownership import CHECKPOINT, RESULT
+from .ownership import CHECKPOINT
 
 FORMAT = 1
 _INTERVAL = 2.0  # s between saves

@@ -19,10 +19,10 @@ from jaxbeam.staging import Content, Move, Staging, exclusive, refuse_held, stag
 
 from ..devices import is_writer
 from ..messages import logger
-from ..result import MOD, Result, Run
+from ..result import MOD, RESULT, Result, Run
 from ..study.schema import Study
 from ..telemetry import write_csv
-from .ownership import CHECKPOINT, RESULT, Earlier, document_checksum, is_checkpoint, read_earlier
+from .ownership import CHECKPOINT, Earlier, document_checksum, is_checkpoint, read_earlier
 from .provenance import game_folders, input_paths, run_hash, sha256
 
 if TYPE_CHECKING:

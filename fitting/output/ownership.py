@@ -10,10 +10,9 @@ from typing import Any
 
 from jaxbeam.staging import is_inside
 
-from ..result import Result
+from ..result import RESULT, Result
 from .provenance import sha256
 
-RESULT = "result.json"
 CHECKPOINT = "checkpoint.json"
 STUDY = "study.toml"
 STUDY_HEADING = f"Edit this, then run: jaxbeam fit {STUDY}"

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Status = Literal["converged", "not_converged", "interrupted", "infeasible", "simulated", "applied"]
 
 MOD = "mod.zip"
+RESULT = "result.json"
 
 _KINDS = {"fit": "Fit", "optimize": "Design study", "simulate": "Simulation", "apply": "Measured damper"}
 _PRINTED_ROWS, _NOTEBOOK_ROWS = 8, 40  # of each table

@@ -13,9 +13,9 @@ from jaxbeam.staging import Content, write_file
 
 from .. import telemetry
 from ..experiments.loading import open_study
-from ..experiments.parameters import as_written
 from ..frames import Frame
 from ..messages import Messages
+from ..notation import as_written
 from ..output.folder import OutputFolder, file_stems
 from ..output.ownership import STUDY, STUDY_HEADING
 from ..output.provenance import input_hashes, input_paths

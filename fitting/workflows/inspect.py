@@ -6,10 +6,10 @@ from jaxbeam.analysis import Suspension, summarize, suspension
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam import Vehicle
 
+from ..experiments.dampers.finding import Dampers, find_dampers, selector_for
 from ..experiments.models import vehicle_of
 from ..study.schema import ModelFile
 from ..study.selectors import label
-from .init.dampers import Dampers, find_dampers, selector_for
 
 SPEEDS = (0.05, 0.1, 0.25, 0.5, 1.0)  # m/s
 _MOST_BEAMS = 8  # of one set of dampers, listed one by one

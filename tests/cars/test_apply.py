@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from small_cars import BEAMS, NODES, write_model
 
 import fitting
+from fitting.experiments.dampers.curve import Curve, Stroke, shared_out
 from fitting.workflows.apply import command as applying
-from fitting.workflows.apply.curve import Curve, Stroke, shared_out
 from jaxbeam import InputError
 from jaxbeam.analysis import summarize
 from jaxbeam.jbeam import beam_type, load_vehicle, value_of

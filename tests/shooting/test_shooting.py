@@ -9,9 +9,9 @@ import fitting
 from fitting.estimation.shooting import plan
 from fitting.estimation.shooting.windows import RestartedRig, Windows
 from fitting.experiments.least_squares import least_squares
-from fitting.experiments.parameters import as_written
 from fitting.experiments.problem import Problem
 from fitting.messages import Messages
+from fitting.notation import as_written
 from fitting.solvers.gauss_newton import Tolerance
 from fitting.solvers.search import Search
 from jaxbeam.errors import InputError

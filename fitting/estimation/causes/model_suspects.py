@@ -22,7 +22,7 @@ from ...experiments.sensors import FIRE, SENSORS
 from ...experiments.suspects import Channel, Suspect, parameter_lines, quantity
 from ...experiments.targets import Free
 from ...experiments.trials import Trial, build_trials
-from ...messages import Messages
+from ...messages import Unheard
 from ...study.schema import Parameter, Selector, Study
 from ...study.selectors import label, select
 
@@ -45,13 +45,6 @@ _FEWEST, _MOST = 8, 32
 _BUDGET = 2.0  # s of one core, for more than the fewest
 
 
-class _Unheard(Messages):
-    """What there is to say about the model has been said before the fit."""
-
-    def warn(self, *texts: str) -> None:
-        pass
-
-
 def model_suspects(
     study: Study, parameters: Parameters, channels: Sequence[Channel], values: Mapping[str, float]
 ) -> list[Suspect]:
@@ -68,7 +61,7 @@ def model_suspects(
         runs = [trial.experiment for trial in fitted.values()]
         own = [one.model_copy(update={"start": values.get(one.name, one.start)}) for one in study.parameters]
         wider = study.model_copy(update={"parameters": [*own, *extra], "experiments": runs})
-        freed = Parameters(wider, _Unheard())
+        freed = Parameters(wider, Unheard())
         rebuilt = build_trials(wider, freed, [trial.measurements for trial in fitted.values()])
     except (InputError, SimulationError):  # a model that can't take these parameters still has its fit
         return []

@@ -11,6 +11,11 @@ from jaxbeam.analysis import Suspension, suspension
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam import Vehicle, with_changes, write_back
 
+from ...experiments.dampers.conversion import MOTION_RATIOS, converted
+from ...experiments.dampers.curve import curve_of
+from ...experiments.dampers.edits import all_changes
+from ...experiments.dampers.linkage import Linkage
+from ...experiments.dampers.measured import measured_curve, result_file
 from ...experiments.models import load_model, pass_on_warnings
 from ...messages import Messages
 from ...output.folder import OutputFolder
@@ -21,13 +26,8 @@ from ...study.schema import ModelFile, Selector, Study
 from ...study.selectors import select
 from ...table import Table
 from ..logs import naming_keywords
-from .curve import Curve, curve_of, shared_out
-from .edits import all_changes
-from .linkage import Beam, Linkage, lever, named
-from .measured import measured_curve, result_file
 from .step_check import StepCheck
 
-MOTION_RATIOS = (0.05, 5.0)  # wider than any car's, and narrow enough to catch a percentage
 _FIGURES = ("load", "wheel_rate", "motion_ratio", "ride_frequency", "damping_ratio")
 
 
@@ -62,7 +62,7 @@ def apply(
         standing = _on_its_wheels(vehicle, messages)
         linkage = Linkage(vehicle, standing)
         dampers = linkage.dampers(selected, messages)
-        curves, levers = _converted(measured, dampers, motion_ratio, linkage, messages)
+        curves, levers = converted(measured, dampers, motion_ratio, linkage, messages)
         check = StepCheck(vehicle, list(curves), messages)
         wanted = all_changes(vehicle, curves)
         changes, limit = check.passed(wanted, None if cutoff is None else float(cutoff))
@@ -132,40 +132,6 @@ def _on_its_wheels(vehicle: Vehicle, messages: Messages) -> Suspension | None:
         return None
     messages.warn(*standing.warnings)
     return standing
-
-
-def _converted(
-    measured: Curve,
-    dampers: Sequence[Sequence[Beam]],
-    motion_ratio: float | None,
-    linkage: Linkage,
-    messages: Messages,
-) -> tuple[dict[int, Curve], dict[int, float]]:
-    """By beam: its new curve, and the real car's motion ratio that it stands for."""
-    beams = [beam for damper in dampers for beam in damper]
-    if motion_ratio is not None and not beams[0].corner:
-        raise InputError(
-            f"--motion-ratio needs beams that move with a wheel, and these don't: {named(beams)}. If the "
-            "mod's wheels are stock parts, add --game or --stand-in-wheels."
-        )
-    if motion_ratio is None:
-        messages.note(
-            "With no --motion-ratio, the real car's is taken to be the model's, so the damper goes in as "
-            "measured. If they differ, give the real car's damper travel over wheel travel."
-        )
-    curves, levers = {}, {}
-    for damper in dampers:
-        real = motion_ratio or lever(damper)
-        whole = measured.through(real)
-        for beam, part in zip(damper, shared_out(whole, [beam.at_wheel for beam in damper]), strict=True):
-            curves[beam.index], levers[beam.index] = part.through(1 / beam.ratio), real
-        if others := linkage.beside(damper, whole.forces):
-            messages.warn(f"Beside {named(damper)}, the wheel also feels the damping of {named(others)}.")
-    if reversed_beams := [beam for beam in beams if beam.ratio < 0]:
-        messages.note(
-            f"These lengthen in bump, so their rebound keys hold the bump curve: {named(reversed_beams)}."
-        )
-    return curves, levers
 
 
 def _figures(standing: Suspension | None) -> dict[str, dict[str, float]]:

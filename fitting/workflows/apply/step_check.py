@@ -9,9 +9,9 @@ from jaxbeam.formula import variable, variables_of
 from jaxbeam.jbeam import Change, Vehicle, value_of, with_changes
 from jaxbeam.model import Model
 
+from ...experiments.dampers.finding import SLOPES
 from ...experiments.step_limit import ceiling_from, cure_in_words
 from ...messages import Messages
-from ..init.dampers import SLOPES
 
 # Hz. Such a filter still passes 94% of the damping at a wheel's own 12 Hz. A lower one is the user's choice.
 HARMLESS_CUTOFF = 50.0

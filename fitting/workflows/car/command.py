@@ -13,8 +13,7 @@ from jaxbeam.errors import InputError
 from jaxbeam.jbeam import WrittenModel, load_vehicle
 
 from ...output.folder import file_stems
-from ...output.ownership import RESULT
-from ...result import MOD
+from ...result import MOD, RESULT
 from .layout import NO_TRIM, Trim
 from .sheet import Sheet, flag, sheet_of
 from .text import jbeam_text

@@ -12,11 +12,11 @@ from jaxbeam.build import GAME_STEP
 from jaxbeam.errors import InputError
 from jaxbeam.staging import Content
 
-from ...experiments.parameters import as_written
 from ...experiments.rigs.dyno.rig import HYSTERESIS
 from ...experiments.rigs.strokes import BUMP_KEYS, REBOUND_KEYS
 from ...experiments.shared_law import SharedLaw
 from ...messages import Messages, logger
+from ...notation import as_written
 from ...output.folder import file_stems
 from ...result import Result
 from ...solvers.records import Progress

@@ -13,6 +13,7 @@ from jaxbeam.formula import variables_of
 from jaxbeam.jbeam import Vehicle, game_folder, on_disk, refuse_inside
 
 from ... import telemetry
+from ...experiments.dampers.finding import SLOPES, SPLITS, Dampers, find_dampers, selector_for, sliders_for
 from ...experiments.models import vehicle_of
 from ...study.file import FORMAT, inline, relative_path
 from ...study.schema import ModelFile
@@ -23,7 +24,6 @@ from ...telemetry.names import likeness, split_unit, trailing_unit, words
 from ...telemetry.units import quantities_of
 from ..coastdown.spinning import rotating_mass_of
 from .coasts import coasting_keys
-from .dampers import SLOPES, SPLITS, Dampers, find_dampers, selector_for, sliders_for
 
 _MOST_UNUSED = 40
 _USUAL_SPEED = 0.1  # m/s, of a suspension damper

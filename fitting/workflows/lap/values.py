@@ -7,13 +7,13 @@ from jaxbeam.analysis import Suspension
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam import Vehicle, beam_type, value_of
 
+from ...experiments.dampers.finding import SLOPES, SPLITS, find_dampers, selector_for
+from ...experiments.dampers.linkage import Beam, Linkage, named, read_selector
 from ...experiments.rigs.lap.downforce import AREAS
 from ...experiments.rigs.lap.driving import AXLES
 from ...messages import Messages
 from ...study.schema import Parameter, Selector
 from ...study.selectors import select
-from ..apply.linkage import Beam, Linkage, named, read_selector
-from ..init.dampers import SLOPES, SPLITS, find_dampers, selector_for
 
 _SPLIT_BOUNDS, _USUAL_SPLIT = (0.015, 0.5), 0.1  # m/s at the damper
 _SLIDERS = ("$downforce_F", "$downforce_R")  # as `jaxbeam car` names them

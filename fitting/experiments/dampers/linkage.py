@@ -17,8 +17,8 @@ from ...messages import Messages
 from ...study.schema import Selector
 from ...study.selectors import label, select, spell
 from ...table import Cell, Table
-from ..init.dampers import find_dampers, is_damper, selector_for
 from .curve import Curve, curve_of
+from .finding import find_dampers, is_damper, selector_for
 
 _LEAST_RATIO = 0.05  # a beam that moves less with the wheel only flexes
 _MINOR_RATIO = 0.25  # of a corner's largest: below it a damper is there for something else, such as steering

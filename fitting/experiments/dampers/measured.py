@@ -13,8 +13,7 @@ from jaxbeam.suggestions import suggest
 
 from ...messages import Messages
 from ...notation import readable
-from ...output.ownership import RESULT
-from ...result import Result
+from ...result import RESULT, Result
 from .curve import KEYS, Curve, curve_of
 
 _NOT_OF_A_DYNO = (

@@ -1,0 +1,1 @@
+"""A model's dampers, and how a measured curve goes onto their beams."""
