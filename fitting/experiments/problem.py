@@ -1,7 +1,6 @@
 """A study as pure functions of its named values. Fits, designs and simulations start from the same object."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -122,10 +121,7 @@ class Problem:
     def model(self, values: Values, experiment: str | None = None) -> Model:
         """The scene at these values, with the variables and surroundings of `experiment` if one is named."""
         lanes = self._lanes(values, [one.name for one in self.parameters.free])
-        assembly = self._in_precision()._assembly(experiment)
-        bound = assembly.bind(with_aliases(self.parameters.free, lanes))
-        params = jax.tree.map(lambda varies, x: x[..., 0] if varies else x, assembly.varying, bound.params)
-        return replace(bound, params=params)
+        return self._in_precision()._assembly(experiment).at(with_aliases(self.parameters.free, lanes))
 
     def predict(self, values: Values) -> BySensor:
         """What every sensor would log at `times`, with its gain, offset, delay and filter."""

@@ -38,6 +38,18 @@ class ConstraintOutcome(Outcome):
 
 
 @dataclass(frozen=True)
+class TargetOutcome:
+    value: float
+    start: float
+    wanted: float
+    tolerance: float
+    unit: str
+    status: Literal["met", "missed"]
+    conflicts: list[str] = field(default_factory=list)  # the targets and constraints that keep it missed
+    reason: str = ""  # why it is missed
+
+
+@dataclass(frozen=True)
 class Point:
     """One design on the front."""
 
@@ -52,3 +64,4 @@ class Findings:
     front: list[Point] = field(default_factory=list)  # counted from 1
     point: int | None = None  # the one that was written, if not the study's own design
     study_hash: str = ""  # says which study a stored front belongs to
+    targets: dict[str, TargetOutcome] = field(default_factory=dict)

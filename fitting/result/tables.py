@@ -7,7 +7,7 @@ import numpy as np
 
 from ..notation import digits_for, limits, percent, printed_unit, readable, span, with_unit
 from ..table import Badge, Cell, Table, Tone
-from .findings import Change, ConstraintOutcome, Findings, Outcome
+from .findings import Change, ConstraintOutcome, Findings, Outcome, TargetOutcome
 from .records import Estimate, Trace
 
 Traces = Mapping[tuple[str, str, str], Trace]  # by experiment, its role and sensor
@@ -30,6 +30,7 @@ _STATUSES = {
 }
 _MOST_VALUE_COLUMNS = 8
 _TONES: dict[str, Tone] = {"active": "warning", "inactive": "good", "violated": "bad"}
+_TONES |= {"met": "good", "missed": "bad"}
 _BADGES = {status: Badge(status, tone) for status, tone in _TONES.items()}
 
 
@@ -119,13 +120,33 @@ def ranges_table(traces: Traces, unit_for: UnitChoice = lambda unit, _: (unit, 1
     return Table(header, rows, "Sensors").filled()
 
 
+def targets_table(targets: Mapping[str, TargetOutcome], *, with_start: bool = True) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            name,
+            one.wanted,
+            one.start if with_start else None,
+            one.value,
+            f"{round(one.value / one.wanted - 1, 3) + 0:+.1%}" if one.wanted else None,
+            printed_unit(one.unit),
+            _BADGES[one.status],
+        ]
+        for name, one in targets.items()
+    ]
+    header = ["Target", "Wanted", "Start", "Value", "Off by", "Unit", "Status"]
+    return Table(header, rows, "Targets", numeric={"Off by"}, lead="Value").filled()
+
+
 def design_tables(findings: Findings) -> Iterator[Table]:
+    if findings.targets:
+        yield targets_table(findings.targets)
     header = ["Objective", "Goal", "Start", "Value", "Change", "Sharp laws", "Unit"]
     rows: list[list] = [
         [name, one.goal, *_before_and_after(one), one.sharp, printed_unit(one.unit)]
         for name, one in findings.objectives.items()
     ]
-    yield Table(header, rows, "Objectives", numeric={"Change"}, lead="Value")
+    if rows:
+        yield Table(header, rows, "Objectives", numeric={"Change"}, lead="Value")
     header = ["Constraint", "Limit", "Start", "Value", "Sharp laws", "Unit", "Status"]
     rows = [
         [name, _limit(one), one.start, one.value, one.sharp, printed_unit(one.unit), _BADGES[one.status]]

@@ -7,6 +7,7 @@ from jaxbeam.suggestions import suggest
 from .schema import Constraint, Experiment, Input, Measure, Parameter, Sensor, Study
 from .signals import signal_fault
 from .source import Place
+from .target_checks import target_faults
 
 MAX_EXPERIMENTS = 1_000
 MAX_PARAMETERS = 10_000
@@ -51,6 +52,8 @@ def _faults(study: Study) -> Iterator[Fault]:
     for table, measures in (("objective", study.objectives), ("constraint", study.constraints)):
         for index, measure in enumerate(measures):
             yield from within("", (table, index), _measure_faults(study, measure))
+    for index, target in enumerate(study.targets):
+        yield from within("", ("target", index), target_faults(study, target))
 
 
 def _repeats(table: str, names: Sequence[str]) -> Iterator[Fault]:

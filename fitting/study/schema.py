@@ -260,6 +260,23 @@ class Constraint(Measure):
     min: float | None = None
 
 
+class Target(Table):
+    """A figure of the car at rest, as `inspect` reads it."""
+
+    quantity: Literal[
+        "mass",
+        "front_weight",
+        "ride_height",
+        "ride_frequency",
+        "damping_ratio",
+        "drag_area",
+        "downforce_area",
+    ]
+    axle: Literal["front", "rear"] | None = None
+    value: float
+    tolerance: Positive | None = None  # either way, in the value's unit
+
+
 class DesignOptions(Table):
     front: Annotated[int, Field(ge=0, le=256)] | None = None  # points on the trade-off of two objectives
     iterations: Annotated[int, Field(ge=1)] | None = None
@@ -278,6 +295,7 @@ class Study(Table):
     optimize: DesignOptions = DesignOptions()
     objectives: list[Objective] = Field(default=[], alias="objective")
     constraints: list[Constraint] = Field(default=[], alias="constraint")
+    targets: list[Target] = Field(default=[], alias="target")
     _source: Source = PrivateAttr(default_factory=Source)
 
     @property

@@ -1,6 +1,6 @@
 """What can be said of a model: where it rests, whether its step is stable, and its figures."""
 
-from .corner_figures import Suspension, standing, suspension
+from .corner_figures import HIGHEST_RIDE, Suspension, standing, suspension
 from .divergence import Watchdog
 from .kinematics import Figures, Linkage, figures, linkage
 from .linearized import linearize
@@ -11,6 +11,7 @@ from .whole_car import Body, axle_centres, body, downforce_areas
 
 __all__ = [
     "CORNERS",
+    "HIGHEST_RIDE",
     "STILL_MOVING",
     "Body",
     "Figures",

@@ -90,6 +90,12 @@ class Assembly:
                 )
         return Model(self.structure, jax.tree.unflatten(self._tree, leaves))
 
+    def at(self, values: Mapping[str, Array]) -> Model:
+        """`bind` for one number each. The model has no lanes."""
+        bound = self.bind({name: jnp.reshape(value, 1) for name, value in values.items()})
+        params = jax.tree.map(lambda varies, x: x[..., 0] if varies else x, self.varying, bound.params)
+        return replace(bound, params=params)
+
     def on_host(self, values: Mapping[str, float]) -> Model:
         """The model at one set of values, in NumPy arrays with no lanes. Nothing is compiled."""
         leaves = list(self._values)
