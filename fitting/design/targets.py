@@ -98,9 +98,9 @@ class Gauge:
         settings = standing(Settings(rules=study.simulation.rules, **plate))
         self._vehicle = vehicle
         # The car is settled with its dampers capped for the step, and they count as they are written.
-        self._settled, self._written = (
-            assemble(vehicle, settings, starts, np.float64, cap_dampers=cap) for cap in (True, False)
-        )
+        with jax.enable_x64(True):
+            self._settled = assemble(vehicle, settings, starts)
+            self._written = assemble(vehicle, settings, starts, cap_dampers=False)
         self._stands = any(one.needs_wheels for one in self.wanted)
         self._moves = _moves_the_pose(self._settled.varying)
         self._known: dict[bytes, Reading] = {}
