@@ -32,7 +32,7 @@ from .review import lap_review
 
 _BY_AXLE = np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])
 _SAMPLE_SECONDS = 2e-7
-_DRIVER = 6.0  # Hz; above it a horizontal accelerometer reads mostly noise, so that part has a free term
+_DRIVER = 6.0  # Hz; above it the rate of a horizontal acceleration is mostly noise
 _LONGEST_DELAY = 0.06  # s, that the reader may have left between travel and the body's sensors
 # One sigma of what is stated or assumed. The log sets each of these far better, unless it lacks a channel.
 _MASS_DOUBT, _INERTIA_DOUBT = 0.1, 0.4  # shares
@@ -206,16 +206,13 @@ class LapRig(Rig):
             pressure
         )
 
-    @property
-    def _by_the_driver(self) -> np.ndarray:
-        return 1 / (1 + (self._widest.frequencies / _DRIVER) ** 8)
-
     @cached_property
     def _load_transfer(self) -> np.ndarray:
         """The part of `_motion` that only holds the body against its horizontal acceleration and the air.
 
         It carries the accelerometers' noise, so the fit would shrink any factor on it and bias the dampers.
         Hence the levers come from the slow band, and the inertias from a rough fit of their own.
+        It spans the whole band, so that an accelerometer's height only changes the apparent inertias.
         """
         driving, (held, fitted, _) = self.driving, self.corners.at_start
         forward = driving.longitudinal
@@ -226,7 +223,7 @@ class LapRig(Rig):
         terms = np.vstack([terms, driving.slow.rows(self._spectrum(self._stops))])
         sizes = np.linalg.norm(terms, axis=1, keepdims=True) + 1e-300
         levers = np.linalg.lstsq((terms / sizes).T, sums.T, rcond=1e-6)[0] / sizes
-        transfer = self._motion({}, *(levers[: len(drivers)].T @ drivers * self._by_the_driver))
+        transfer = self._motion({}, *(levers[: len(drivers)].T @ drivers))
         springs, dampers = (self._motion({}, *self._spectrum(self._sums @ one)) for one in (held, fitted))
         for at, role in enumerate(BODY_SENSORS):
             if compared := driving.fast.get(role):
@@ -246,8 +243,8 @@ class LapRig(Rig):
         steady = self._spectrum(
             np.stack([np.ones_like(driving.speed), driving.longitudinal, driving.lateral])
         )
-        smooth = steady * self._by_the_driver
-        common = [steady[0], *(steady - smooth)[1:], *(turning * smooth)]
+        smooth = steady / (1 + (self._widest.frequencies / _DRIVER) ** 8)
+        common = [steady[0], *(turning * smooth)]
         common.extend(self._spectrum(self._stops[self._stops.any(1)]))
         # Bars are known less well than springs, so they don't set the scale.
         twists = self._spectrum(self.travel[::2] - self.travel[1::2])
