@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cached_property
 
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variable, variables_of
@@ -27,8 +28,11 @@ from ..notation import as_written
 from ..solvers.space import Unknown
 from ..study.checks import MAX_PARAMETERS, SECTIONS
 from ..study.schema import Parameter, Study
-from ..study.selectors import label
+from ..study.selectors import label, select
 from .cargo import cargo_of, check_in_force
+from .choices import Choice, choice_for, linkage_of, stable_settings
+from .dampers.linkage import Linkage
+from .dampers.measured import measured_settings
 from .models import load_model, load_objects, pass_on_warnings
 from .step_limit import StepLimit, judged_step
 from .targets import Free, for_constant, for_rows, for_variable
@@ -63,6 +67,11 @@ class Parameters:
         return [one for index in sorted(self._free) for one in self._free[index]]
 
     @property
+    def choices(self) -> list[Choice]:
+        """Those that choose among measured settings."""
+        return [one for one in self.free if isinstance(one, Choice)]
+
+    @property
     def needs_constants(self) -> bool:
         return any(_is_constant(parameter) for parameter in self._study.parameters)
 
@@ -89,7 +98,8 @@ class Parameters:
             scenes.append(self._with_variables({}))
         distinct = {id(scene): scene for scene in scenes if scene is not None}
         limit = StepLimit(list(distinct.values()), self.free, judged_step(self._study))
-        moved = limit.stable_start()
+        moved = stable_settings(limit, self.free) or limit.stable_start()
+        moved |= {one.name: float(round(moved[one.name])) for one in self.choices if one.name in moved}
         self._messages.warn_first(*limit.start_warnings(moved))
         if moved:
             for found in self._free.values():
@@ -125,7 +135,9 @@ class Parameters:
                 return factor * one.start
             return as_written(factor * values[one.name])
 
-        changes = [replace(row, value=number(one, row.value)) for one in self.free for row in one.rows]
+        plain = [one for one in self.free if not isinstance(one, Choice)]
+        changes = [replace(row, value=number(one, row.value)) for one in plain for row in one.rows]
+        changes += [change for one in self.choices for change in one.written(self._model, values[one.name])]
         variables = {name: number(one, one.factor) for name, one in self._variables().items()}
         return write_back(self._model, changes, variables, self._messages)
 
@@ -134,10 +146,22 @@ class Parameters:
             raise InputError("only values of the [model] can be fitted, not those of an [[object]].")
         if parameter.variable is not None:
             return [for_variable(parameter, self._model, messages)]
-        found = for_rows(parameter, self._model, messages)
+        if parameter.settings is None:
+            found = for_rows(parameter, self._model, messages)
+        elif self._whole:
+            found = [choice_for(parameter, self._model, self._linkage, messages)]
+        else:
+            measured_settings(parameter.settings)
+            self._messages.note(f'The model runs with its own damper, not a setting of "{parameter.name}".')
+            return []
         if self._whole:
             check_in_force(self._study, self._model, found, messages)
         return found
+
+    @cached_property
+    def _linkage(self) -> Linkage:
+        assert self._model is not None
+        return linkage_of(with_cargo(self._model, cargo_of(self._study, None)), self._messages)
 
     def _with_cargo(self, vehicle: Vehicle | None, cargo: Mapping[str, float]) -> Vehicle | None:
         if vehicle is None:
@@ -179,6 +203,9 @@ class Parameters:
     def _changes(self, index: int, vehicle: Vehicle) -> Iterator[Change]:
         """Another set of variables can give other present values to scale, and can switch rows on or off."""
         found = self._free[index]
+        if isinstance(found[0], Choice):
+            yield from self._setting_changes(self._study.parameters[index], found[0], vehicle)
+            return
         if vehicle is not self._model and found[0].rows:
             again = for_rows(self._study.parameters[index], vehicle, Messages())
             if [one.name for one in again] != [one.name for one in found]:
@@ -192,6 +219,14 @@ class Parameters:
                 yield replace(
                     row, value=self._value(row, number, self._study.parameters[index].scale, vehicle)
                 )
+
+    def _setting_changes(self, parameter: Parameter, choice: Choice, vehicle: Vehicle) -> Iterator[Change]:
+        if tuple(select(vehicle, "beams", parameter.beams or [])) != choice.selected:
+            raise InputError(f'these variables change which rows "{choice.name}" selects.')
+        yield from choice.new_types(vehicle)
+        position = variable(choice.name, choice.start)
+        for row in choice.rows:
+            yield replace(row, value=self._value(row, choice.value_at(row, position), False, vehicle))
 
     def _value(self, change: Change, number: float, scale: bool, vehicle: Vehicle) -> float:
         """A fitted key follows a run's own variables, as it will in the written model."""

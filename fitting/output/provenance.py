@@ -11,6 +11,7 @@ from typing import Any
 from jaxbeam.jbeam import game_folder, on_disk, open_game
 
 from ..frames import Frame
+from ..result import RESULT
 from ..study.file import relative_path
 from ..study.schema import Study
 
@@ -25,6 +26,8 @@ def input_paths(study: Study) -> list[Path]:
         paths += [on_disk(model.path), *model.common_paths, Path(model.config) if model.config else None]
     for experiment in study.experiments:
         paths += [experiment.data, experiment.terrain.data if experiment.terrain else None]
+    for given in filter(None, (parameter.settings for parameter in study.parameters)):
+        paths.append(given / RESULT if given.is_dir() else given)
     return list(dict.fromkeys(path for path in paths if isinstance(path, Path) and path.exists()))
 
 

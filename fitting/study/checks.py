@@ -112,9 +112,10 @@ def _parameter_faults(study: Study, parameter: Parameter) -> Iterator[Fault]:
         yield f"give only one of {' and '.join(targets)}.", (targets[1],)
     if targets and study.model is None and not study.objects:
         yield f"{targets[0]} refers to a model, but the study has no [model].", (targets[0],)
+    yield from _settings_faults(parameter)
     if parameter.variable is not None and parameter.key is not None:
         yield "a variable takes no key.", ("key",)
-    if parameter.variable is None and parameter.key is None:
+    if parameter.variable is None and parameter.key is None and parameter.settings is None:
         yield 'give the key to fit, such as key = "beamDamp", or a variable.', ()
     if parameter.each and not set(targets) & set(SECTIONS):
         yield f"each needs rows to count: give one of {', '.join(SECTIONS)}.", ("each",)
@@ -126,6 +127,24 @@ def _parameter_faults(study: Study, parameter: Parameter) -> Iterator[Fault]:
             yield "bounds is [lower, upper], with lower below upper.", ("bounds",)
         if parameter.start is not None and not lower <= parameter.start <= upper:
             yield f"start = {parameter.start:g} is outside bounds = [{lower:g}, {upper:g}].", ("start",)
+
+
+def _settings_faults(parameter: Parameter) -> Iterator[Fault]:
+    if parameter.settings is None:
+        for key in ("motion_ratio", "start_setting"):
+            if getattr(parameter, key) is not None:
+                yield f'{key} goes with measured settings, such as settings = "damper/result.json".', (key,)
+        return
+    if parameter.beams is None:
+        yield 'settings go on a damper, so select its beams, such as beams = "shock_F*".', ("settings",)
+    for key in ("key", "bounds", "scale", "each", "prior"):
+        if getattr(parameter, key):
+            yield f"settings give the whole curve of the selected damper. Remove {key}.", (key,)
+    if parameter.start is not None:
+        yield "beside settings, give the name of a setting as start_setting.", ("start",)
+    if not parameter.settings.exists():
+        message = f"there is no {parameter.settings}. Give the output folder of jaxbeam dyno --settings."
+        yield message, ("settings",)
 
 
 def _measure_faults(study: Study, measure: Measure) -> Iterator[Fault]:

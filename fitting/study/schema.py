@@ -12,6 +12,7 @@ from pydantic import (
     StringConstraints,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
 from ..frames import Frame, as_source
@@ -25,6 +26,8 @@ Selector = str | list[str] | dict[str, Any]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Vector = tuple[float, float, float]
+
+MOTION_RATIOS = (0.05, 5.0)  # wider than any car's, and narrow enough to catch a percentage
 
 
 class Table(BaseModel):
@@ -228,6 +231,18 @@ class Parameter(Table):
     scale: bool = False
     each: bool = False  # one value for each matching row, instead of one for all
     prior: tuple[float, Positive] | None = None
+    settings: Path | None = None  # a result of dyno --settings, or its folder, to choose among
+    motion_ratio: Annotated[float, Field(ge=MOTION_RATIOS[0], le=MOTION_RATIOS[1])] | None = (
+        None  # real car's
+    )
+    start_setting: str | None = None  # what `start` means beside `settings`
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_by_name(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict) or keys.get("settings") is None or keys.get("start") is None:
+            return keys
+        return {**keys, "start": None, "start_setting": str(keys["start"])}
 
 
 class FitOptions(Table):

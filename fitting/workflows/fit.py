@@ -115,6 +115,13 @@ def fit_study(
 
 def _check_fittable(problem: Problem) -> None:
     study = problem.study
+    for index, parameter in enumerate(study.parameters):
+        if parameter.settings is not None:
+            message = (
+                f'"{parameter.name}" chooses among measured settings, which is for jaxbeam optimize. To fit '
+                "with one of them in the car, put it in with jaxbeam apply --setting."
+            )
+            raise study.source.error(message, "parameter", index, "settings")
     if not problem.fitted:
         hint = " To meet its objectives, use jaxbeam optimize." if study.objectives else ""
         message = 'There is nothing to fit to: no experiment with role = "fit" has a sensor with a column.'

@@ -8,8 +8,6 @@ from ...messages import Messages
 from .curve import Curve, shared_out
 from .linkage import Beam, Linkage, lever, named
 
-MOTION_RATIOS = (0.05, 5.0)  # wider than any car's, and narrow enough to catch a percentage
-
 
 def converted(
     measured: Curve,

@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from jaxbeam.errors import InputError
 from jaxbeam.jbeam import load_vehicle
 from jaxbeam.suggestions import suggest
 
-from ...messages import Messages
+from ...messages import Messages, Unheard
 from ...notation import readable
 from ...result import RESULT, Result
 from .curve import KEYS, Curve, curve_of
@@ -33,17 +34,45 @@ def result_file(source: Result | str | Path) -> Path | None:
 
 def measured_curve(source: Result | str | Path, setting: str | None, messages: Messages) -> Curve:
     file = result_file(source)
+    with _reading(source, file) as document:
+        return _curve(_chosen(document, setting, file), file, messages)
+
+
+def measured_settings(source: Path) -> dict[str, tuple[Curve, Messages]]:
+    """Every setting in the file's order, each with what there is to say if it is used."""
+    file, found = result_file(source), {}
+    with _reading(source, file) as document:
+        if document.get("kind", "fit") != "fit":
+            raise InputError(_NOT_OF_A_DYNO, file)
+        if len(settings := document.get("settings") or {}) < 2:
+            has = f'only the setting "{next(iter(settings))}"' if settings else "no settings"
+            raise InputError(
+                f"This result has {has}, so there is nothing to choose. Run jaxbeam dyno --settings on two "
+                "or more, or put this damper in with jaxbeam apply.",
+                file,
+            )
+        for name, fit in settings.items():
+            remarks: Messages = Unheard()
+            try:
+                found[name] = _curve(fit, file, remarks), remarks
+            except InputError as error:
+                raise InputError(f'Setting "{name}": {error.message}', file) from None
+    return found
+
+
+@contextmanager
+def _reading(source: Result | str | Path, file: Path | None) -> Iterator[Mapping[str, Any]]:
     try:
-        document = (
-            source.as_json() if isinstance(source, Result) else json.loads(Path(file or "").read_bytes())
-        )
-        fit = _chosen(document, setting, file)
-        curve = Curve.from_keys(_values(fit, file, messages))
-        _pass_on_doubts(fit, messages)
+        yield source.as_json() if isinstance(source, Result) else json.loads(Path(file or "").read_bytes())
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(_NOT_OF_A_DYNO, file) from None
+
+
+def _curve(fit: Mapping[str, Any], file: Path | None, messages: Messages) -> Curve:
+    curve = Curve.from_keys(_values(fit, file, messages))
+    _pass_on_doubts(fit, messages)
     return curve
 
 
@@ -86,20 +115,20 @@ def _values(fit: Mapping[str, Any], file: Path | None, messages: Messages) -> di
 
 def _pass_on_doubts(fit: Mapping[str, Any], messages: Messages) -> None:
     parameters = fit["parameters"]
-    if fit["status"] != "converged":
+    if fit.get("status", "converged") != "converged":
         messages.warn(f"The dyno's fit ended as {fit['status'].replace('_', ' ')}, so its values may be off.")
     if "plain_curve" in fit:
         messages.note("The values are the result's plain curve, as a beam has no hysteresis.")
         # The statuses are the fuller model's. The plain curve's stand only above the row to paste.
         doubts = re.findall(r"beamDamp\w*", fit["paste"].partition("\n")[0])
     else:
-        doubts = [key for key in KEYS if key in parameters and parameters[key]["status"] != "ok"]
+        doubts = [key for key in KEYS if key in parameters and parameters[key].get("status", "ok") != "ok"]
     if doubts:
         messages.warn(
             f"The dyno's data leave {', '.join(doubts)} in doubt. They are applied as the result has them, "
             "so trust the curve only at the speeds that were measured."
         )
-    messages.warn(*(f"From the dyno: {text}" for text in fit["warnings"] if "are swapped" in text))
+    messages.warn(*(f"From the dyno: {text}" for text in fit.get("warnings", ()) if "are swapped" in text))
     lost = [
         f"{key} ({readable(parameters[key]['value'])} {unit})"
         for key, unit in _LOST.items()

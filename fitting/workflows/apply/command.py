@@ -11,7 +11,7 @@ from jaxbeam.analysis import Suspension, suspension
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam import Vehicle, with_changes, write_back
 
-from ...experiments.dampers.conversion import MOTION_RATIOS, converted
+from ...experiments.dampers.conversion import converted
 from ...experiments.dampers.curve import curve_of
 from ...experiments.dampers.edits import all_changes
 from ...experiments.dampers.linkage import Linkage
@@ -22,7 +22,7 @@ from ...output.folder import OutputFolder
 from ...output.provenance import input_hashes, provenance, sha256
 from ...result import Result
 from ...result.applied import AppliedResult
-from ...study.schema import ModelFile, Selector, Study
+from ...study.schema import MOTION_RATIOS, ModelFile, Selector, Study
 from ...study.selectors import select
 from ...table import Table
 from ..logs import naming_keywords
