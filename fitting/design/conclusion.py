@@ -54,7 +54,7 @@ def _findings(
     bench, merit, space = plan.checker.bench, plan.checker.merit, plan.checker.bench.space
     excess = np.fmax(merit.excess(table[..., None]), merit.excess(sharp[..., None]))
     broken, owners = merit.broken(table[..., None]), np.array([limit.criterion for limit in merit.limits])
-    findings = Findings({}, {})
+    broken_at_start, findings = merit.broken(plan.start_table[..., None]), Findings({}, {})
 
     def changes(row: int, mask: np.ndarray) -> dict[str, Change]:
         return {
@@ -86,6 +86,7 @@ def _findings(
                 min=one.table.min,
                 max=one.table.max,
                 status="violated" if broken[owners == row].any() else "active" if active else "inactive",
+                broken_at_start=bool(broken_at_start[owners == row].any()),
             )
     return findings
 
@@ -138,7 +139,7 @@ def _runs(
     return runs
 
 
-def _passed(limit: ConstraintOutcome, value: float) -> str | None:
+def passed(limit: ConstraintOutcome, value: float) -> str | None:
     """The limit in words, if `value` is beyond it."""
     unit = f" {printed_unit(limit.unit)}".rstrip()
     for word, bound, sign in (("max", limit.max, 1), ("min", limit.min, -1)):
@@ -150,20 +151,25 @@ def _passed(limit: ConstraintOutcome, value: float) -> str | None:
 def _limit_warnings(findings: Findings, status: Status) -> Iterator[str]:
     violated = [name for name, limit in findings.constraints.items() if limit.status == "violated"]
     for name, limit in findings.constraints.items():
+        if limit.broken_at_start:
+            yield (
+                f'The start breaks the limit on "{name}": {passed(limit, limit.start)}. A change from the '
+                "start includes the price of meeting it, so it is no gain or loss against an allowed design."
+            )
         if name in violated:
             verdict = "can't be met within the bounds" if status == "infeasible" else "is not met"
             if status == "infeasible" and len(violated) > 1:
                 verdict += " together with the other constraints"
             runs = ", ".join(
-                f'"{run}"' for run, seen in limit.experiments.items() if _passed(limit, seen.value)
+                f'"{run}"' for run, seen in limit.experiments.items() if passed(limit, seen.value)
             )
-            nearest = f"in {runs} the nearest design gives {_passed(limit, limit.value)}"
+            nearest = f"in {runs} the nearest design gives {passed(limit, limit.value)}"
             yield f'The constraint "{name}" {verdict}: {nearest}.'
         elif limit.min != limit.max:
-            if beyond := _passed(limit, limit.sharp):
+            if beyond := passed(limit, limit.sharp):
                 yield f'With the sharp laws, "{name}" is {beyond}. Lower smoothing, or tighten the limit.'
             for run, seen in limit.unseen.items():
-                if beyond := _passed(limit, seen.value):
+                if beyond := passed(limit, seen.value):
                     yield f'In "{run}", which it was not optimized for, "{name}" is {beyond}.'
 
 

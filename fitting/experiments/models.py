@@ -13,7 +13,8 @@ _MOST_WARNINGS = 5  # a real mod can have hundreds
 
 def vehicle_of(model: ModelFile) -> Vehicle:
     """The keys of [model] are the keywords of `load_vehicle`. Cargo is put on later, and never written."""
-    return load_vehicle(**{key: getattr(model, key) for key in ModelFile.model_fields if key != "cargo"})
+    keys = ModelFile.model_fields.keys() - {"cargo", "result"}
+    return load_vehicle(**{key: getattr(model, key) for key in keys})
 
 
 def load_model(

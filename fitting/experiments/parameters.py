@@ -62,6 +62,11 @@ class Parameters:
         self._check_writable()
 
     @property
+    def model(self) -> Vehicle | None:
+        """As it was loaded, with no value freed."""
+        return self._model
+
+    @property
     def free(self) -> list[Free]:
         """The numbers to find, in the study's order."""
         return [one for index in sorted(self._free) for one in self._free[index]]

@@ -24,6 +24,8 @@ def input_paths(study: Study) -> list[Path]:
     paths: list[Path | Frame | None] = [study.source.file]
     for model in filter(None, [study.model, *study.objects]):
         paths += [on_disk(model.path), *model.common_paths, Path(model.config) if model.config else None]
+    if study.model and (result := study.model.result):
+        paths.append(result / "result.json" if result.is_dir() else result)
     for experiment in study.experiments:
         paths += [experiment.data, experiment.terrain.data if experiment.terrain else None]
     for given in filter(None, (parameter.settings for parameter in study.parameters)):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .gain import Gain, Leeway
+
 
 @dataclass(frozen=True)
 class Change:
@@ -28,6 +30,7 @@ class Outcome:
 class ObjectiveOutcome(Outcome):
     goal: Literal["min", "max"]
     weight: float
+    gain: Gain | None = None  # if the model is from a fit
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class ConstraintOutcome(Outcome):
     min: float | None
     max: float | None
     status: Literal["active", "inactive", "violated"]
+    broken_at_start: bool = False
+    leeway: Leeway | None = None  # if the model is from a fit
 
 
 @dataclass(frozen=True)
@@ -65,3 +70,4 @@ class Findings:
     point: int | None = None  # the one that was written, if not the study's own design
     study_hash: str = ""  # says which study a stored front belongs to
     targets: dict[str, TargetOutcome] = field(default_factory=dict)
+    fit: str | None = None  # the result.json whose uncertainty the gains carry

@@ -17,7 +17,16 @@ from .findings import Findings
 from .lap_tables import channels_table
 from .records import Estimate, Profile, Run
 from .road_load import in_trade_units
-from .tables import VERDICTS, Traces, brief_table, design_tables, errors_table, front_table, ranges_table
+from .tables import (
+    VERDICTS,
+    Traces,
+    brief_table,
+    design_tables,
+    errors_table,
+    front_table,
+    ranges_table,
+    standing_tables,
+)
 
 if TYPE_CHECKING:
     from jaxbeam.jbeam import WrittenModel
@@ -96,11 +105,14 @@ class Result:
         own = {f"{key} ({name})": one for name, run in runs for key, one in run.unknowns.items()}
         groups = {"Parameter": self.parameters, "Derived": self.further_figures}
         groups |= {"Road load": self.road_load, "Each run's own": own}
-        recorded = {} if self.design else {key: one for key, one in self.traces.items() if one.rms is None}
+        recorded = {key: one for key, one in self.traces.items() if one.rms is None}
+        design = standing_tables(self.design) if self.design else []
+        if self.design and self.kind != "simulate":
+            recorded, design = {}, [*design_tables(self.design), front_table(self.design)]
         tables = [
             channels_table(self.experiments).filled(without=("Why",)),
             *(brief_table(group, name, truth or {}) for name, group in groups.items()),
-            *([*design_tables(self.design), front_table(self.design)] if self.design else []),
+            *design,
             errors_table(self.traces),
             ranges_table(recorded).filled(without=("Mean", "Standard deviation")),
         ]

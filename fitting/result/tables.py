@@ -31,6 +31,12 @@ _STATUSES = {
 _MOST_VALUE_COLUMNS = 8
 _TONES: dict[str, Tone] = {"active": "warning", "inactive": "good", "violated": "bad"}
 _TONES |= {"met": "good", "missed": "bad"}
+_GAINS = {
+    "established": Badge("a real gain", "good"),
+    "loss": Badge("a real loss", "warning"),
+    "within_uncertainty": Badge("within the uncertainty", "bad"),
+    "not_established": Badge("not established", "bad"),
+}
 _BADGES = {status: Badge(status, tone) for status, tone in _TONES.items()}
 
 
@@ -140,21 +146,27 @@ def targets_table(targets: Mapping[str, TargetOutcome], *, with_start: bool = Tr
 def design_tables(findings: Findings) -> Iterator[Table]:
     if findings.targets:
         yield targets_table(findings.targets)
-    header = ["Objective", "Goal", "Start", "Value", "Change", "Sharp laws", "Unit"]
+    broken = any(one.broken_at_start for one in findings.constraints.values())
+    start = "Start (breaks a limit)" if broken else "Start"
+    header = ["Objective", "Goal", start, "Value", "Change", "Sharp laws", "Unit"]
     rows: list[list] = [
         [name, one.goal, *_before_and_after(one), one.sharp, printed_unit(one.unit)]
         for name, one in findings.objectives.items()
     ]
     if rows:
         yield Table(header, rows, "Objectives", numeric={"Change"}, lead="Value")
-    header = ["Constraint", "Limit", "Start", "Value", "Sharp laws", "Unit", "Status"]
+    header = ["Constraint", "Limit", "Start", "At the start", "Value", "Sharp laws", "Unit", "Status"]
     rows = [
-        [name, _limit(one), one.start, one.value, one.sharp, printed_unit(one.unit), _BADGES[one.status]]
+        [
+            *(name, _limit(one), one.start, _BADGES["violated"] if one.broken_at_start else None),
+            *(one.value, one.sharp, printed_unit(one.unit), _BADGES[one.status]),
+        ]
         for name, one in findings.constraints.items()
     ]
     if rows:
         title = "Constraints: an active one holds the design back"
-        yield Table(header, rows, title, numeric={"Limit"}, lead="Value")
+        yield Table(header, rows, title, numeric={"Limit"}, lead="Value").filled()
+    yield from (table for table in (_gains_table(findings), _leeway_table(findings)) if table.rows)
     outcomes: list[tuple[str, Outcome]] = [*findings.objectives.items(), *findings.constraints.items()]
     for heading, title, runs_of in (
         ("Optimized on", "Run by run", lambda one: one.experiments if len(one.experiments) > 1 else {}),
@@ -168,6 +180,50 @@ def design_tables(findings: Findings) -> Iterator[Table]:
         if rows:
             header = [heading, "Measure", "Start", "Value", "Change", "Unit"]
             yield Table(header, rows, title, numeric={"Change"}, lead="Value")
+
+
+def _gains_table(findings: Findings) -> Table:
+    rows: list[list[Cell]] = [
+        [name, gain.value, limits(gain.interval), printed_unit(one.unit), _GAINS[gain.status], gain.largest]
+        for name, one in findings.objectives.items()
+        if (gain := one.gain)
+    ]
+    header = ["Gain in", "Gain", "95% interval", "Unit", "Verdict", "Mostly from"]
+    return Table(header, rows, "Gains, with the fit's uncertainty", {"95% interval"}, "Gain").filled()
+
+
+def _leeway_table(findings: Findings) -> Table:
+    verdicts = {True: Badge("could be passed", "bad"), False: Badge("holds", "good")}
+    rows: list[list[Cell]] = [
+        [
+            *(name, _limit(one), limits(leeway.interval), printed_unit(one.unit)),
+            *(verdicts[leeway.could_be_passed], leeway.largest),
+        ]
+        for name, one in findings.constraints.items()
+        if (leeway := one.leeway) and one.status != "violated"
+    ]
+    header = ["Limit on", "Limit", "95% interval", "Unit", "Verdict", "Mostly from"]
+    return Table(header, rows, "Limits, with the fit's uncertainty", {"Limit", "95% interval"}).filled()
+
+
+def standing_tables(findings: Findings) -> list[Table]:
+    """For a model that was only simulated."""
+    objectives: list[list[Cell]] = [
+        [name, one.goal, one.value, printed_unit(one.unit)] for name, one in findings.objectives.items()
+    ]
+    verdicts = {True: _BADGES["violated"], False: Badge("met", "good")}
+    constraints: list[list[Cell]] = [
+        [name, _limit(one), one.value, printed_unit(one.unit), verdicts[one.status == "violated"]]
+        for name, one in findings.constraints.items()
+    ]
+    tables = [
+        targets_table(findings.targets, with_start=False),
+        Table(["Objective", "Goal", "Value", "Unit"], objectives, "Objectives", lead="Value"),
+        Table(
+            ["Constraint", "Limit", "Value", "Unit", "Status"], constraints, "Constraints", {"Limit"}, "Value"
+        ),
+    ]
+    return [table for table in tables if table.rows]
 
 
 def front_table(findings: Findings) -> Table:

@@ -61,6 +61,7 @@ class ModelFile(Table):
     stand_in_wheels: bool = False
     variables: dict[str, float] = {}
     cargo: dict[str, float] = {}  # kg, by cargoGroup
+    result: Path | None = None  # of the fit that wrote this model, if it was moved from there
 
     @property
     def common_paths(self) -> list[Path]:
@@ -72,6 +73,7 @@ class SceneObject(ModelFile):
 
     name: str
     position: Vector = (0.0, 0.0, 0.0)
+    result: None = None  # only the [model] can be fitted
 
 
 class Simulation(Table):

@@ -14,6 +14,7 @@ import jax
 from jaxbeam.errors import InputError, SimulationError
 from jaxbeam.jbeam import WrittenModel
 
+from ..design.gain.places import places_of
 from ..estimation.ahead import compiling_ahead
 from ..estimation.causes.diagnosis import name_causes
 from ..estimation.held_back import held_back_warnings, with_margin
@@ -215,7 +216,7 @@ def _conclude(problem: Problem, solved: Solved, profile: bool) -> Result:
         profiles=profiles,
         model=model,
         diff=model.diff if model else "",
-        extra=findings,
+        extra=findings | {"places": places_of(parameters, estimates)},
     )
 
 

@@ -15,6 +15,7 @@ from jaxbeam.jbeam import Section, Vehicle, rows_of, value_of
 
 from ...experiments.models import vehicle_of
 from ...experiments.parameters import Parameters
+from ...result import Estimate
 from ...study.schema import ModelFile
 from .stored_fit import StoredFit
 
@@ -44,7 +45,7 @@ def row_names(vehicle: Vehicle, section: str) -> list[str]:
     return names
 
 
-def places_of(parameters: Parameters, values: Mapping[str, float]) -> dict[str, dict[str, Any]]:
+def places_of(parameters: Parameters, estimates: Mapping[str, Estimate]) -> dict[str, dict[str, Any]]:
     """The entry `places` of a fit's result.json. A rig's constants have none."""
     places: dict[str, dict[str, Any]] = {}
     names = cache(lambda section: row_names(parameters.model or Vehicle(), section))
@@ -53,7 +54,7 @@ def places_of(parameters: Parameters, values: Mapping[str, float]) -> dict[str, 
             rows = [names(row.section)[row.index] for row in one.rows]
             places[one.name] = {"section": one.rows[0].section, "key": one.rows[0].key, "rows": rows}
         elif one.alias and one.alias.startswith("$"):
-            places[one.name] = {"variable": one.alias, "value": one.factor * values[one.name]}
+            places[one.name] = {"variable": one.alias, "value": one.factor * estimates[one.name].value}
     return places
 
 
@@ -88,7 +89,8 @@ def _values(vehicle: Vehicle, section: str, key: str, given_only: bool = False) 
     return {
         name: float(value)
         for name, row in zip(row_names(vehicle, section), rows_of(vehicle, section), strict=True)
-        if (key in row.values or not given_only) and (value := value_of(vehicle, section, row, key)) is not None
+        if (key in row.values or not given_only)
+        and (value := value_of(vehicle, section, row, key)) is not None
     }
 
 

@@ -43,7 +43,9 @@ class Probes:
         ends = np.array([_limits(one) for one in estimates])
         self._open = np.isinf(ends)  # (values, low and high)
         self._limited = ~self._open.any(axis=1)
-        sides = np.abs(space.to_scaled(np.where(self._open, self._values[:, None], ends)) - self._centre[:, None])
+        sides = np.abs(
+            space.to_scaled(np.where(self._open, self._values[:, None], ends)) - self._centre[:, None]
+        )
         self._sides = np.where(self._open, np.log(_OPEN_FACTOR), sides)
         known = np.outer(self._limited, self._limited) & np.isfinite(correlation)
         self._correlation = np.where(known, correlation, np.eye(len(estimates)))

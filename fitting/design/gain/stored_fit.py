@@ -33,7 +33,9 @@ class StoredFit:
     def files_before(self) -> dict[str, bytes] | None:
         """The files of its model/ with changes.diff undone; None if that no longer fits them."""
         files, patch = _files_in(self.path.parent / "model"), self.path.with_name("changes.diff")
-        sections = re.split(rb"(?m)^--- (.*)\n\+\+\+ b/(.*?)\t?\n", patch.read_bytes() if patch.is_file() else b"")
+        sections = re.split(
+            rb"(?m)^--- (.*)\n\+\+\+ b/(.*?)\t?\n", patch.read_bytes() if patch.is_file() else b""
+        )
         for old_name, new_name, hunks in zip(sections[1::3], sections[2::3], sections[3::3], strict=True):
             name = new_name.decode(errors="surrogateescape")
             if name not in files or (before := _undone(files.pop(name), hunks)) is None:
@@ -72,7 +74,9 @@ def fit_behind(study: Study, messages: Messages) -> StoredFit | None:
 
 
 def _beside(model: Path) -> Path | None:
-    outputs = [model] if model.name == MOD else [one for one in (model, *model.parents) if one.name == "model"]
+    outputs = (
+        [model] if model.name == MOD else [one for one in (model, *model.parents) if one.name == "model"]
+    )
     return next((path for one in outputs if (path := one.with_name("result.json")).is_file()), None)
 
 

@@ -45,7 +45,9 @@ class Varied:
         self._names = cache(lambda section: row_names(self._model, section))
         designed = [self._rows_of(one) for one in self._free]
         self._designer = {row: one for one, rows in zip(self._free, designed, strict=True) for row in rows}
-        same = {rows or one.alias: at for at, (one, rows) in enumerate(zip(self._free, designed, strict=True))}
+        same = {
+            rows or one.alias: at for at, (one, rows) in enumerate(zip(self._free, designed, strict=True))
+        }
         self._twins = {
             index: same[key]
             for index, place in enumerate(self._places)
@@ -143,13 +145,18 @@ class Varied:
             if (present := in_scene(section, name, key)) is None:
                 continue
             row = in_model(section)[name]
-            own = value_of(self._model, section, replace(row, values={**row.values, **unfixed[section, name]}), key)
+            own = value_of(
+                self._model, section, replace(row, values={**row.values, **unfixed[section, name]}), key
+            )
             if own and _scales(one):
                 present = present * (own / float(own))
             elif own is not None and variables_of(own) and one.name in follows:
                 present = present + variable(_AT_START, 0.0) * (own - float(own))
             values[section, name, key] = present
-        changes = (Change(section, where(section)[name], key, value) for (section, name, key), value in values.items())  # type: ignore[arg-type]
+        changes = (
+            Change(section, where(section)[name], key, value)
+            for (section, name, key), value in values.items()
+        )  # type: ignore[arg-type]
         return with_changes(scene, changes)
 
     def _scenario(self, run: Scenario, scene: Vehicle) -> Scenario:
@@ -158,7 +165,10 @@ class Varied:
         trial = run.trial.rebuilt(
             vehicle=scene,
             start={**setup.start, **{name: factor * value for name, (_, factor, value) in given.items()}},
-            bounds={**setup.bounds, **{name: (factor * value,) * 2 for name, (_, factor, value) in given.items()}},
+            bounds={
+                **setup.bounds,
+                **{name: (factor * value,) * 2 for name, (_, factor, value) in given.items()},
+            },
         )
         sources = {name: (source, factor) for name, (source, factor, _) in given.items()}
         return replace(run, trial=replace(trial, sources={**trial.sources, **sources}))

@@ -29,6 +29,15 @@ _MOST_NAMED = 4
 
 
 def with_uncertainty(result: Result, plan: Plan, fit: StoredFit, messages: Messages) -> Result:
+    """The design is whole without its intervals, so Ctrl-C keeps it."""
+    try:
+        return _assessed(result, plan, fit, messages)
+    except KeyboardInterrupt:
+        messages.warn("The runs that carry the fit's uncertainty were stopped, so the gain has no interval.")
+        return result
+
+
+def _assessed(result: Result, plan: Plan, fit: StoredFit, messages: Messages) -> Result:
     findings, study, model = result.design, plan.study, plan.parameters.model
     assert findings is not None and study.model is not None and model is not None
     if not (findings.objectives or findings.constraints):
@@ -38,7 +47,9 @@ def with_uncertainty(result: Result, plan: Plan, fit: StoredFit, messages: Messa
     if absent:
         messages.note(f"This study's config or variables override the fitted {_listed(absent)}.")
     lost = [name for name, place in places.items() if name not in absent and not _can_vary(place, study)]
-    fitted = {name: (fit.estimates[name], place) for name, place in places.items() if place and name not in absent}
+    fitted = {
+        name: (fit.estimates[name], place) for name, place in places.items() if place and name not in absent
+    }
     if lost:
         messages.warn(
             f"The gain has no interval: the fitted {_listed(lost)} can't be followed into this study. "
@@ -121,8 +132,9 @@ def _warnings(findings: Findings) -> Iterator[str]:
             )
         elif one.gain.status == "within_uncertainty" and one.gain.largest:
             yield (
-                f'The gain in "{name}" is within the fit\'s uncertainty: {readable(one.gain.value)}, with a 95% '
-                f'interval of {_span(one, one.gain.interval)}. "{one.gain.largest}" contributes most.'
+                f'The gain in "{name}" is within the fit\'s uncertainty: {readable(one.gain.value)}, '
+                f"with a 95% interval of {_span(one, one.gain.interval)}. "
+                f'"{one.gain.largest}" contributes most.'
             )
     for name, limit in findings.constraints.items():
         if limit.leeway and limit.leeway.could_be_passed and limit.status != "violated":

@@ -7,7 +7,7 @@ import numpy as np
 from ...notation import with_unit
 from ...result import Estimate, Result
 from ...result.findings import Findings, Outcome
-from ...result.tables import design_tables, front_table
+from ...result.tables import design_tables, front_table, standing_tables
 from .blocks import Block, Curve, Figure, Note, Ranking, Section
 
 _MOST_BARS = 15
@@ -17,6 +17,8 @@ _MOST_RANKED = 8  # objectives and constraints
 def design_sections(result: Result) -> list[Section]:
     if (findings := result.design) is None:
         return []
+    if result.kind == "simulate":
+        return [Section("This design", list(standing_tables(findings)))]
     return [
         Section("Before and after", list(design_tables(findings))),
         Section("Trade-off", [_front_figure(findings), front_table(findings)] if findings.front else []),
