@@ -14,8 +14,8 @@ from jaxbeam.errors import InputError
 from ..experiments.measurements import unit_of
 from ..experiments.sensors import SENSORS
 from ..experiments.trials import Trial
-from ..study.schema import Constraint, Experiment, Objective, Sensor, Study
-from .measures import measure, soft_peak
+from ..study.schema import EXTREMES, Constraint, Experiment, Objective, Sensor, Study
+from .measures import measure, soft_extreme
 from .peaks import read_at_every_step
 
 _ACCELERATIONS = [name for name, kind in SENSORS.items() if kind.quantity == "acceleration"]
@@ -57,11 +57,11 @@ class Criterion:
             value = self._of_function(trial, read(trial), sensors)
             return value, value
         sensor, kind = sensors[self.table.sensor or ""], self.table.measure or ""
-        if kind == "peak":
+        if kind in EXTREMES:
             trial = read_at_every_step(trial, sensor)
         signal = read(trial)[sensor.name]
         value = measure(kind, trial.times(sensor), signal)
-        return soft_peak(signal, softness) if kind == "peak" else value, value
+        return soft_extreme(kind, signal, softness) if kind in EXTREMES else value, value
 
     def over(self, values: np.ndarray) -> float:
         """One figure for its values in several runs."""

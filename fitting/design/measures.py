@@ -18,20 +18,37 @@ def measure(kind: str, times: np.ndarray, signal: Array) -> Array:
             return jnp.mean(signal, axis=0)
         case "peak":
             return jnp.max(jnp.abs(signal), axis=0)
+        case "max":
+            return jnp.max(signal, axis=0)
+        case "min":
+            return jnp.min(signal, axis=0)
+        case "range":
+            return jnp.ptp(signal, axis=0)
         case "final":
             return signal[-1]
         case _:
             return _comfort(times, signal)
 
 
-def soft_peak(signal: Array, softness: Array) -> Array:
-    """A peak whose slope also sees the samples just below it: within `softness` standard deviations."""
-    size = jnp.abs(signal)
+def soft_extreme(kind: str, signal: Array, softness: Array) -> Array:
+    """An extreme whose slope also sees the samples near it: within `softness` standard deviations."""
+    match kind:
+        case "max":
+            return _soft_max(signal, softness)
+        case "min":
+            return -_soft_max(-signal, softness)
+        case "range":
+            return _soft_max(signal, softness) + _soft_max(-signal, softness)
+        case _:
+            return _soft_max(jnp.abs(signal), softness)
+
+
+def _soft_max(size: Array, softness: Array) -> Array:
     top = jnp.max(size, axis=0)
     spread = _root(jnp.var(size, axis=0))
     width = softness * spread
     shares = jnp.where(width > 0, (size - top) / jnp.where(width > 0, width, 1.0), 0.0)
-    return top + width * (logsumexp(shares, axis=0) - float(np.log(len(signal))))
+    return top + width * (logsumexp(shares, axis=0) - float(np.log(len(size))))
 
 
 def comfort_gain(frequencies: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Lets `peak` see every step of a run, so that a search can't hide a spike between two samples."""
+"""Lets extremes see every step of a run, so that a search can't hide a spike between two samples."""
 
 from dataclasses import replace
 

@@ -18,6 +18,7 @@ from ..solvers.stability import Guard
 from ..study.schema import Study
 from .criteria import Criterion, criteria_of
 from .front import front_weights
+from .linearized import LinearizingBench, is_worth_linearizing
 from .merit import Merit
 from .rounding import Checker
 from .scenarios import Bench, scenarios_of, with_sharp_laws
@@ -75,7 +76,9 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
         messages.note(f"To see how the two objectives trade off, add --front {FRONT_POINTS}.")
     space = Space(parameters.free)
     lanes = 1 + front if front else study.fit.starts or 1
-    bench = Bench(scenarios_of(trials, criteria), criteria, space, lanes)
+    scenarios = scenarios_of(trials, criteria)
+    linearizes = study.fit.method == "auto" and not front and is_worth_linearizing(scenarios, space)
+    bench = (LinearizingBench if linearizes else Bench)(scenarios, criteria, space, lanes)
     sharp = bench
     if study.simulation.smoothing:
         scenarios = [

@@ -13,11 +13,12 @@ from ..devices import over_lanes
 from ..experiments.rigs.stepping.rig import SCENARIO, build_scenarios
 from ..experiments.trials import Trial
 from ..solvers.space import Space
-from ..study.schema import Experiment, Input, Terrain
+from ..study.schema import EXTREMES, Experiment, Input, Terrain
 from .criteria import Criterion
 from .peaks import keeping_every_step
 
 _MOST_LANES = 256  # in one pass, which bounds the memory of a gradient
+_EXPENSIVE = 0.1  # a whole car's run takes over this share of real time
 _OTHER_SEED = 1_000_003
 
 
@@ -30,7 +31,7 @@ class Scenario:
 
 def scenarios_of(trials: Sequence[Trial], criteria: Sequence[Criterion]) -> list[Scenario]:
     """The study's experiments, then each one that was optimized on a random road again, on another."""
-    peaks = [one for one in criteria if one.table.measure == "peak"]
+    peaks = [one for one in criteria if one.table.measure in EXTREMES]
     trials = [
         keeping_every_step(trial) if any(one.applies_to(trial.experiment) for one in peaks) else trial
         for trial in trials
@@ -41,6 +42,10 @@ def scenarios_of(trials: Sequence[Trial], criteria: Sequence[Criterion]) -> list
         if optimized_on and (other := _on_another_road(trial.experiment)) != trial.experiment:
             scenarios.append(Scenario(trial.rebuilt(experiment=other), f"{other.name}, another road", True))
     return scenarios
+
+
+def is_expensive(scenarios: Sequence[Scenario]) -> bool:
+    return any(run.trial.rig.cost > _EXPENSIVE * max(run.trial.setup.duration, 1.0) for run in scenarios)
 
 
 def with_sharp_laws(scenario: Scenario) -> Scenario:
@@ -76,13 +81,19 @@ class Batch:
 
     def run(self, design: Array, member: Array, softness: Array) -> tuple[Array, Array, dict[str, Array]]:
         """The smooth and the exact value of each criterion, (criteria, lanes), and the signals."""
+        return self.judge(self.simulate(design, member), softness)
+
+    def simulate(self, design: Array, member: Array) -> dict[str, Array]:
         values = dict(zip(self._space.names, design, strict=True)) | {SCENARIO: member}
-        true = self.trial.rig.simulate(self.trial.rig_lanes(values))
+        return self.trial.rig.simulate(self.trial.rig_lanes(values))
+
+    def judge(self, true: dict[str, Array], softness: Array) -> tuple[Array, Array, dict[str, Array]]:
+        """`run` for signals that the rig has already given."""
 
         def read(trial: Trial) -> dict[str, Array]:
-            logged = trial.logged(true, values)
+            logged = trial.logged(true, {})
             signals = {one.name: trial.filtered(one, logged[one.name]) for one in trial.experiment.sensors}
-            return {name: jnp.broadcast_to(one, (len(one), len(member))) for name, one in signals.items()}
+            return {name: jnp.broadcast_to(one, (len(one), len(softness))) for name, one in signals.items()}
 
         unused = (jnp.zeros_like(softness),) * 2
         pairs = [one.of(self.trial, read, softness) if one else unused for one in self._criteria]

@@ -10,9 +10,10 @@ from ..solvers.first_order import Descent, Frame
 from ..solvers.lbfgs import Lbfgs, descend_together
 from ..solvers.records import Options, Progress
 from ..solvers.stability import Guard
+from ..study.schema import EXTREMES
 from .front import space_evenly
 from .merit import MARGIN, Aim, Merit
-from .scenarios import Bench
+from .scenarios import Bench, is_expensive
 
 # From the first round to the fourth and later ones: how far below a peak its gradient looks, in standard
 # deviations; the least gain in merit worth a step; and the size of the frame for a fixed learning rate.
@@ -20,10 +21,9 @@ _SOFTNESS = (0.2, 0.07, 0.03, 0.015)
 _TOLERANCE = (1e-3, 3e-4, 1e-4, 3e-5)
 _FRAME = (1.0, 0.25, 0.06, 0.015)
 _FINEST = len(_SOFTNESS) - 1
-# A whole car's run takes over this share of real time. Its gradients are too rough for small gains.
-_EXPENSIVE, _EXPENSIVE_TOLERANCE = 0.1, 2e-3
+_EXPENSIVE_TOLERANCE = 2e-3  # a whole car's gradients are too rough for small gains
 _ROUND_STEPS = 60
-_ITERATIONS = 1000
+ITERATIONS = 1000
 _FIRST_PENALTY, _PENALTY_GROWTH, _HOPELESS_PENALTY, _MOST_PENALTY = 20.0, 5.0, 1e4, 1e8
 _GENTLE_PENALTY = 2.0  # to begin with, for optimizers that can't follow a narrow valley
 _GAP = 3e-4  # between the best feasible merit and the Lagrangian's lower bound, at which a lane is done
@@ -65,7 +65,8 @@ class Search:
         self.method = self._descent.name if self._descent else "lbfgs"
         self.method += ", augmented Lagrangian" if limits else ""
         soft = any(
-            one.table.measure == "peak" or (one.worst and len(one.experiments) > 1) for one in merit.criteria
+            one.table.measure in EXTREMES or (one.worst and len(one.experiments) > 1)
+            for one in merit.criteria
         )
         self._level = 0 if soft or limits or chosen or self.is_front else _FINEST
         self._points, self.best = starts.copy(), starts.copy()
@@ -78,7 +79,7 @@ class Search:
 
     def run(self) -> None:
         """Until every lane is done, or the iterations are spent."""
-        most = self._options.iterations or _ITERATIONS
+        most = self._options.iterations or ITERATIONS
         while not self.done.all() and (left := most - len(self.history)) > 1:
             self._rounds += 1
             self.aim.softness[:] = _SOFTNESS[self._level]
@@ -101,9 +102,7 @@ class Search:
         return violation, objective
 
     def _tolerance(self) -> float:
-        trials = [scenario.trial for scenario in self._bench.scenarios]
-        expensive = any(trial.rig.cost > _EXPENSIVE * max(trial.setup.duration, 1.0) for trial in trials)
-        return _EXPENSIVE_TOLERANCE if expensive else _TOLERANCE[self._level]
+        return _EXPENSIVE_TOLERANCE if is_expensive(self._bench.scenarios) else _TOLERANCE[self._level]
 
     def _descend(self, exact: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
         if self._descent is None:
@@ -149,12 +148,15 @@ class Search:
             soft, exact = self._bench.measure(scaled, softness)
             self._last = (scaled.copy(), softness, soft, exact)
         soft, exact = self._last[2:]
+        self._keep_best(scaled, exact)
+        return soft, exact
+
+    def _keep_best(self, scaled: np.ndarray, exact: np.ndarray) -> None:
         (violation, objective), (least, lowest) = self.standing(exact), self.standing(self.best_table)
         better = (violation < least) | ((violation == least) & (objective < lowest))
         for lane in np.flatnonzero(better):
             if self._guard.allows(scaled[:, lane]):
                 self.best[:, lane], self.best_table[..., lane] = scaled[:, lane], exact[..., lane]
-        return soft, exact
 
     def _value_at(self, scaled: np.ndarray) -> np.ndarray:
         soft, _ = self._measure(scaled)

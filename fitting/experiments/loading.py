@@ -51,6 +51,9 @@ def _faults(study: Study, experiment: Experiment) -> Iterator[Fault]:
         yield from within(
             f'sensor "{sensor.name}" ', ("sensor", index), _kind_faults(sensor, SENSORS, rig.steps)
         )
+        if sensor.offset == "rest" and not rig.steps:
+            advice = f'The {experiment.rig} rig settles no model, so give a number or "fit".'
+            yield f'sensor "{sensor.name}" has offset = "rest". {advice}', ("sensor", index, "offset")
     for index, drive in enumerate(experiment.inputs):
         yield from within(f"input {index + 1} ", ("input", index), _kind_faults(drive, INPUTS, rig.steps))
         if rig.steps and drive.kind == "velocity":

@@ -11,7 +11,7 @@ import psutil
 from jaxbeam.jbeam import Vehicle
 
 from ..solvers.effort import MANY_VALUES, MOST_COLUMNS, MOST_ENTRIES
-from ..study.schema import Experiment, Study
+from ..study.schema import EXTREMES, Experiment, Study
 from .measurements import DEFAULT_RATE, Measurements
 from .rigs import rig_kinds
 
@@ -91,7 +91,7 @@ def _design_pass(study: Study, experiment: Experiment, samples: float, steps: fl
     """Reverse mode keeps every sample, and states in number as the square root of the steps."""
     designs = 1 + study.optimize.front if study.optimize.front else study.fit.starts or 1
     alike = sum(other.duration == experiment.duration for other in study.experiments)
-    if any(one.measure == "peak" for one in (*study.objectives, *study.constraints)):
+    if any(one.measure in EXTREMES for one in (*study.objectives, *study.constraints)):
         samples = max(samples, steps * (1 + len(experiment.sensors)))
     return min(designs * alike, _LANES_AT_ONCE) * (
         _DERIVATIVE * samples + _STATE_ROW * rows * 2 * sqrt(steps)

@@ -140,6 +140,8 @@ class Trial:
     def setting(self, sensor: Sensor, key: str, values: Mapping[str, Any]) -> Any:
         """A sensor's gain, offset, delay or drift, as given or as fitted."""
         given, neutral = getattr(sensor, key), 1.0 if key == "gain" else 0.0
+        if given == "rest":  # the rig has taken it off, ahead of the gain
+            return neutral
         return values.get(self._own_name(f"{sensor.name} {key}"), neutral) if given == "fit" else given
 
     def _corrections(self, sensor: Sensor) -> list[Unknown]:

@@ -150,7 +150,7 @@ def _settings_faults(parameter: Parameter) -> Iterator[Fault]:
 def _measure_faults(study: Study, measure: Measure) -> Iterator[Fault]:
     sensors = {run.name: [sensor.name for sensor in run.sensors] for run in study.experiments}
     if measure.function is None and (measure.sensor is None or measure.measure is None):
-        yield "Give a sensor and its measure: rms, std, mean, peak, final or comfort.", ()
+        yield "Give a sensor and its measure: rms, std, mean, peak, max, min, range, final or comfort.", ()
     if measure.function is not None and (measure.sensor is not None or measure.measure is not None):
         yield "Give a function, or a sensor and its measure, not both.", ()
     if measure.experiment == []:

@@ -26,6 +26,7 @@ Selector = str | list[str] | dict[str, Any]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Vector = tuple[float, float, float]
+EXTREMES = ("peak", "max", "min", "range")  # the measures that see every step of a run
 
 MOTION_RATIOS = (0.05, 5.0)  # wider than any car's, and narrow enough to catch a percentage
 
@@ -126,7 +127,7 @@ class Sensor(Table):
     axis: Axis | None = None
     column: Column | None = None
     # logged(t) = gain * (1 + gain_drift * t) * simulated(t - delay) + offset + offset_drift * t
-    offset: float | Fit = 0.0
+    offset: float | Literal["fit", "rest"] = 0.0  # "rest" zeroes the sensor at the settled pose
     gain: float | Fit = 1.0
     delay: float | Fit = 0.0
     gain_drift: float | Fit = 0.0  # for each second since the first sample that is compared, like the next
@@ -260,7 +261,7 @@ class Measure(Table):
 
     experiment: str | list[str]
     sensor: str | None = None
-    measure: Literal["rms", "std", "mean", "peak", "final", "comfort"] | None = None
+    measure: Literal["rms", "std", "mean", "peak", "max", "min", "range", "final", "comfort"] | None = None
     function: Callable[..., Any] | None = Field(default=None, exclude=True)  # (time, signals) -> scalar
     name: str | None = None
     over: Literal["mean", "worst"] | None = None  # how several experiments are combined

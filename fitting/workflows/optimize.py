@@ -18,6 +18,7 @@ from ..design.front import undominated
 from ..design.plan import Plan, make_plan
 from ..design.rounding import Rounded
 from ..design.search import Search
+from ..design.trust_region import search_on
 from ..experiments.loading import open_study
 from ..experiments.trials import with_precision
 from ..messages import Messages
@@ -91,7 +92,9 @@ def _search(
     first = space.scaled_start
     if resume and (saved := checkpoint.load(messages)):
         first = space.clip(space.to_scaled(np.array([saved["values"][name] for name in space.names])))
-    search = Search(checker.bench, checker.merit, checker.guard, plan.starts(first), plan.weights(), options)
+    search = search_on(
+        checker.bench, checker.merit, checker.guard, plan.starts(first), plan.weights(), options
+    )
     interrupted = False
     try:
         search.run()

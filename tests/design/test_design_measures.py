@@ -12,8 +12,8 @@ from fitting.design.rounding import rounded
 from fitting.solvers.space import Space, Unknown
 
 TIMES = np.arange(2000) / 200
-KINDS = ("rms", "std", "mean", "peak", "final", "comfort")
-soft_peak = jax.jit(measures.soft_peak)
+KINDS = ("rms", "std", "mean", "peak", "max", "min", "range", "final", "comfort")
+soft_peak = jax.jit(lambda signal, softness: measures.soft_extreme("peak", signal, softness))
 
 
 def measure(kind, times, signal):

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jax.tree_util import keystr
 from scipy import sparse
 
-from jaxbeam.model import Model, State, in_world
+from jaxbeam.model import State, in_world
 
 from ...devices import precise
 from ...experiments.least_squares import differences
@@ -43,18 +43,13 @@ class RestartedRig(Rig):
         self.whole = copy(rig)
         self.whole.block = samples  # so that a record ends exactly where the next window begins
 
-    def begin(self, values: Mapping[str, Array]) -> tuple[Model, State]:
-        rig, lanes = self.whole, max((len(value) for value in values.values()), default=1)
-        model = rig.bind(values)[0]
-        return model, rig.start.state(model, values, rig.drives_of(model), None, lanes)
-
     def in_turn(self, values: Mapping[str, Array]) -> tuple[State, Array]:
         """Each window's last state and its signals, with the windows as the first axis."""
-        model, state = self.begin(values)
+        model, state, _, zeros = self.whole.begin(values)
 
         def window(before: State, first: Array) -> tuple[State, tuple[State, Array]]:
             after, signals = self.whole.record(model, before, self.samples, first)
-            return lax.stop_gradient(after), (after, signals)
+            return lax.stop_gradient(after), (after, signals - zeros)
 
         return lax.scan(window, state, self.samples * jnp.arange(self.count))[1]
 
@@ -138,7 +133,8 @@ class Windows:
         """The state at each join, as lanes, and the coordinates at the start and at each join."""
         ends = _untimed(self.rig.in_turn(values)[0])
         joins = jax.tree.map(lambda leaf: jnp.moveaxis(leaf[:-1, ..., 0], 0, -1), ends)
-        return joins, jnp.concatenate([_coordinates(self.rig.begin(values)[1]), _coordinates(joins)], axis=1)
+        first = self.rig.whole.begin(values)[1]
+        return joins, jnp.concatenate([_coordinates(first), _coordinates(joins)], axis=1)
 
     def _named(self, values: Array) -> dict[str, Array]:
         return dict(zip(self.names, values[:, None], strict=True))
@@ -146,14 +142,14 @@ class Windows:
     def _run(self, values: Array, starts: Array, template: State) -> tuple[Array, Array]:
         """The signals, (windows, samples, sensors, 1), and where all windows but the last end."""
         rig, spans = self.rig, self._spans.astype(self._dtype)
-        model, first = rig.begin(self.trial.rig_lanes(self._named(values)))
+        model, first, _, zeros = rig.whole.begin(self.trial.rig_lanes(self._named(values)))
         known = _coordinates(template)
         change = jnp.zeros_like(known).at[self._moving].set(starts / spans - known[self._moving])
         later = _moved(template, change)
         state = jax.tree.map(lambda *lanes: jnp.concatenate(lanes, axis=-1), _untimed(first), later)
         state = replace(state, steps_taken=first.steps_taken)
         end, signals = rig.whole.record(model, state, rig.samples, rig.samples * jnp.arange(rig.count))
-        return jnp.moveaxis(signals, -1, 0)[..., None], spans * _coordinates(end)[self._moving, :-1]
+        return jnp.moveaxis(signals - zeros, -1, 0)[..., None], spans * _coordinates(end)[self._moving, :-1]
 
     def _compare(self, values: Array, signals: Array) -> Array:
         readings = self.trial.logged(self.rig.by_sensor(signals), self._named(values))

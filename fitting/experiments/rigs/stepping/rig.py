@@ -99,11 +99,23 @@ class SteppingRig(Rig):
             return self.drives.shared_by(model.params.nodes.mass)
         return self.drives
 
-    def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
+    def begin(self, values: Mapping[str, Array]) -> tuple[Model, State, Array | None, Array]:
+        """`bind`'s model, the first state, the scenarios, and each sensor's zero as (sensors, lanes)."""
         model, scenario = self.bind(values)
-        lanes = max((len(value) for value in values.values()), default=1)
-        state = entangled(self.start.state(model, values, self.drives_of(model), scenario, lanes), values)
-        signals = self.record(model, state, len(self.times), scenario=scenario, horizon=horizon)[1]
+        drives, lanes = self.drives_of(model), max((len(value) for value in values.values()), default=1)
+        state, pose = self.start.states(model, values, drives, scenario, lanes)
+        sensors = self.setup.experiment.sensors
+        zeros = jnp.zeros((len(sensors), lanes), state.frame.dtype)
+        if rows := [row for row, sensor in enumerate(sensors) if sensor.offset == "rest"]:
+            resting = self.start.at_rest(model, pose, drives, scenario)
+            for row in rows:
+                zeros = zeros.at[row].set(self.instruments[sensors[row].name](resting))
+        return model, state, scenario, zeros
+
+    def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
+        model, state, scenario, zeros = self.begin(values)
+        state = entangled(state, values)
+        signals = self.record(model, state, len(self.times), scenario=scenario, horizon=horizon)[1] - zeros
         return {name: signals[:, number] for number, name in enumerate(self.instruments)}
 
     def record(
@@ -234,4 +246,6 @@ def build_scenarios(rigs: Sequence[Rig]) -> Rig | None:
     shared = copy(alike[0])
     shared.drives = replace(shared.drives, table=jnp.concatenate([rig.drives.table for rig in alike], axis=2))
     shared._others = [shared.assembly if rig.vehicle is shared.vehicle else rig.assembly for rig in alike]
+    other_models = any(other is not shared.assembly for other in shared._others)
+    shared.start = shared.start.shared(other_models or bool(np.ptp(shared.drives.row(0, None), axis=1).any()))
     return shared

@@ -1,6 +1,7 @@
 """The state that a run starts from: placed or settled, then dropped, thrown or set rolling."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,9 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbeam.analysis import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps
+from jaxbeam.analysis.statics import without_creep
 from jaxbeam.build import Assembly, Settings
+from jaxbeam.errors import InputError
 from jaxbeam.jbeam import Vehicle
 from jaxbeam.model import Inputs, Model, State
 from jaxbeam.physics import cross, dot, norm, transposed, upwards
@@ -18,6 +21,7 @@ from jaxbeam.stepper import Loads, Stepper
 
 from ....solvers.space import Unknown
 from ....study.selectors import select
+from ...instant import Instant
 from ..rig import Setup
 from .drives import Drives
 from .surroundings import placed_positions
@@ -114,19 +118,28 @@ class Start:
         settles = (can_rest and settings.gravity != 0) if experiment.settle is None else experiment.settle
         if settles and not can_rest:
             self.warnings.append("nothing holds the model up, so it can't settle and starts as placed.")
-        self.rest: Rest | None = None
-        self._pushes_away = False
-        if settles and can_rest and self._movable.any():
-            self.rest = self._come_to_rest(model, drives)
-            if self.rest.speed > STILL_MOVING and drives.force is not None:
+        zeroed = [sensor.name for sensor in experiment.sensors if sensor.offset == "rest"]
+        if zeroed and not can_rest:
+            raise InputError(
+                f'sensor "{zeroed[0]}" has offset = "rest", but nothing holds the model up, so it has no '
+                "pose at rest. Give the offset as a number."
+            )
+        self._pushes_away = self._scenarios_differ = False
+        # The pose at rest is also needed by a run that starts as placed, if it is a sensor's zero.
+        self._pose: Rest | None = None
+        if (settles or zeroed) and can_rest and self._movable.any():
+            self._pose = self._come_to_rest(model, drives)
+            if self._pose.speed > STILL_MOVING and drives.force is not None:
                 self._pushes_away = True
-                self.rest = self._come_to_rest(model, drives)
-            if self.rest.speed > STILL_MOVING:
+                self._pose = self._come_to_rest(model, drives)
+            if self._pose.speed > STILL_MOVING:
+                remedy = f'give "{zeroed[0]}" its offset as a number' if zeroed else "set settle = false"
                 self.warnings.append(
-                    f"the model was still moving at {self.rest.speed:.2g} m/s after settling, so it may be "
-                    "falling over, rolling or sliding. Hold it, or set settle = false."
+                    f"the model was still moving at {self._pose.speed:.2g} m/s after settling, so it may be "
+                    f"falling over, rolling or sliding. Hold it, or {remedy}."
                 )
-        elif settings.ground and not experiment.terrain:
+        self.rest = self._pose if settles else None  # what the run starts from
+        if self.rest is None and settings.ground and not experiment.terrain:
             lifts = [mask[:, 2] * size for mask, _, size in self._shifts if not isinstance(size, Unknown)]
             if (sum(lifts, placed_positions(vehicle)[:, 2])[structure.touches_ground] < -0.01).any():
                 self.warnings.append(
@@ -169,22 +182,38 @@ class Start:
                 shifts.append((mask & np.tile(self._movable, 2), name.startswith("velocity"), amount))
         return shifts
 
-    def state(
+    def shared(self, scenarios_differ: bool) -> "Start":
+        """For a rig whose lanes are several runs. Those that begin alike need only one settling."""
+        start = copy(self)
+        start._scenarios_differ = scenarios_differ
+        return start
+
+    def states(
         self, model: Model, values: Mapping[str, Array], drives: Drives, scenario: Array | None, lanes: int
-    ) -> State:
+    ) -> tuple[State, State]:
+        """The state that the run starts from, and the one at rest if the run or a sensor needs it."""
         stepper = Stepper(model)
-        settles_again = self.rest is not None and (self._moves_the_rest or scenario is not None)
-        placed = _placed_state(model, drives, scenario, on_ground=settles_again and self._on_ground)
-        state = stepper.widened(placed, lanes)
-        if settles_again:
+
+        def placed(on_ground: bool) -> State:
+            return stepper.widened(_placed_state(model, drives, scenario, on_ground=on_ground), lanes)
+
+        if self._pose is None:
+            pose = placed(False)
+        elif self._moves_the_rest or self._scenarios_differ:
             held = _held_inputs(self._while_settling(drives), scenario)
-            state = rested(model, entangled(state, values), held, self._step)
-        elif self.rest is not None:
-            state = replace(stepper.widened(self.rest.state, lanes), fire=state.fire)
-        return self.launched(state, values, drives, scenario)
+            pose = rested(model, entangled(placed(self._on_ground), values), held, self._step)
+        else:
+            pose = replace(stepper.widened(self._pose.state, lanes), fire=placed(False).fire)
+        return self.launched(placed(False) if self.rest is None else pose, values, drives, scenario), pose
+
+    def at_rest(self, model: Model, pose: State, drives: Drives, scenario: Array | None) -> Instant:
+        """What the sensors see at the pose, in the still air that the model settled in."""
+        stepper = Stepper(without_creep(model))
+        loads = stepper.advance(pose, _held_inputs(self._while_settling(drives), scenario))[1]
+        return Instant(stepper, pose, loads)
 
     def state_on_host(self, model: Model, values: Mapping[str, Array], drives: Drives) -> State:
-        """`state` for one set of values, with no further loop to compile."""
+        """The starting state for one set of values, with no further loop to compile."""
         state = _placed_state(model, drives, None, on_ground=False)
         if self.rest is not None:
             settled = self._come_to_rest(model, drives) if self._moves_the_rest else self.rest
@@ -214,7 +243,7 @@ class Start:
     @property
     def resettling(self) -> float:
         """Roughly the seconds that each run spends on settling with its own values."""
-        return self.rest.seconds if self.rest is not None and self._moves_the_rest else 0.0
+        return self._pose.seconds if self._pose is not None and self._moves_the_rest else 0.0
 
     def launched(
         self, state: State, values: Mapping[str, Array], drives: Drives, scenario: Array | None
