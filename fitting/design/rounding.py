@@ -11,7 +11,7 @@ from .merit import MARGIN, Merit
 from .scenarios import Bench
 from .search import Search
 
-_PLAIN_DIGITS = 4
+PLAIN_DIGITS = 4
 _CORRECTIONS = 2
 
 
@@ -63,7 +63,7 @@ class Checker:
     def _round(self, search: Search) -> Rounded:
         space = self.bench.space
         values = space.to_values(search.best)
-        designs = self.measured(rounded(values, space, _PLAIN_DIGITS))
+        designs = self.measured(rounded(values, space, PLAIN_DIGITS))
         spoilt = (self.merit.broken(designs.table) & ~self.merit.broken(search.best_table)).any(axis=0)
         spoilt |= [not self.guard.allows(point) for point in space.to_scaled(designs.values).T]
         if not spoilt.any():

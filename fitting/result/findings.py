@@ -55,11 +55,31 @@ class TargetOutcome:
 
 
 @dataclass(frozen=True)
+class ComparedSetting:
+    """The best design that was found with one measured setting."""
+
+    setting: str
+    status: Literal["feasible", "infeasible", "unstable"]
+    objectives: dict[str, float]
+    constraints: dict[str, float]  # with the targets
+
+
+@dataclass(frozen=True)
+class ChosenSetting:
+    setting: str
+    start: str
+    curve: dict[str, float]  # by JBeam key, as the dyno measured it
+    start_curve: dict[str, float]
+    compared: list[ComparedSetting]
+
+
+@dataclass(frozen=True)
 class Point:
     """One design on the front."""
 
     objectives: dict[str, float]
     parameters: dict[str, float]
+    settings: dict[str, str] = field(default_factory=dict)  # for the parameters that choose one
 
 
 @dataclass(frozen=True)
@@ -70,4 +90,5 @@ class Findings:
     point: int | None = None  # the one that was written, if not the study's own design
     study_hash: str = ""  # says which study a stored front belongs to
     targets: dict[str, TargetOutcome] = field(default_factory=dict)
+    clicks: dict[str, ChosenSetting] = field(default_factory=dict)  # by parameter
     fit: str | None = None  # the result.json whose uncertainty the gains carry

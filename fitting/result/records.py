@@ -28,6 +28,8 @@ class Estimate:
     bounds: Interval | None = None
     reason: str = ""  # why the status is not "ok"
     target: str = ""  # what it sets, such as "beamDamp of 2 beams"
+    setting: str = ""  # the name of the measured setting that `value` counts, from 1
+    start_setting: str = ""
 
     def same_as(self, other: Estimate | None) -> bool:
         return other is not None and bool(np.isclose(self.value, other.value, rtol=1e-6, atol=0))

@@ -13,6 +13,7 @@ import numpy as np
 from jaxbeam.display import html_text, printable
 
 from ..table import Table
+from .click_tables import compared_tables, curves_table
 from .findings import Findings
 from .lap_tables import channels_table
 from .records import Estimate, Profile, Run
@@ -113,6 +114,7 @@ class Result:
             channels_table(self.experiments).filled(without=("Why",)),
             *(brief_table(group, name, truth or {}) for name, group in groups.items()),
             *design,
+            *([curves_table(self.design), *compared_tables(self.design)] if self.design else []),
             errors_table(self.traces),
             ranges_table(recorded).filled(without=("Mean", "Standard deviation")),
         ]

@@ -48,8 +48,8 @@ def estimates_table(estimates: Mapping[str, Estimate], heading: str = "Parameter
             *_figures(estimate),
             _relative_width(estimate),
             None if _is_held(estimate) else _STATUSES[estimate.status],
-            estimate.start,
-            None if estimate.bounds == (-math.inf, math.inf) else span(estimate.bounds),
+            estimate.start_setting or estimate.start,
+            None if estimate.setting or estimate.bounds == (-math.inf, math.inf) else span(estimate.bounds),
             estimate.reason or ("" if name in estimate.target.split() else estimate.target),
         ]
         for name, estimate in estimates.items()
@@ -67,7 +67,7 @@ def brief_table(estimates: Mapping[str, Estimate], heading: str, truth: Mapping[
         rows.append(
             [
                 name,
-                estimate.start,
+                estimate.start_setting or estimate.start,
                 *_figures(estimate),
                 None if true is None else readable(true, digits_for(estimate.value, estimate.interval)),
                 f"{estimate.value / true - 1:+.1%}" if true else None,
@@ -81,7 +81,7 @@ def brief_table(estimates: Mapping[str, Estimate], heading: str, truth: Mapping[
 def _figures(estimate: Estimate) -> list[Cell]:
     digits = digits_for(estimate.value, estimate.interval)
     interval = "held" if _is_held(estimate) else limits(estimate.interval, digits)
-    return [readable(estimate.value, digits), printed_unit(estimate.unit), interval]
+    return [estimate.setting or readable(estimate.value, digits), printed_unit(estimate.unit), interval]
 
 
 def _is_held(estimate: Estimate) -> bool:
@@ -234,7 +234,7 @@ def front_table(findings: Findings) -> Table:
         [
             f"{number}{' (written)' if number == findings.point else ''}",
             *point.objectives.values(),
-            *(point.parameters[name] for name in names),
+            *(point.settings.get(name, point.parameters[name]) for name in names),
         ]
         for number, point in enumerate(findings.front, 1)
     ]

@@ -13,11 +13,13 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
+from ..design.chosen_settings import with_settings
 from ..design.conclusion import conclude
 from ..design.front import undominated
 from ..design.plan import Plan, make_plan
 from ..design.rounding import Rounded
 from ..design.search import Search
+from ..design.settings import SettingSearch
 from ..design.trust_region import search_on
 from ..experiments.loading import open_study
 from ..experiments.trials import with_precision
@@ -72,6 +74,7 @@ def optimize(
         if point is not None and (stored := stored_front(folder, identity, names)) is not None:
             messages.note("The front is that of the earlier run in this folder.")
             result = _from_front(plan, plan.checker.measured(stored), point, "converged", messages)
+            result = with_settings(result, plan, None, messages)
         else:
             checkpoint = Checkpoint(folder, names, inputs)
             result = _search(plan, options, checkpoint, resume, point, messages)
@@ -92,6 +95,8 @@ def _search(
     first = space.scaled_start
     if resume and (saved := checkpoint.load(messages)):
         first = space.clip(space.to_scaled(np.array([saved["values"][name] for name in space.names])))
+    settings = SettingSearch(plan, options) if plan.parameters.choices else None
+    last, options = settings or checker, settings.options_between if settings else options
     search = search_on(
         checker.bench, checker.merit, checker.guard, plan.starts(first), plan.weights(), options
     )
@@ -99,15 +104,15 @@ def _search(
     try:
         search.run()
         _restore_idle(plan, search)
-        designs = checker.settle(search, may_continue=True)
+        designs = last.settle(search, may_continue=True)
     except KeyboardInterrupt:
-        interrupted, designs = True, checker.settle(search, may_continue=False)
+        interrupted, designs = True, last.settle(search, may_continue=False)
         messages.warn(
             "The search was stopped early, so this is only the best design so far. --resume continues it."
         )
     finally:
         checkpoint.flush()
-    lane = 0 if plan.front else _best_lane(plan, search, designs)
+    lane = 0 if plan.front or settings else _best_lane(plan, search, designs)
     status: Status = "interrupted" if interrupted else "converged" if search.done[lane] else "not_converged"
     if status == "converged" and checker.merit.broken(designs.table)[:, lane].any():
         status = "infeasible"
@@ -122,6 +127,7 @@ def _search(
     else:
         result = conclude(plan, designs, lane, status, messages)
         result = _with_findings(result, front=_points(plan, designs, front))
+    result = with_settings(result, plan, settings, messages)
     return replace(result, method=search.method, history=search.history)
 
 

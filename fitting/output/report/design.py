@@ -9,6 +9,7 @@ from ...result import Estimate, Result
 from ...result.findings import Findings, Outcome
 from ...result.tables import design_tables, front_table, standing_tables
 from .blocks import Block, Curve, Figure, Note, Ranking, Section
+from .clicks import click_blocks
 
 _MOST_BARS = 15
 _MOST_RANKED = 8  # objectives and constraints
@@ -21,6 +22,7 @@ def design_sections(result: Result) -> list[Section]:
         return [Section("This design", list(standing_tables(findings)))]
     return [
         Section("Before and after", list(design_tables(findings))),
+        Section("Measured settings", click_blocks(findings)),
         Section("Trade-off", [_front_figure(findings), front_table(findings)] if findings.front else []),
         Section("Sensitivities", list(_rankings(findings, result.parameters))),
     ]

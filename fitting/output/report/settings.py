@@ -7,7 +7,7 @@ from ...result.settings import SettingsResult
 from ...result.tables import estimates_table
 from .blocks import Block, Code, Curve, Figure, Section
 
-_AXES = ("velocity, extension positive [m/s]", "force, tension positive [N]")
+AXES = ("velocity, extension positive [m/s]", "force, tension positive [N]")
 
 
 def settings_overview(result: Result) -> list[Block]:
@@ -18,8 +18,8 @@ def settings_overview(result: Result) -> list[Block]:
     measured = [Curve(name, velocity, force, joined=False) for name, (velocity, _, force) in curves]
     return [
         result.values_table(),
-        Figure("Fitted curves", *_AXES, fitted, wide=True),
-        Figure("Measured points", *_AXES, measured, wide=True),
+        Figure("Fitted curves", *AXES, fitted, wide=True),
+        Figure("Measured points", *AXES, measured, wide=True),
         *_slopes_figure(result),
     ]
 
