@@ -92,6 +92,11 @@ def criteria_of(study: Study) -> list[Criterion]:
         raise study.source.error("There is nothing to optimize. Add an [[objective]].")
     if not any(objective.weight for objective in study.objectives):
         raise study.source.error("Every objective has a weight of 0. Give one a weight.", "objective", 0)
+    return measures_of(study)
+
+
+def measures_of(study: Study) -> list[Criterion]:
+    """`criteria_of`, whether or not there is anything to optimize."""
     return _criteria(study, "objective", study.objectives) + _criteria(study, "constraint", study.constraints)
 
 

@@ -13,7 +13,7 @@ from ..result.findings import Change, ConstraintOutcome, Findings, ObjectiveOutc
 from ..solvers.space import Space
 from ..study.schema import Constraint, Objective
 from .conclusion import passed
-from .criteria import criteria_of
+from .criteria import measures_of
 from .scenarios import Bench, scenarios_of
 from .targets import read_targets
 
@@ -40,7 +40,7 @@ def standing(problem: Problem, messages: Messages) -> Findings | None:
 
 
 def _measure(problem: Problem, findings: Findings) -> None:
-    criteria = criteria_of(problem.study)
+    criteria = measures_of(problem.study)
     runs = [run for run in scenarios_of(problem.trials, criteria) if not run.unseen]
     bench = Bench(runs, criteria, Space([]), 1)
     table, signals = bench.record(np.zeros((0, 1)))

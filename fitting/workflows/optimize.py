@@ -16,6 +16,8 @@ from jaxbeam.errors import InputError
 from ..design.chosen_settings import with_settings
 from ..design.conclusion import conclude
 from ..design.front import undominated
+from ..design.gain.stored_fit import fit_behind
+from ..design.gain.verdict import with_uncertainty
 from ..design.plan import Plan, make_plan
 from ..design.rounding import Rounded
 from ..design.search import Search
@@ -67,6 +69,7 @@ def optimize(
     )
     messages = Messages()
     with jax.enable_x64(study.simulation.precision == "float64"):
+        fit = fit_behind(study, messages)
         plan = make_plan(study, messages, needs_front=point is not None)
         inputs = input_hashes(study)
         identity = study_hash(study, inputs)
@@ -78,6 +81,8 @@ def optimize(
         else:
             checkpoint = Checkpoint(folder, names, inputs)
             result = _search(plan, options, checkpoint, resume, point, messages)
+        if fit is not None and result.status != "interrupted":
+            result = with_uncertainty(result, plan, fit, messages)
     result = replace(result, title=title_of(study), provenance=provenance(study, inputs))
     result = _with_findings(result, study_hash=identity)
     return result if folder is None else folder.write(result)
