@@ -123,8 +123,9 @@ def test_the_pit_lane_is_left_out_and_a_hairpin_is_not():
     assert kept[grid.times < 43].all() and not kept[(grid.times > 45) & (grid.times < 60)].any()
 
 
-def outing(count):
-    laps = [Lap(n, 60 * n, 60 * n + 60, ((60 * n, 60 * n + 60),), 0 < n < count) for n in range(count + 1)]
+def outing(count, seconds=60):
+    spans = [(seconds * n, seconds * (n + 1)) for n in range(count + 1)]
+    laps = [Lap(n, *span, (span,), 0 < n < count) for n, span in enumerate(spans)]
     return LapLog({}, (*laps, Lap(count + 1, 900, 990, (), False)), True)
 
 
@@ -141,6 +142,21 @@ def outing(count):
 )
 def test_laps_are_chosen(counts, laps, validate, expected):
     chosen = choose_laps([outing(count) for count in counts], laps, validate)
+    assert [tuple([lap.number for lap in part] for part in pair) for pair in chosen] == expected
+
+
+@pytest.mark.parametrize(
+    ("outings", "laps", "expected"),
+    [
+        ([(3, 15)], None, [([0, 1, 2, 3], [])]),
+        ([(3, 15)], "0-1", [([0, 1], [])]),
+        ([(7, 15)], None, [([0, 1, 2, 3, 4, 7], [5, 6])]),
+        ([(2, 20)], None, [([0, 2], [1])]),
+        ([(2, 60), (0, 10)], None, [([0, 2], [1]), ([], [])]),
+    ],
+)
+def test_laps_too_short_to_stand_alone_are_not_chosen(outings, laps, expected):
+    chosen = choose_laps([outing(*one) for one in outings], laps)
     assert [tuple([lap.number for lap in part] for part in pair) for pair in chosen] == expected
 
 

@@ -1,7 +1,8 @@
 """Which laps are fitted, and which are kept to check the fit."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from jaxbeam.errors import InputError
 
@@ -9,8 +10,11 @@ from .records import Lap, LapLog
 
 _RANGE = re.compile(r"(?:(\d{1,9}):)?(\d{1,9})(?:-(\d{1,9}))?")
 _MOST_HELD_OUT = 0.55  # of the driving, by default
+_MOST_PIECED_OUT = 0.35  # the same, where it takes several short laps to make a check
+_SHORTEST_RUN, _LOST_AT_ENDS = 16.0, 3.2  # s that the rig needs of a log, and that filters take from a span
 
-_Keys = set[tuple[int, int]]  # a log's place, and a lap's number
+_Key = tuple[int, int]  # a log's place, and a lap's number
+_Keys = set[_Key]
 
 
 def choose_laps(
@@ -19,7 +23,8 @@ def choose_laps(
     """Each log's laps to fit and to validate on.
 
     `1-2,4` means those laps of every log, and `2:3` lap 3 of the second. With neither list, the last whole
-    lap is held out. With one, the other takes the rest.
+    lap is held out. With one, the other takes the rest. Laps that nobody asked for are left out where they
+    are too short to stand alone.
     """
     usable = {(place, lap.number): lap for place, log in enumerate(logs) for lap in log.laps if lap.driven}
     fitted = None if laps is None else _parse("--laps", str(laps), logs)
@@ -30,13 +35,11 @@ def choose_laps(
             else _parse("--validate-laps", str(validate), logs)
         )
     elif fitted is not None:
-        held = {key for key, lap in usable.items() if lap.whole} - fitted
+        held = _long_enough({key for key, lap in usable.items() if lap.whole} - fitted, usable)
     else:
-        total = sum(map(_driving, usable.values()))
-        spare = [key for key, lap in usable.items() if lap.whole and _driving(lap) <= _MOST_HELD_OUT * total]
-        held = set(spare[-1:])
+        held = _spare(usable)
     if fitted is None:
-        fitted = set(usable) - held
+        fitted = _long_enough(set(usable) - held, usable) or set(usable) - held
     if both := fitted & held:
         raise InputError(
             f"lap {min(both)[1]} is in both --laps and --validate-laps. "
@@ -49,6 +52,27 @@ def choose_laps(
         return [lap for lap in logs[place].laps if (place, lap.number) in keys]
 
     return [(laps_in(place, fitted), laps_in(place, held)) for place in range(len(logs))]
+
+
+def _spare(usable: Mapping[_Key, Lap]) -> _Keys:
+    """The last whole lap, or the last few short ones, if the fit can do without them."""
+    total, held = sum(map(_driving, usable.values())), set()
+    for key, lap in reversed(usable.items()):
+        if lap.whole and _driving(lap) <= _MOST_HELD_OUT * total:
+            held.add(key)
+            if enough := _long_enough(held, usable):
+                most = total * (_MOST_PIECED_OUT if len(enough) > 1 else _MOST_HELD_OUT)
+                is_little = sum(_driving(usable[one]) for one in enough) <= most
+                return enough if is_little and _long_enough(set(usable) - enough, usable) else set()
+    return set()
+
+
+def _long_enough(keys: _Keys, usable: Mapping[_Key, Lap]) -> _Keys:
+    """Those whose log has enough driving among them."""
+    seconds: dict[int, float] = defaultdict(float)
+    for key in keys:
+        seconds[key[0]] += sum(max(end - start - _LOST_AT_ENDS, 0) for start, end in usable[key].driven)
+    return {key for key in keys if seconds[key[0]] >= _SHORTEST_RUN}
 
 
 def _driving(lap: Lap) -> float:

@@ -70,6 +70,11 @@ def lap(
         chosen = choose_laps(
             [lap_log_of(log, messages) for log in logs], _spelled(laps), _spelled(validate_laps)
         )
+        if validate_laps is None and not any(held for _, held in chosen):
+            messages.note("There is too little driving to hold a lap back, so no lap checks the fit.")
+        for source, pair in zip(sources, chosen, strict=True):
+            if not any(pair):
+                messages.warn(f"No lap of {source.name if isinstance(source, Path) else 'one log'} is used.")
         experiments = [
             log.model_copy(
                 update={"name": prefix + _title(own), "role": role, "laps": [one.number for one in own]}
