@@ -6,12 +6,14 @@ import jax
 import numpy as np
 
 from ..build import Settings, assemble
-from ..jbeam.vehicle import Vehicle
+from ..jbeam import Vehicle, beam_type, value_of
 from .kinematics import Figures, Linkage, figures, linkage
 from .on_wheels import CORNERS, Stance, no_corners, stance
 from .whole_car import Body, body
 
 HIGHEST_RIDE = 4.0  # Hz; only single-seaters with wings are sprung harder
+_ON_ITS_SPRING = 0.8  # of a wheel's travel that one spring must take up, for the rest to be mere flex
+_LEAST_RATIO = 0.2  # a beam that moves less with its wheel is not its spring
 
 
 def standing(settings: Settings | None = None) -> Settings:
@@ -30,6 +32,7 @@ class Suspension:
     stance: Stance
     settings: Settings
     body: Body[float]
+    locked: tuple[str, ...] = ()  # corners that ride hard, and not on a spring
 
     @property
     def beam_ratios(self) -> dict[str, np.ndarray]:
@@ -38,13 +41,12 @@ class Suspension:
 
     @property
     def warnings(self) -> list[str]:
-        locked = [name for name, corner in self.corners.items() if corner.ride_frequency > HIGHEST_RIDE]
         text = (
-            f"The suspension hardly gives at {', '.join(locked)}: it rides at over {HIGHEST_RIDE:g} Hz, as "
-            "on a bump stop or a locked link. Much of the wheel's travel is then flex, so the motion ratios "
-            "there are lower than the linkage's own."
+            f"The suspension hardly gives at {', '.join(self.locked)}: it rides at over {HIGHEST_RIDE:g} "
+            "Hz, as on a bump stop or a locked link. Much of the wheel's travel is then flex, so the motion "
+            "ratios there are lower than the linkage's own."
         )
-        return [text] if locked else []
+        return [text] if self.locked else []
 
     def with_dampers(self, vehicle: Vehicle) -> "Suspension":
         """For the same car with other damping, which leaves it standing as it does."""
@@ -71,4 +73,21 @@ def suspension(vehicle: Vehicle, settings: Settings | None = None) -> Suspension
         whole = jax.tree.map(float, body(model, links, pose))
     if not (np.minimum(links.ride_rate, links.sprung_mass) > 0).all():
         raise no_corners("the car doesn't rest on a spring at each corner")
-    return Suspension(_by_corner(vehicle, settings, links, pose), links, pose, settings, whole)
+    corners = _by_corner(vehicle, settings, links, pose)
+    locked = tuple(
+        name
+        for (name, corner), ratios in zip(corners.items(), np.asarray(links.beam_ratios).T, strict=True)
+        if corner.ride_frequency > HIGHEST_RIDE
+        and _spring_rate(vehicle, ratios) < _ON_ITS_SPRING * corner.wheel_rate
+    )
+    return Suspension(corners, links, pose, settings, whole, locked)
+
+
+def _spring_rate(vehicle: Vehicle, ratios: np.ndarray) -> float:
+    """N/m at the wheel, of the one beam's spring that adds most."""
+    rates = (
+        float(value_of(vehicle, "beams", row, "beamSpring") or 0) * ratio**2
+        for row, ratio in zip(vehicle.beams, ratios, strict=True)
+        if abs(ratio) > _LEAST_RATIO and beam_type(row) != "SUPPORT"
+    )
+    return max(rates, default=0.0)

@@ -25,6 +25,9 @@ from .write_rows import GENERATED_TOLERANCE, assignments, edit_rows, shared_row_
 from .write_variables import write_variables
 from .written import WrittenModel, unified_diff
 
+# The model as it was packed for the game before these changes, which a user could install by mistake
+_PACKED = re.compile(r"(.*/)?mod\.zip(\.earlier-\d+)?")
+
 
 def write_back(
     vehicle: Vehicle,
@@ -153,7 +156,9 @@ def _is_close(first: Any, second: Any, tolerance: float) -> bool:
 
 def _written_model(loaded: Loaded, edited: Mod, config: str | None) -> WrittenModel:
     mod = loaded.mod
-    files: dict[str, File | bytes] = dict(mod.files)
+    files: dict[str, File | bytes] = {
+        name: file for name, file in mod.files.items() if not _PACKED.fullmatch(name)
+    }
     for name in sorted(mod.companions & mod.sources.keys()):
         if not name.lower().endswith(".jbeam") or mod.sources[name].name in loaded.part_files:
             files[name] = mod.file(name)

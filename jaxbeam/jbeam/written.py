@@ -18,6 +18,7 @@ from ..errors import InputError
 from ..staging import staging
 from .files import File
 from .game import refuse_inside
+from .side_effects import Listener
 from .strays import strays
 from .syntax import Source, printable
 
@@ -80,14 +81,16 @@ class WrittenModel:
             del files[name]
         return replace(self, files=files, path=moved(self.path) if single else home.rstrip("/"))
 
-    def write_to(self, folder: str | Path) -> None:
+    def write_to(self, folder: str | Path, listener: Listener | None = None) -> None:
         """Writes all the files or none. One that is in the way is kept, as NAME.earlier-1."""
-        self._write(Path(folder), {name: partial(self.copy_file, name) for name in self.files})
+        self._write(Path(folder), {name: partial(self.copy_file, name) for name in self.files}, listener)
 
     def write_zip(self, path: str | Path) -> None:
         self._write(Path(path).parent, {Path(path).name: self.copy_as_zip})
 
-    def _write(self, folder: Path, writers: Mapping[str, Callable[[Path], None]]) -> None:
+    def _write(
+        self, folder: Path, writers: Mapping[str, Callable[[Path], None]], listener: Listener | None = None
+    ) -> None:
         self._refuse_inputs([folder / name for name in writers])
         with staging(folder) as stage:
             moves, kept = [], []
@@ -102,8 +105,9 @@ class WrittenModel:
                     kept.append((target, next(path for path in names if not os.path.lexists(path))))
                     moves.append((new, target))
             stage.commit([*kept, *moves])
+        warn = listener.warn if listener else partial(warnings.warn, stacklevel=3)
         for target, aside in kept:
-            warnings.warn(f"The file that was at {target} is now {aside}.", stacklevel=3)
+            warn(f"The file that was at {target} is now {aside}.")
 
     def copy_file(self, name: str, path: Path) -> None:
         with path.open("wb") as stream:

@@ -13,7 +13,7 @@ from jaxbeam.analysis import body, linkage, stance, suspension
 from jaxbeam.analysis.stability import stability
 from jaxbeam.build import assemble
 from jaxbeam.errors import InputError
-from jaxbeam.jbeam import load_vehicle
+from jaxbeam.jbeam import load_vehicle, write_back
 
 SHEET = {
     "mass": 1100,
@@ -92,16 +92,53 @@ def test_the_rates_hold_when_the_car_is_pressed_down(tmp_path):
     assert track == pytest.approx(1.55, abs=0.001)
 
 
-def test_the_command_says_its_defaults_and_keeps_a_users_file(tmp_path, capsys):
-    (tmp_path / "info.json").write_text("mine")
+@pytest.fixture(scope="module")
+def stiff(tmp_path_factory):
+    sheet = SHEET | {"mass": 700, "spring": (4e5, 3e5), "motion_ratio": (0.8, 0.9), "tyre": 3.5e5}
+    return fitting.car(**sheet, out=tmp_path_factory.mktemp("stiff"))
+
+
+def test_a_stiff_car_rides_as_its_sheet_says_and_is_not_called_locked(stiff):
+    sheet, vehicle = stiff.sheet, load_vehicle(stiff.folder)
+    rate = 1 / (1 / sheet.wheel_rate + 1 / sheet.tyre)
+    shocks = [
+        next(row.values for row in vehicle.beams if row.values.get("name") == f"shock_{end}L") for end in "FR"
+    ]
+    slope = np.array([one["beamDamp"] + one["beamDampRebound"] for one in shocks]) / 2
+    damping = slope * (sheet.motion_ratio * rate / sheet.wheel_rate) ** 2  # the tyre takes part of the motion
+    corners = [stiff.suspension.corners[name] for name in ("FL", "RL")]
+    frequency = np.sqrt(rate / sheet.sprung_mass) / (2 * np.pi)
+    assert [one.ride_frequency for one in corners] == pytest.approx(frequency, rel=0.01)
+    ratio = damping / (2 * np.sqrt(rate * sheet.sprung_mass))
+    assert [one.damping_ratio for one in corners] == pytest.approx(ratio, rel=0.02)
+    assert frequency.min() > 4
+    assert not stiff.suspension.warnings
+
+
+def test_a_changed_car_does_not_carry_the_old_zip(stiff):
+    assert (stiff.folder / "mod.zip").exists()
+    assert not [name for name in write_back(load_vehicle(stiff.folder)).names if "zip" in name]
+
+
+@pytest.mark.parametrize("name", ["info.json", "mod.zip", "mine.jbeam"])
+def test_a_users_file_is_not_replaced(tmp_path, name):
+    (folder := tmp_path / "mine").mkdir()
+    (folder / name).write_text("{}")
+    with pytest.raises(InputError, match="did not write"):
+        fitting.car(**SHEET, out=folder)
+    assert [(path.name, path.read_text()) for path in folder.iterdir()] == [(name, "{}")]
+
+
+def test_the_command_says_its_defaults_and_keeps_an_earlier_car(tmp_path, capsys):
+    (earlier := tmp_path / f"{tmp_path.name}.jbeam").write_text(edited := "// Made by jaxbeam car. Edited")
     flags = [
         word for name, value in SHEET.items() for word in (f"--{name.replace('_', '-')}", *np.ravel(value))
     ]
-    with pytest.warns(UserWarning, match="earlier-1"):
-        status, out, _ = command(capsys, "car", *flags, "--out", tmp_path)
+    status, out, err = command(capsys, "car", *flags, "--out", tmp_path)
     assert status == 0
     assert "Assumed: --unsprung 38.5" in out
-    assert (tmp_path / "info.json.earlier-1").read_text() == "mine"
+    assert f"Warning: The file that was at {earlier} is now" in err
+    assert earlier.with_suffix(".jbeam.earlier-1").read_text() == edited
     assert json.loads(command(capsys, "inspect", tmp_path, "--json")[1])["wheelbase"] == pytest.approx(
         2.6, 1e-3
     )

@@ -1,6 +1,7 @@
 """Builds a car from a set-up sheet, measures it as `inspect` does, and trims it until the two agree."""
 
 import json
+import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,14 +13,16 @@ from jaxbeam.analysis import Suspension, suspension
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam import WrittenModel, load_vehicle
 
+from ...messages import Messages
 from ...output.folder import file_stems
 from ...result import MOD, RESULT
 from .layout import NO_TRIM, Trim
 from .sheet import Sheet, flag, sheet_of
-from .text import jbeam_text
+from .text import MADE_BY, jbeam_text
 
 CLOSE_ENOUGH, FURTHEST = 0.002, 0.02  # relative misses: where trimming ends, and where a car is refused
 _MOST_TRIMS = 8
+_INFO = "info.json"
 _SLIGHT_BAR = 0.1  # of the wheel rate; the body's own twist blurs a softer bar's rate
 
 
@@ -56,12 +59,12 @@ def car(
         _check_folder(folder, name)
     text, measured = _trimmed(sheet, name)
     info = json.dumps({"Name": name, "Type": "Car"}, indent=4) + "\n"
-    files = {f"{name}.jbeam": text.encode(), "info.json": info.encode()}
+    files = {f"{name}.jbeam": text.encode(), _INFO: info.encode()}
     model = WrittenModel(files, "", ".", None, frozenset(), name)
     if folder is not None:
         with tempfile.TemporaryDirectory() as scratch:
             model.as_mod().copy_as_zip(zipped := Path(scratch, MOD))
-            replace(model, files=files | {MOD: zipped.read_bytes()}).write_to(folder)
+            replace(model, files=files | {MOD: zipped.read_bytes()}).write_to(folder, Messages())
     return Car(sheet, model, measured, folder)
 
 
@@ -72,6 +75,12 @@ def _check_folder(folder: Path, name: str) -> None:
     others = (path for kind in ("**/*.jbeam", "**/*.pc", RESULT) for path in folder.glob(kind) if path != own)
     if other := next(others, None):
         raise InputError("The car needs a folder of its own, without this file. Choose another --out.", other)
+    if not (own.is_file() and MADE_BY.encode() in own.read_bytes()):
+        for path in filter(os.path.lexists, (own, folder / _INFO, folder / MOD)):
+            raise InputError(
+                "The car would replace this file, which jaxbeam car did not write. Choose another --out.",
+                path,
+            )
 
 
 def _trimmed(sheet: Sheet, name: str) -> tuple[str, Suspension]:

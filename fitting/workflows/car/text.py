@@ -17,6 +17,7 @@ _DOWNFORCE_RANGE, _DRAG_RANGE = (-5, 10), (0, 10)  # m²
 _UNBREAKABLE = {"beamDeform": "FLT_MAX", "beamStrength": "FLT_MAX"}
 
 Rows = Iterator[Any]  # a list, a dict of keys for the rows after it, or a comment
+MADE_BY = "Made by jaxbeam car"
 
 
 def jbeam_text(sheet: Sheet, trim: Trim, name: str) -> str:
@@ -39,7 +40,7 @@ def jbeam_text(sheet: Sheet, trim: Trim, name: str) -> str:
     }
     lines = [
         "{",
-        "// Made by jaxbeam car. +X is left, +Y is rearward and +Z is up. At rest, the ground is z = 0.",
+        f"// {MADE_BY}. +X is left, +Y is rearward and +Z is up. At rest, the ground is z = 0.",
         f"{json.dumps(name)}: {{",
         f'    "information": {_spelled({"name": name})},',
         '    "slotType": "main",',
