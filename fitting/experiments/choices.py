@@ -52,6 +52,9 @@ class Choice(Free):
     def nearest(self, position: float) -> Setting:
         return self.settings[round(position) - 1]
 
+    def in_words(self, value: float) -> str:
+        return f'"{self.nearest(value).name}"'
+
     def value_at(self, row: Change, position: float) -> float:
         """Of one of its `rows`. A formula, if `position` is one."""
         values = [as_written(one.on_beams[row.index].as_keys()[row.key]) for one in self.settings]

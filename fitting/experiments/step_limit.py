@@ -101,7 +101,7 @@ class StepLimit:
         if self.number({}) >= 1:
             text = self._unstable("The start", max(self._each({}), key=lambda one: one.number))
             changes = [
-                f'"{one.name}" starts at {moved[one.name]:.4g}, not {one.start:g}'
+                f'"{one.name}" starts at {one.in_words(moved[one.name])}, not {one.in_words(one.start)}'
                 for one in self._free
                 if one.name in moved
             ]

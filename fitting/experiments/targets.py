@@ -35,6 +35,9 @@ class Free(Unknown):
     alias: str | None = None  # the variable or constant, which is this number times `factor`
     factor: float = 1.0
 
+    def in_words(self, value: float) -> str:
+        return f"{value:.4g}"
+
     def bounds_times(self, factor: float) -> tuple[float, float]:
         ends = (factor * self.lower, factor * self.upper)
         return min(ends), max(ends)

@@ -40,8 +40,8 @@ def test_the_chosen_setting_is_the_best_under_a_limit(tmp_path, exhaustive):
 
 
 def test_the_command_writes_the_best_setting_and_names_an_unstable_one(tmp_path, exhaustive, capsys):
-    settings = SHUFFLED | {"locked": dict.fromkeys(SLOPES, 60_000.0) | dict.fromkeys(KEYS[4:], 0.1)}
-    study = study_of(tmp_path, settings, keys={"start": "click 2"}, objectives=[measure("travel")])
+    settings = SHUFFLED | {"locked": dict.fromkeys(SLOPES, 200_000.0) | dict.fromkeys(KEYS[4:], 0.1)}
+    study = study_of(tmp_path, settings, keys={"start": "locked"}, objectives=[measure("travel")])
     (tmp_path / "study.toml").write_text(study_to_toml(study, tmp_path))
     status, printed, _ = command(capsys, "optimize", tmp_path / "study.toml", "--out", tmp_path / "out")
     travel = exhaustive.figures(list(SHUFFLED.values()))["travel"]
@@ -51,7 +51,9 @@ def test_the_command_writes_the_best_setting_and_names_an_unstable_one(tmp_path,
     assert result["parameters"]["clicks"]["setting"] == best
     assert result["clicks"]["clicks"]["curve"] == SHUFFLED[best] == written_curve(tmp_path / "out/model")
     assert result["objectives"]["travel"]["value"] == pytest.approx(travel.min(), rel=1e-3)
-    assert result["objectives"]["travel"]["start"] == pytest.approx(travel[1], rel=1e-3)
+    start = list(SHUFFLED).index(result["parameters"]["clicks"]["start_setting"])
+    assert result["objectives"]["travel"]["start"] == pytest.approx(travel[start], rel=1e-3)
+    assert f'starts at "click {start + 1}", not "locked"' in result["warnings"][0]
     assert any('leaves out "locked"' in warning for warning in result["warnings"])
     assert "dyno/result.json" in result["inputs"]
     with pytest.raises(InputError, match="input"):
@@ -59,7 +61,7 @@ def test_the_command_writes_the_best_setting_and_names_an_unstable_one(tmp_path,
 
 
 def test_a_spring_is_searched_again_for_each_setting(tmp_path, exhaustive):
-    settings, springs = dict(list(SHUFFLED.items())[:4]), np.geomspace(8_000, 60_000, 48)
+    settings, springs = dict(list(synthetic_settings(2).items())[::3]), np.geomspace(8_000, 60_000, 48)
     figures = exhaustive.figures([one for one in settings.values() for _ in springs], np.tile(springs, 4))
     limit = float(np.median(figures["travel"]))
     cost = np.where(figures["travel"] <= limit, figures["tyre"], np.inf)
