@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..solvers.jacobians import PrecompiledPart
 from ..solvers.records import Block, LeastSquares, Part
 from ..solvers.space import Space, Unknown
 from .trials import Trial
@@ -63,7 +66,32 @@ def _part(trial: Trial, uses: Mapping[str, int], held: Mapping[str, float]) -> P
         )
         for sensor in sensors
     ]
-    return Part(residuals, blocks, list(uses.values()), trial.rig.cost, trial.rig.integrates)
+    part = Part(residuals, blocks, list(uses.values()), trial.rig.cost, trial.rig.integrates)
+    if trial.rig.linearized is None or jax.process_count() > 1:
+        return part
+    return PrecompiledPart(**vars(part), linearized=partial(_linearized, trial, blocks, uses, held))
+
+
+def _linearized(
+    trial: Trial,
+    blocks: Sequence[Block],
+    uses: Mapping[str, int],
+    held: Mapping[str, float],
+    values: np.ndarray,
+) -> np.ndarray:
+    """The rig's own slopes, as a `PrecompiledPart` gives them."""
+    assert trial.rig.linearized is not None
+    sources = {**trial.sources, **{one.name: (name, 1.0) for name, one in trial.unknowns.items()}}
+    names = [name for name, (source, _) in sources.items() if source in uses]
+    given = trial.rig_values({**held, **{name: float(values[index]) for name, index in uses.items()}})
+    signals = trial.rig.linearized(given, names)
+    table = np.zeros((1 + len(values), sum(len(block.times) for block in blocks)))
+    ends = np.cumsum([len(block.times) for block in blocks])
+    for block, rows in zip(blocks, np.split(table, ends[:-1], 1), strict=True):
+        rows[0] = signals[block.sensor][0] - block.measured
+        for name, slope in zip(names, signals[block.sensor][1:], strict=True):
+            rows[1 + uses[sources[name][0]]] += sources[name][1] * slope
+    return table
 
 
 def worst_stability(trials: Sequence[Trial], space: Space) -> Callable[[np.ndarray], float]:

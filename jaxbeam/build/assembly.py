@@ -12,7 +12,7 @@ from jax.typing import DTypeLike
 
 from ..engine import prepare_engine
 from ..errors import InputError
-from ..formula import evaluator
+from ..formula import evaluator, variables_of
 from ..jbeam.vehicle import Vehicle
 from ..model import Model, NodeParams, Params, Structure
 from ..physics.friction import NodeFriction
@@ -64,6 +64,11 @@ class Assembly:
     def varying(self) -> Params:
         """True in place of each leaf that a free variable reaches."""
         return jax.tree.unflatten(self._tree, [number in self._slots for number in range(len(self._values))])
+
+    @property
+    def variables(self) -> set[str]:
+        """The free variables that reach any leaf."""
+        return {name for formula in self._formulas for name in variables_of(formula) if name in self._free}
 
     @cached_property
     def moving_beams(self) -> np.ndarray:

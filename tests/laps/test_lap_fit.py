@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 from made_up_laps import Car, Logger, drive, record, save
@@ -10,7 +11,9 @@ from made_up_laps import Car, Logger, drive, record, save
 import fitting
 from fitting.experiments.lap_log import Lap
 from fitting.experiments.rigs.lap.clock import RATE, Band, Clock
-from fitting.experiments.rigs.lap.driving import _spread_out
+from fitting.experiments.rigs.lap.driving import Driving
+from fitting.experiments.rigs.lap.reading import lap_log_of
+from fitting.messages import Messages
 from fitting.telemetry import Series
 from jaxbeam import InputError
 
@@ -116,11 +119,32 @@ def test_a_band_keeps_levels_and_leaves_white_noise_white():
     assert abs(np.corrcoef(rows[1:], rows[:-1])[0, 1]) < 0.03
 
 
-@pytest.mark.parametrize("count", [1, 30])
-def test_a_long_log_is_sampled_from_end_to_end(count):
-    edges = np.linspace(0, 1800, count + 1)
-    laps = [Lap(at, *edges[at : at + 2], (tuple(edges[at : at + 2]),)) for at in range(count)]
-    pieces = np.array(_spread_out(laps, 600))
-    assert np.diff(pieces).sum() == pytest.approx(600, abs=75)
-    assert pieces[0, 0] < 300 < 1400 < pieces[-1, 1]
-    assert np.diff(_spread_out(laps, 1800)).sum() == pytest.approx(1800)
+def test_every_lap_of_a_long_log_is_used(folder):
+    log = lap_log_of(fitting.Experiment(name="x", rig="lap", data=folder / "full.ld"), Messages())
+    channels = {
+        role: replace(one, series=series(one.rate, np.resize(one.series.values, round(900 * one.rate))))
+        for role, one in log.channels.items()
+    }
+    laps = [Lap(at, 60 * at, 60 * at + 60, ((60 * at, 60 * at + 60),)) for at in range(15)]
+    driving = Driving(replace(log, channels=channels), laps)
+    assert (driving.laps, len(driving.clock.times)) == (laps, 900 * RATE)
+
+
+def test_the_rigs_own_slopes_are_those_of_its_simulation(folder, result):
+    with jax.enable_x64(True):
+        squares = fitting.problem(folder / "out/study.toml").least_squares
+        (part,), space, generator = squares.parts, squares.space, np.random.default_rng(0)
+        scaled = space.scaled_start + generator.uniform(-0.2, 0.2, len(space))
+        values, move = (
+            space.to_values(scaled),
+            space.derivatives(scaled) * generator.uniform(0.5, 1, len(space)),
+        )
+
+        def residuals(values):
+            return part.residuals(list(values[:, None]), np.inf)[:, 0]
+
+        expected = jax.jit(lambda *given: jax.jvp(residuals, given[:1], given[1:]))(values, move)
+        table = part.linearized(values)
+    for found, wanted in zip((table[0], move @ table[1:]), expected, strict=True):
+        for own, simulated in zip(squares.split(found), squares.split(np.asarray(wanted)), strict=True):
+            np.testing.assert_allclose(own, simulated, atol=1e-7 * np.abs(simulated).max())

@@ -72,6 +72,9 @@ class Rig:
     cost: float = 0.0  # rough seconds for one lane on one core, to choose how widely to search
     integrates: bool = False  # errors build up over time, so a growing horizon helps
     reviews_residual: bool = False  # its warnings explain a misfit, so they wait for a finished fit
+    # A quicker way to a Jacobian than compiling `simulate`, for a rig whose sensors need no correction.
+    # From one set of values and some names: by sensor, its signal and then its slope by each name, in NumPy.
+    linearized: Callable[[Mapping[str, float], Sequence[str]], dict[str, np.ndarray]] | None = None
 
     def simulate(self, values: Mapping[str, Array], horizon: Array | float = np.inf) -> dict[str, Array]:
         """Each sensor's true signal, (times, lanes), before gain, offset, delay and filter.

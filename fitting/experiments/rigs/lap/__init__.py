@@ -7,7 +7,7 @@ from ....study.checks import Fault
 from ....study.schema import Experiment
 from ..rig import Prepared, Rig, RigKind, Setup
 
-_FOREIGN_KEYS = ("inputs", "sensors", "initial", "window", "drop", "terrain")
+_FOREIGN_KEYS = ("inputs", "sensors", "initial", "window", "duration", "drop", "terrain")
 
 
 def _build(setup: Setup) -> Rig:

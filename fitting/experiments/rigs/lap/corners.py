@@ -1,7 +1,8 @@
 """The forces that a car's suspension puts on its body, for prescribed travel, from its own beam laws."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 from weakref import ref
 
 import jax
@@ -15,7 +16,7 @@ from jaxbeam.formula import variables_of
 from jaxbeam.jbeam import Row, Vehicle, beam_type, node_mass, value_of
 from jaxbeam.sensors import beam_tension
 
-from ....devices import padded_batches
+from ....devices import padded_batches, precise
 from ....study.schema import Simulation
 from ..dyno.rig import only_beams
 from ..rig import Setup
@@ -74,6 +75,7 @@ class _Beams:
             fire=False,
         )
         self._assembly = assemble(only_beams(vehicle, list(indices)), settings, free=tuple(setup.start))
+        self.names = sorted(self._assembly.variables)
         self._ratios = np.asarray(standing.linkage.beam_ratios)[list(indices)]
         self._lengths = np.asarray(standing.linkage.beam_lengths)[list(indices), None]
         ends = self._lengths + np.array([-_NUDGE, 0, _NUDGE])
@@ -135,7 +137,7 @@ class Corners:
         """`motion` is the wheels' travel and speed in bump, and `blur` the RMS error of each one's speed."""
         self._motion, self._start = tuple(motion), setup.start
         # The true speed lies about the smoothed one, so the likeliest force has its knees rounded by as much.
-        self._shifts = [-blur[:, None], blur[:, None]] if blur.max() > _LEAST_BLUR else [0.0]
+        self._shifts = np.array([-blur, blur] if blur.max() > _LEAST_BLUR else [0 * blur])[..., None]
         self._rates = np.asarray(standing.linkage.wheel_rates)
         reach = np.abs(np.asarray(standing.linkage.beam_ratios)).max(1)
         moving = [i for i, row in enumerate(vehicle.beams) if reach[i] > _LEAST_RATIO and row.wheel is None]
@@ -146,6 +148,8 @@ class Corners:
         self._fitted, self._held = (
             _Beams(setup, vehicle, standing, indices) if indices else None for indices in (fitted, held)
         )
+        self.names = self._fitted.names if self._fitted else []  # the values that the forces follow
+        self._programs: dict[tuple[str, ...], jax.stages.Wrapped] = {}
 
     @cached_property
     def at_start(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -161,18 +165,54 @@ class Corners:
     def of_fitted_beams(self, values: Mapping[str, Array], sums: np.ndarray) -> Array:
         """(sums, samples), where each row of `sums` weighs the corners."""
         count = self._motion[0].shape[1]
-        if not (beams := self._fitted):
+        if not self._fitted:
             return jnp.zeros((len(sums), count))
-
-        def summed(motion: Array) -> Array:
-            forces = [beams.force(values, motion[0], motion[1] + shift) for shift in self._shifts]
-            return through(sums, sum(forces[1:], forces[0]) / len(forces)).astype(motion.dtype)
-
-        padded = np.pad(self._motion, ((0, 0), (0, 0), (0, -count % _BATCH)))
-        batches = np.moveaxis(padded.reshape(2, len(CORNERS), -1, _BATCH), 2, 0)
+        summed = partial(self._summed, values, sums, self._shifts)
         return (
-            jax.lax.map(summed, jnp.asarray(batches, float)).swapaxes(0, 1).reshape(len(sums), -1)[:, :count]
+            jax.lax.map(summed, jnp.asarray(self._batches, float))
+            .swapaxes(0, 1)
+            .reshape(len(sums), -1)[:, :count]
         )
+
+    def with_slopes(self, values: Mapping[str, float], names: Sequence[str], sums: np.ndarray) -> np.ndarray:
+        """`of_fitted_beams` in NumPy, then its slope by each of `names`: (1 + names, sums, samples)."""
+        (travel, speed), beams = self._motion, self._fitted
+        if not (beams and names):
+            forces = [
+                beams.force_now(values, travel, speed + shift) if beams else 0 * travel
+                for shift in self._shifts
+            ]
+            return (sums @ np.mean(forces, 0))[None]
+        if (key := tuple(names)) not in self._programs:
+            self._programs[key] = jax.jit(precise(partial(self._summed_with_slopes, key, sums)))
+        given = jax.device_put((np.array([values[name] for name in self.names], float), self._shifts))
+        table = np.empty((1 + len(names), len(sums), len(self._batches), _BATCH))
+        for at, batch in enumerate(self._batches):
+            table[:, :, at] = self._programs[key](*given, batch)
+        return table.reshape(*table.shape[:2], -1)[..., : travel.shape[1]]
+
+    @cached_property
+    def _batches(self) -> np.ndarray:
+        """(batches, travel and speed, corners, samples)."""
+        padded = np.pad(self._motion, ((0, 0), (0, 0), (0, -self._motion[0].shape[1] % _BATCH)))
+        return np.moveaxis(padded.reshape(2, len(CORNERS), -1, _BATCH), 2, 0).copy()
+
+    def _summed(self, values: Mapping[str, Array], sums: np.ndarray, shifts: Any, motion: Array) -> Array:
+        assert self._fitted
+        forces = [self._fitted.force(values, motion[0], motion[1] + shift) for shift in shifts]
+        return through(sums, sum(forces[1:], forces[0]) / len(forces)).astype(motion.dtype)
+
+    def _summed_with_slopes(
+        self, names: Sequence[str], sums: np.ndarray, values: Array, shifts: Array, motion: Array
+    ) -> Array:
+        def summed(values: Array) -> Array:
+            return self._summed(dict(zip(self.names, values[:, None], strict=True)), sums, shifts, motion)
+
+        directions = np.eye(len(values), dtype=values.dtype)[[self.names.index(name) for name in names]]
+        force, slopes = jax.vmap(lambda one: jax.jvp(summed, (values,), (one,)), out_axes=(None, 0))(
+            directions
+        )
+        return jnp.concatenate([force[None], slopes])
 
     def damping(self, values: Mapping[str, float], speeds: np.ndarray) -> np.ndarray:
         """Of the fitted beams at rest length, for (corners, samples) speeds of the wheels."""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ _ABOVE_THE_DRIVER = {"vertical": 0.8, "pitch_rate": 1.0, "roll_rate": 2.0}
 _GYRO_KNEE = 5.0  # Hz; a gyro is compared as an acceleration below it, and as a rate above, for even noise
 _DELAYS = np.linspace(-0.04, 0.04, 9).tolist()  # s
 _SMOOTHING = (40.0, 80.0)  # Hz, the range of travel's cutoff
-_SHORTEST_SPAN, _LONGEST_PIECE = 3.0, 150.0  # s; most laps stay in one piece
+_SHORTEST_SPAN = 3.0  # s
 _FEWEST_SLOW_ROWS = 20  # about 16 s, and twice the terms of a slow balance
 
 
@@ -63,9 +62,9 @@ class Compared:
 
 
 class Driving:
-    def __init__(self, log: LapLog, laps: Sequence[Lap], longest: float) -> None:
-        """Of more than `longest` seconds of driving, it takes that much, from all over the laps."""
-        self.log, channels, spans = log, log.channels, _joined(_spread_out(laps, longest))
+    def __init__(self, log: LapLog, laps: Sequence[Lap]) -> None:
+        self.log, channels = log, log.channels
+        spans = _joined(sorted(span for lap in laps for span in lap.driven))
         self.laps = [lap for lap in laps if any(start < lap.end and lap.start < end for start, end in spans)]
         self.travel_rate = min(channels[role].rate for role in TRAVELS)
         seen = self.travel_rate >= _ROUNDING * SLOWEST_TRAVEL
@@ -127,22 +126,6 @@ class Driving:
     def _sampled(self, role: str, order: int = 0) -> np.ndarray:
         channel = self.log.channels[role]
         return self.clock.sampled(channel.series, channel.rate, orders=(int(order),))[0]
-
-
-def _spread_out(laps: Sequence[Lap], longest: float) -> list[tuple[float, float]]:
-    pieces = [
-        piece
-        for start, end in sorted(span for lap in laps for span in lap.driven)
-        for piece in pairwise(np.linspace(start, end, 2 + int((end - start) / _LONGEST_PIECE)).tolist())
-    ]
-    share, owed = longest / max(sum(map(np.ptp, pieces)), longest), 0.0
-    kept: list[tuple[float, float]] = []
-    for start, end in pieces:
-        owed += share * (end - start)
-        if owed >= (end - start) / 2 or not kept:
-            owed -= end - start
-            kept.append((start, end))
-    return kept
 
 
 def _joined(pieces: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -12,12 +12,10 @@ from ....frames import Frame
 from ....messages import Messages
 from ....study.schema import Experiment
 from ...lap_log import ROLES, Choice, LapLog, read_lap_log
-from .clock import RATE
 from .driving import Driving
 
 _Read = tuple[Experiment, LapLog]
 _already_read: ContextVar[list[_Read] | None] = ContextVar("lap_logs", default=None)
-_ENOUGH = 600.0  # s of driving, by when noise matters less than the method's own error
 _READING_KEYS = ("sheet", "where", "time", "rate", "channels")
 
 
@@ -59,14 +57,4 @@ def driving_of(run: Experiment, messages: Messages) -> Driving:
     if missing := sorted(set(run.laps) - set(numbers)):
         raise InputError(f"the log has no lap {missing[0]}. Its laps are {', '.join(map(str, numbers))}.")
     laps = [lap for lap in log.laps if lap.number in (run.laps or numbers)]
-    driving = Driving(log, laps, run.duration or _ENOUGH)
-    whole, used = (
-        sum(end - start for lap in laps for start, end in lap.driven),
-        len(driving.clock.times) / RATE,
-    )
-    if whole > (run.duration or _ENOUGH):
-        messages.note(
-            f'Experiment "{run.name}" uses {used:.0f} s of its {whole:.0f} s, spread over all of it, since '
-            f"more hardly narrows the intervals. To use it all, set duration = {whole + 1:.0f} in the study."
-        )
-    return driving
+    return Driving(log, laps)

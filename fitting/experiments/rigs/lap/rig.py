@@ -29,6 +29,7 @@ from .corners import Body, Corners, standing_of
 from .downforce import AREAS, Downforce
 from .driving import AXLES, BODY_SENSORS, Driving
 from .review import lap_review
+from .slopes import Slopes
 
 _BY_AXLE = np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])
 _SAMPLE_SECONDS = 2e-7
@@ -80,9 +81,10 @@ class LapRig(Rig):
         self.axle_rates = _BY_AXLE @ (
             np.asarray(standing.linkage.wheel_rates) @ (1 / self.body.motion_ratios)
         )
-        self._sums = np.vstack([_BY_AXLE, self.body.left])  # front force, rear force and roll moment
+        self.sums = np.vstack([_BY_AXLE, self.body.left])  # front force, rear force and roll moment
         self.times, self.cost = driving.slow.times, _SAMPLE_SECONDS * len(driving.clock.times)
         self.constants, self.unknowns = self.downforce.constants, self._unknowns()
+        self.linearized = Slopes(self)
 
     def times_of(self, sensor: Sensor) -> np.ndarray:
         return self.setup.measured[sensor.name].time
@@ -96,7 +98,7 @@ class LapRig(Rig):
         return {name: rows.T for name, rows in jax.lax.map(self._readings, given).items()}
 
     def derived(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, str]]:
-        areas = self.downforce.compiled_areas(values)
+        areas = self.downforce.areas_now(values)
         return {name: (area, "m^2") for name, area in zip(AREAS, areas, strict=True)}
 
     def review(self, values: Mapping[str, float]) -> Review:
@@ -104,11 +106,11 @@ class LapRig(Rig):
 
     def _readings(self, values: Mapping[str, Array]) -> dict[str, Array]:
         """Each value is (1,)."""
-        driving, (held, pressure) = self.driving, self._held_spectra
+        driving, (held, pressure) = self.driving, self.held_spectra
         dtype = jnp.result_type(complex)
         sums, areas = jnp.asarray(held, dtype), self.downforce.areas(values)
         if driving.fast:
-            fitted = self.corners.of_fitted_beams(values, self._sums)
+            fitted = self.corners.of_fitted_beams(values, self.sums)
             sums += driving.clock.spectrum(fitted, jnp)[:, : held.shape[1]]
         front, rear = sums[:2] - areas * jnp.asarray(pressure, dtype)
         errors = {
@@ -117,33 +119,37 @@ class LapRig(Rig):
         }
         transfer: Any = 0.0
         for role in driving.fast_roles[:1]:  # the horizontal accelerometers are taken to be as late as this
-            early = jnp.exp(2j * np.pi * self._widest.frequencies * values[f"{BODY_SENSORS[role][0]} delay"])
-            transfer = early * self._load_transfer
+            early = jnp.exp(2j * np.pi * self.widest.frequencies * values[f"{BODY_SENSORS[role][0]} delay"])
+            transfer = early * self.load_transfer
         for name, signal in self._fast_signals(
-            values, self._motion(values, sums[0], sums[1], sums[2], jnp) - transfer, jnp
+            values, self.motion(values, sums[0], sums[1], sums[2], jnp) - transfer, jnp
         ).items():
-            errors[name] = signal - self._balances[name].measured.astype(signal.dtype)
-        return {name: self._balances[name].reading(error) for name, error in errors.items()}
+            errors[name] = signal - self.balances[name].measured.astype(signal.dtype)
+        return {name: self.balances[name].reading(error) for name, error in errors.items()}
 
     def response(self, values: Mapping[str, float], forces: np.ndarray) -> dict[str, np.ndarray]:
         """What further (corners, samples) forces would add to each fast sensor."""
-        signals = self._fast_signals(values, self._motion(values, *self._spectrum(self._sums @ forces)), np)
-        return {name: self._balances[name].left_of(signal) for name, signal in signals.items()}
+        signals = self._fast_signals(values, self.motion(values, *self.spectrum(self.sums @ forces)), np)
+        return {name: self.balances[name].left_of(signal) for name, signal in signals.items()}
 
-    def _fast_signals(self, values: Mapping[str, Any], motion: Any, xp: ModuleType) -> dict[str, Any]:
+    def sensed(self, values: Mapping[str, Any], motion: Any) -> tuple[Any, Any, Any]:
+        """The `motion` where the sensors are."""
         heave, pitch, roll = motion
         heave = (
             heave
             + values.get("accelerometer left", 0.0) * roll
             - values.get("accelerometer ahead", 0.0) * pitch
         )
-        signals = {}
-        for (role, (name, _)), acceleration in zip(BODY_SENSORS.items(), (heave, pitch, roll), strict=True):
+        return heave, pitch, roll
+
+    def _fast_signals(self, values: Mapping[str, Any], motion: Any, xp: ModuleType) -> dict[str, Any]:
+        signals, sensed = {}, self.sensed(values, motion)
+        for (role, (name, _)), acceleration in zip(BODY_SENSORS.items(), sensed, strict=True):
             if compared := self.driving.fast.get(role):
                 signals[name] = compared.of(acceleration, values[f"{name} delay"], xp)
         return signals
 
-    def _motion(
+    def motion(
         self, values: Mapping[str, Any], front: Any, rear: Any, rolling: Any, xp: ModuleType = np
     ) -> Any:
         """The body's accelerations in heave, pitch and roll."""
@@ -187,28 +193,28 @@ class LapRig(Rig):
         return (*(one for role in roles for one in by_role[role]), *delays)
 
     @cached_property
-    def _widest(self) -> Band:
+    def widest(self) -> Band:
         bands = [self.driving.slow, *(one.band for one in self.driving.fast.values())]
         return min(bands, key=lambda band: band.stride)
 
-    def _spectrum(self, signals: np.ndarray) -> np.ndarray:
-        return self._widest.cut(self.driving.clock.spectrum(signals)).copy()
+    def spectrum(self, signals: np.ndarray) -> np.ndarray:
+        return self.widest.cut(self.driving.clock.spectrum(signals)).copy()
 
     @cached_property
-    def _held_spectra(self) -> tuple[np.ndarray, np.ndarray]:
+    def held_spectra(self) -> tuple[np.ndarray, np.ndarray]:
         """Of the sums that no value changes, and of the dynamic pressure.
 
         With no fast channel, only a delay that nobody knows could tell the dampers, so they are held too.
         """
         held, fitted, _ = self.corners.at_start
         pressure = self.setup.experiment.air_density / 2 * self.driving.speed**2
-        return self._spectrum(self._sums @ (held if self.driving.fast else held + fitted)), self._spectrum(
+        return self.spectrum(self.sums @ (held if self.driving.fast else held + fitted)), self.spectrum(
             pressure
         )
 
     @cached_property
-    def _load_transfer(self) -> np.ndarray:
-        """The part of `_motion` that only holds the body against its horizontal acceleration and the air.
+    def load_transfer(self) -> np.ndarray:
+        """The part of `motion` that only holds the body against its horizontal acceleration and the air.
 
         It carries the accelerometers' noise, so the fit would shrink any factor on it and bias the dampers.
         Hence the levers come from the slow band, and the inertias from a rough fit of their own.
@@ -216,15 +222,15 @@ class LapRig(Rig):
         """
         driving, (held, fitted, _) = self.driving, self.corners.at_start
         forward = driving.longitudinal
-        drivers = self._spectrum(np.stack([forward, driving.lateral, abs(forward), driving.speed**2]))
-        others = self._spectrum(np.stack([np.ones_like(forward), *driving.body.values()]))
-        terms = driving.slow.rows(np.vstack([drivers, drivers[:2] * 1j * self._widest.frequencies, others]))
-        sums = driving.slow.rows(self._spectrum(self._sums @ (held + fitted - self._stops)))
-        terms = np.vstack([terms, driving.slow.rows(self._spectrum(self._stops))])
+        drivers = self.spectrum(np.stack([forward, driving.lateral, abs(forward), driving.speed**2]))
+        others = self.spectrum(np.stack([np.ones_like(forward), *driving.body.values()]))
+        terms = driving.slow.rows(np.vstack([drivers, drivers[:2] * 1j * self.widest.frequencies, others]))
+        sums = driving.slow.rows(self.spectrum(self.sums @ (held + fitted - self._stops)))
+        terms = np.vstack([terms, driving.slow.rows(self.spectrum(self._stops))])
         sizes = np.linalg.norm(terms, axis=1, keepdims=True) + 1e-300
         levers = np.linalg.lstsq((terms / sizes).T, sums.T, rcond=1e-6)[0] / sizes
-        transfer = self._motion({}, *(levers[: len(drivers)].T @ drivers))
-        springs, dampers = (self._motion({}, *self._spectrum(self._sums @ one)) for one in (held, fitted))
+        transfer = self.motion({}, *(levers[: len(drivers)].T @ drivers))
+        springs, dampers = (self.motion({}, *self.spectrum(self.sums @ one)) for one in (held, fitted))
         for at, role in enumerate(BODY_SENSORS):
             if compared := driving.fast.get(role):
                 transfer[at] *= compared.first_gain(np.stack([springs[at], dampers[at], transfer[at]]))
@@ -237,17 +243,15 @@ class LapRig(Rig):
         return stops * (np.abs(stops).max(1, keepdims=True) > _LEAST_STOP)
 
     @cached_property
-    def _balances(self) -> dict[str, Balance]:
+    def balances(self) -> dict[str, Balance]:
         driving, found = self.driving, {}
-        turning = 2j * np.pi * self._widest.frequencies  # a derivative, which takes up a channel's delay
-        steady = self._spectrum(
-            np.stack([np.ones_like(driving.speed), driving.longitudinal, driving.lateral])
-        )
-        smooth = steady / (1 + (self._widest.frequencies / _DRIVER) ** 8)
+        turning = 2j * np.pi * self.widest.frequencies  # a derivative, which takes up a channel's delay
+        steady = self.spectrum(np.stack([np.ones_like(driving.speed), driving.longitudinal, driving.lateral]))
+        smooth = steady / (1 + (self.widest.frequencies / _DRIVER) ** 8)
         common = [steady[0], *(turning * smooth)]
-        common.extend(self._spectrum(self._stops[self._stops.any(1)]))
+        common.extend(self.spectrum(self._stops[self._stops.any(1)]))
         # Bars are known less well than springs, so they don't set the scale.
-        twists = self._spectrum(self.travel[::2] - self.travel[1::2])
+        twists = self.spectrum(self.travel[::2] - self.travel[1::2])
         for role, one in driving.fast.items():
             terms = (
                 one.band.cut(np.array([*common, *(() if role == "pitch_rate" else twists)])) * one.response
