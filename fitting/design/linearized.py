@@ -40,14 +40,24 @@ def _with_slopes(batch: Batch, design: Array, member: Array, directions: Array) 
 
 def _judged(batch: Batch, run: tuple, step: Array, softness: Array) -> tuple[Array, Array, Array]:
     """The smooth and the exact values, (criteria, members), and the smooth ones' slopes by the step."""
-    softness, signals, slopes = jnp.full(len(run[0]), softness), *run[1:]
+    members, signals, slopes = run
+    true = {name: signals[name] + jnp.tensordot(step, slopes[name], 1) for name in signals}
+    softness, nothing = jnp.full(len(members), softness), jnp.zeros(len(members))
 
-    def criteria(move: Array) -> tuple[Array, tuple[Array, Array]]:
-        true = {name: signals[name] + jnp.tensordot(move, slopes[name], 1) for name in signals}
-        soft, exact, _ = batch.judge(true, softness)
-        return soft, (soft, exact)
+    def of(criterion: Criterion | None) -> tuple[Array, Array, Array]:
+        if criterion is None:
+            return nothing, nothing, jnp.outer(nothing, step)
+        # Each has its own way back, through its own sensor alone. That is far quicker than one Jacobian.
+        used = {name: true[name] for name in true if criterion.table.sensor in (name, None)}
+        soft, pull, exact = jax.vjp(
+            lambda own: criterion.of(batch.trial, partial(batch.read, true | own, len(members)), softness),
+            used,
+            has_aux=True,
+        )
+        (weights,) = pull(jnp.ones_like(soft))
+        return soft, exact, sum(jnp.einsum("tm,vtm->mv", weights[name], slopes[name]) for name in used)
 
-    jacobian, (soft, exact) = jax.jacfwd(criteria, has_aux=True)(step)
+    soft, exact, jacobian = map(jnp.stack, zip(*map(of, batch.criteria), strict=True))
     return soft, exact, jacobian
 
 

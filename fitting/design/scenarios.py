@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -75,30 +76,28 @@ class Batch:
         space: Space,
         width: int,
     ) -> None:
-        self.trial, self.members, self._criteria, self._space = trial, np.array(members), criteria, space
+        self.trial, self.members, self.criteria, self._space = trial, np.array(members), criteria, space
         width = -(-width // -(-width // _MOST_LANES))  # passes of equal size
         self.forward, self.backward = over_lanes(self.run, width), over_lanes(self._pull_back, width)
 
     def run(self, design: Array, member: Array, softness: Array) -> tuple[Array, Array, dict[str, Array]]:
         """The smooth and the exact value of each criterion, (criteria, lanes), and the signals."""
-        return self.judge(self.simulate(design, member), softness)
+        read = partial(self.read, self.simulate(design, member), len(member))
+        unused = (jnp.zeros_like(softness),) * 2
+        pairs = [one.of(self.trial, read, softness) if one else unused for one in self.criteria]
+        soft, exact = map(jnp.stack, zip(*pairs, strict=True))
+        return soft, exact, read(self.trial)
 
     def simulate(self, design: Array, member: Array) -> dict[str, Array]:
         values = dict(zip(self._space.names, design, strict=True)) | {SCENARIO: member}
         return self.trial.rig.simulate(self.trial.rig_lanes(values))
 
-    def judge(self, true: dict[str, Array], softness: Array) -> tuple[Array, Array, dict[str, Array]]:
-        """`run` for signals that the rig has already given."""
-
-        def read(trial: Trial) -> dict[str, Array]:
-            logged = trial.logged(true, {})
-            signals = {one.name: trial.filtered(one, logged[one.name]) for one in trial.experiment.sensors}
-            return {name: jnp.broadcast_to(one, (len(one), len(softness))) for name, one in signals.items()}
-
-        unused = (jnp.zeros_like(softness),) * 2
-        pairs = [one.of(self.trial, read, softness) if one else unused for one in self._criteria]
-        soft, exact = map(jnp.stack, zip(*pairs, strict=True))
-        return soft, exact, read(self.trial)
+    @staticmethod
+    def read(true: dict[str, Array], lanes: int, trial: Trial) -> dict[str, Array]:
+        """What the trial's sensors make of the signals that the rig has given."""
+        logged = trial.logged(true, {})
+        signals = {one.name: trial.filtered(one, logged[one.name]) for one in trial.experiment.sensors}
+        return {name: jnp.broadcast_to(one, (len(one), lanes)) for name, one in signals.items()}
 
     def _pull_back(self, design: Array, member: Array, softness: Array, weights: Array) -> Array:
         return jax.grad(lambda point: jnp.sum(weights * self.run(point, member, softness)[0]))(design)

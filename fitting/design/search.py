@@ -128,9 +128,11 @@ class Search:
         residuals = np.abs(slack).max(axis=0, initial=0.0)
         violation, objective = self.standing(self.best_table)
         pushed = np.maximum(aim.multipliers + aim.penalty * excess, 0.0)
-        bound = self.standing(exact)[1] + (pushed**2 - aim.multipliers**2).sum(axis=0) / (2 * aim.penalty)
+        passed, reached = self.standing(exact)
+        bound = reached + (pushed**2 - aim.multipliers**2).sum(axis=0) / (2 * aim.penalty)
+        arrived = (residuals < MARGIN) & (passed == 0)  # just past a limit, it can't become the best design
         with np.errstate(invalid="ignore"):
-            settled = (violation == 0) & ((residuals < MARGIN) | (objective - bound < _GAP))
+            settled = (violation == 0) & (arrived | (objective - bound < _GAP))
         stuck = (aim.penalty >= _HOPELESS_PENALTY) & (residuals > 0.8 * self._residuals)
         self.hopeless |= stuck & (violation > 0)
         self.done |= (stalled & (settled | stuck) & (self._level == _FINEST)) | np.isinf(violation)

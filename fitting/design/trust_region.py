@@ -21,7 +21,7 @@ from .search import ITERATIONS, Search
 
 _FIRST_RADIUS, _LARGEST_RADIUS, _LEAST_RADIUS = 0.5, 1.0, 1e-3  # scaled units, in any one coordinate
 _SOFTNESS = (0.05, 0.01, 0.01)  # of extremes, in turn; each solution corrects the blend for the next
-_TOLERANCE = 3e-4  # the least gain in merit worth a step
+_TOLERANCE = 1e-3  # the least gain in merit worth a step
 _POOR, _GOOD = 0.25, 0.7  # shares of the promised gain
 _FIRST_PENALTY, _PENALTY_GROWTH, _MOST_PENALTY = 1.0, 4.0, 1e3
 _CORRECTIONS = 2  # further runs that bring a step back within the limits
@@ -109,7 +109,7 @@ class TrustRegionSearch(Search):
             ):
                 break
             error = error + found.table - step.table
-            step = self._stable(local, error)
+            step = self._stable(local, error, step.point)
             again = _Step(step.point, self._run_at(step.point))
             if not self._cost(again.table) < self._cost(found.table):
                 break
@@ -120,28 +120,33 @@ class TrustRegionSearch(Search):
         """Raises the penalty for as long as that brings the step nearer to the limits."""
         step = self._stable(local)
         while (left := self._violation(step.table)) > MARGIN / 4 and self._penalty < _MOST_PENALTY:
-            if self._violation(self._solve(local, 0.0, _MOST_PENALTY).table) > 0.9 * left:
+            if self._violation(self._solve(local, 0.0, _MOST_PENALTY, step.point).table) > 0.9 * left:
                 break
             self._penalty *= _PENALTY_GROWTH
             step = self._stable(local)
         return step
 
-    def _stable(self, local: Linearized, error: np.ndarray | float = 0.0) -> _Step:
+    def _stable(
+        self, local: Linearized, error: np.ndarray | float = 0.0, near: np.ndarray | None = None
+    ) -> _Step:
         for _ in range(_FENCES):
-            step = self._solve(local, error, self._penalty)
+            step = self._solve(local, error, self._penalty, near)
             if self._guard.allows(step.point):
                 return step
             self._box, _ = self._guard.fence(local.centre, step.point, self._box)
         point = self._guard.last_allowed(local.centre, step.point)
         return _Step(point, local.tables(point - local.centre, _SOFTNESS[-1])[1] + error)
 
-    def _solve(self, local: Linearized, error: np.ndarray | float, penalty: float) -> _Step:
+    def _solve(
+        self, local: Linearized, error: np.ndarray | float, penalty: float, near: np.ndarray | None = None
+    ) -> _Step:
+        """`error` is added to every table. `near` is the point that a like problem led to."""
         region = (
             np.minimum(np.maximum(self._box[0] - local.centre, -self._radius), 0.0),
             np.maximum(np.minimum(self._box[1] - local.centre, self._radius), 0.0),
         )
-        move = np.zeros(len(local.centre))
-        for softness in _SOFTNESS:
+        move = np.zeros(len(local.centre)) if near is None else np.clip(near - local.centre, *region)
+        for softness in _SOFTNESS if near is None else _SOFTNESS[-1:]:
             move = self._least(local, error, penalty, region, move, softness)
         point = local.centre + move
         for wall in self._walls:
@@ -188,7 +193,7 @@ class TrustRegionSearch(Search):
             method="SLSQP",
             bounds=Bounds(np.r_[region[0], np.zeros(limits)], np.r_[region[1], np.full(limits, np.inf)]),
             constraints=[room] if limits else [],
-            options={"ftol": 1e-3 * _TOLERANCE / scale, "maxiter": 60},
+            options={"ftol": _TOLERANCE / 300 / scale, "maxiter": 60},
         )
         return np.clip(found.x[:count], *region) if np.isfinite(found.x).all() else move
 
@@ -224,7 +229,9 @@ class TrustRegionSearch(Search):
             change = change + multipliers @ (now[3] - then[3])[active]
         missed = change - self._curvature @ move
         if abs(missed @ move) > 0.1 * np.linalg.norm(missed) * np.linalg.norm(move):
-            self._curvature += np.outer(missed, missed) / (missed @ move)
+            # Curving down, it would send steps to the region's corners on the word of one rough slope.
+            sizes, axes = np.linalg.eigh(self._curvature + np.outer(missed, missed) / (missed @ move))
+            self._curvature[:] = axes * np.maximum(sizes, 0.0) @ axes.T
 
     def _run_at(self, point: np.ndarray) -> np.ndarray:
         table, own = self._bench.measure(point[:, None])[1], np.arange(len(self.done)) == self._lane

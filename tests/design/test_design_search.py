@@ -236,3 +236,49 @@ def test_ctrl_c_keeps_the_best_design_and_resume_goes_on_from_it(study_of, tmp_p
 def test_a_study_that_cannot_be_optimized_says_why(study_of, objectives, tables, message):
     with pytest.raises(InputError, match=re.escape(message)):
         fitting.optimize(study_of(DISC, objectives, **tables))
+
+
+@pytest.fixture
+def optimized(study_of, monkeypatch):
+    """By the search for costly stepped runs."""
+    monkeypatch.setattr(Rig, "integrates", True)
+
+    def run(*arguments, **tables):
+        result = fitting.optimize(study_of(*arguments, **tables))
+        assert result.method == "trust region"
+        return result
+
+    return run
+
+
+def test_a_trust_region_follows_a_curved_limit_in_few_runs(optimized):
+    result = optimized(DISC, [{"sensor": "height", "goal": "max"}], [{"sensor": "radius", "max": 5}])
+    x, y = result.values.values()
+    assert result.status == "converged" and len(result.history) < 30
+    assert x**2 + y**2 <= 5 and x + 2 * y == pytest.approx(5, rel=2e-3)
+    assert result.design.constraints["mean of radius"].slopes == pytest.approx({"x": 2 * x, "y": 2 * y})
+
+
+def test_least_range_under_a_limit_on_the_min_gives_the_shifted_chebyshev_line(optimized):
+    """Over two runs, so that the slopes of each come back to their own place."""
+
+    def error(x, y, t, _):
+        return t**2 - x * t - y
+
+    objectives = [{"sensor": "error", "measure": kind} for kind in ("range", "max")]
+    limits = [{"sensor": "error", "measure": "min", "min": 0.5}]
+    result = optimized({"error": error}, objectives, limits, experiments=("one", "two"))
+    assert result.values == pytest.approx({"x": 1, "y": -0.75}, abs=0.01)
+
+
+def test_an_impossible_limit_gives_the_nearest_stable_design(optimized):
+    limits = [{"sensor": "x", "min": 2.5}]
+    result = optimized(DISC, [{"sensor": "radius"}], limits, stability=lambda x, y: x / 2)
+    assert result.status == "infeasible" and 1.9 < result.values["x"] < 2
+    assert result.values["y"] == pytest.approx(0, abs=0.1)
+
+
+def test_each_start_descends_into_its_own_valley(optimized):
+    valleys = {"cost": lambda x, y, *_: (x**2 - 4) ** 2 + x + y**2}
+    result = optimized(valleys, [{"sensor": "cost"}], fit={"starts": 4})
+    assert result.values["x"] == pytest.approx(min(np.roots([4, 0, -16, 1])), abs=0.03)
