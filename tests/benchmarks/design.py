@@ -1,4 +1,4 @@
-"""Design studies at full size: python tests/benchmarks/design.py [optima] [demos] [car] [rivals]"""
+"""Design studies at full size: python tests/benchmarks/design.py [optima] [demos] [car] [ride] [rivals]"""
 
 import json
 import os
@@ -63,6 +63,23 @@ def demos(folder):
 
 def car(folder):
     whole_process(DATASETS / "demo-car/design.toml", folder)
+
+
+def ride(folder):
+    """Springs and dampers together. The written mod is then driven, and its travel read at every step."""
+    path = DATASETS / "demo-car/ride.toml"
+    whole_process(path, folder)
+    study = fitting.load_study(path)
+    written = {
+        "model": study.model.model_copy(update={"path": folder / "out/mod.zip"}),
+        "experiments": [study.experiments[0].model_copy(update={"rate": 1 / study.simulation.step})],
+    }
+    plain = study.model_copy(update=written | {"parameters": [], "objectives": [], "constraints": []})
+    traces = fitting.simulate(plain).experiments["road"].traces
+    for limit in study.constraints:
+        reached = getattr(np, limit.measure)(traces[limit.sensor].after)
+        print(f"  the written mod's {limit.name}: {1e3 * reached:.3f} mm")
+        assert (limit.min or -np.inf) <= reached <= (limit.max or np.inf), f"{limit.name} is passed"
 
 
 class Stopped(Exception):
@@ -164,7 +181,7 @@ def rivals(_):
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
-    parts = {part.__name__: part for part in (optima, demos, car, rivals)}
+    parts = {part.__name__: part for part in (optima, demos, car, ride, rivals)}
     for chosen in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[chosen](Path(scratch))
