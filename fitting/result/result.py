@@ -102,7 +102,7 @@ class Result:
 
     def tables(self, truth: Mapping[str, float] | None = None) -> list[Table]:
         """What the terminal shows. `truth` holds the values that synthetic data was made with, by name."""
-        runs = self.experiments.items()
+        runs = [(name, run) for name, run in self.experiments.items() if not run.laps]  # those are too many
         own = {f"{key} ({name})": one for name, run in runs for key, one in run.unknowns.items()}
         groups = {"Parameter": self.parameters, "Derived": self.further_figures}
         groups |= {"Road load": self.road_load, "Each run's own": own}
@@ -111,7 +111,7 @@ class Result:
         if self.design and self.kind != "simulate":
             recorded, design = {}, [*design_tables(self.design), front_table(self.design)]
         tables = [
-            channels_table(self.experiments).filled(without=("Why",)),
+            channels_table(self.experiments),
             *(brief_table(group, name, truth or {}) for name, group in groups.items()),
             *design,
             *([curves_table(self.design), *compared_tables(self.design)] if self.design else []),

@@ -16,9 +16,10 @@ from ..solved import Solved
 from .rebound_splits import axles_with_two_splits
 from .slow_travel import SlowTravel, regression
 
-# The method's own error, at 95%, which no residual shows: the corner figures are linear, and travel is
-# smoothed before a law with knees. It doubles where wheel hop comes near the travel's sampling limit.
-_OWN_ERROR, _FULL_RATE = 0.025, 150.0  # a share; Hz
+# The method's own error, at 95%, which no residual shows: the corner figures are linear. A damper's is
+# larger, since travel is smoothed before a law with knees, and more so where wheel hop is barely sampled.
+_OWN_ERROR, _DAMPER_ERROR, _COARSE_DAMPER_ERROR = 0.025, 0.04, 0.06  # shares
+_FULL_RATE = 150.0  # Hz, of travel
 _WIDEST = 3.0  # an interval's upper end over its lower; a vaguer value is no better than the sheet's
 _VAGUE_DOWNFORCE = 0.25  # half an interval, over the value
 # A car with next to no downforce can be known to have none, but only if the balance of its axles holds.
@@ -43,7 +44,8 @@ def conclude_laps(
     if not (fitted := [rig for rig, trial in laps.items() if trial.experiment.role == "fit"]):
         return {}
     slow, first = SlowTravel(list(laps)), laps[fitted[0]]
-    own_error = _OWN_ERROR * (1 + (min(rig.driving.travel_rate for rig in fitted) < _FULL_RATE))
+    is_coarse = min(rig.driving.travel_rate for rig in fitted) < _FULL_RATE
+    damper_error = _COARSE_DAMPER_ERROR if is_coarse else _DAMPER_ERROR
     for index, axle in enumerate(AXLES):
         name = f"downforce_area_{axle}"
         derived[name] = _widened(_downforce(fitted, index, derived[name], runs), _OWN_ERROR)
@@ -56,12 +58,16 @@ def conclude_laps(
         wings = {first.sources[name][0]: axle for name, axle in fitted[0].downforce.axles_moved().items()}
         for name, one in estimates.items():
             if name not in wings:
-                estimates[name] = _damper_value(fitted, _widened(one, own_error))
+                estimates[name] = _damper_value(fitted, _widened(one, damper_error))
             elif (area := derived[f"downforce_area_{wings[name]}"]).status == "not_determined":
                 estimates[name] = _held(one, area.reason)
             else:
                 estimates[name] = _widened(one, _reach(area) / max(abs(area.value), 1e-9), beside=False)
     _check_scale(fitted, runs, messages)
+    messages.note(
+        '"travel FL" to "travel RR" come from a regression on the accelerations and the speed, so they check '
+        "the channels and not the model. The other sensors check the model."
+    )
     axles = list(axles_with_two_splits([laps[rig] for rig in fitted], runs, solved, len(estimates)))
     messages.note(
         *(

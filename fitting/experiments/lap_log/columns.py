@@ -24,7 +24,7 @@ from .records import NEEDED, ROLES, TRAVELS, Choice, LapChannel, override
 from .signals import shifted
 
 _FEWEST = 10  # samples
-_SPIKE = {"length": 0.01, "speed": 0.04}  # the smallest that counts, as a share of the range
+_SPIKE = {"length": 0.02, "speed": 0.04}  # the smallest that counts, as a share of the range
 _GLITCH = 2.0  # times its usual range: an acceleration may leap by less over a kerb
 _NOISELESS = 5e-5  # of the range: a simulator, whose car may well hold its limit of grip
 _STUCK = 1.0  # s for which no pot on a moving car keeps one value
