@@ -9,7 +9,10 @@ from made_up_laps import CASE, LIMITS, kind_of
 
 
 def test_the_demo_finds_the_true_values_within_its_intervals(capsys, tmp_path):
-    assert command(capsys, "demo", "lap", "--out", tmp_path / "out")[0] == 0
+    status, shown, _ = command(capsys, "demo", "lap", "--out", tmp_path / "out")
+    assert status == 0
+    assert "rises in rebound, by pitch" in shown and "come from a regression" in shown
+    assert "Each run's own" not in shown
     result = json.loads((tmp_path / "out/result.json").read_text())
     found, truth = result["parameters"] | result["derived"], tomllib.loads((CASE / "truth.toml").read_text())
     held = 0
