@@ -1,12 +1,14 @@
 """A vehicle's corner figures, as plain numbers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import jax
 import numpy as np
 
 from ..build import Settings, assemble
 from ..jbeam import Vehicle, beam_type, value_of
+from ..model import Model
 from .kinematics import Figures, Linkage, figures, linkage
 from .on_wheels import CORNERS, Stance, no_corners, stance
 from .whole_car import Body, body
@@ -31,8 +33,14 @@ class Suspension:
     linkage: Linkage
     stance: Stance
     settings: Settings
-    body: Body[float]
+    model: Model = field(repr=False)  # in float64
     locked: tuple[str, ...] = ()  # corners that ride hard, and not on a spring
+
+    @cached_property
+    def body(self) -> Body[float]:
+        """It takes a program of its own, so it waits until it is asked for."""
+        with jax.enable_x64(True):
+            return jax.tree.map(float, body(self.model, self.linkage, self.stance))
 
     @property
     def beam_ratios(self) -> dict[str, np.ndarray]:
@@ -70,7 +78,6 @@ def suspension(vehicle: Vehicle, settings: Settings | None = None) -> Suspension
         model = assemble(vehicle, settings).model
         pose = stance(vehicle, model)
         links = jax.device_get(linkage(model, pose))
-        whole = jax.tree.map(float, body(model, links, pose))
     if not (np.minimum(links.ride_rate, links.sprung_mass) > 0).all():
         raise no_corners("the car doesn't rest on a spring at each corner")
     corners = _by_corner(vehicle, settings, links, pose)
@@ -80,7 +87,7 @@ def suspension(vehicle: Vehicle, settings: Settings | None = None) -> Suspension
         if corner.ride_frequency > HIGHEST_RIDE
         and _spring_rate(vehicle, ratios) < _ON_ITS_SPRING * corner.wheel_rate
     )
-    return Suspension(corners, links, pose, settings, whole, locked)
+    return Suspension(corners, links, pose, settings, model, locked)
 
 
 def _spring_rate(vehicle: Vehicle, ratios: np.ndarray) -> float:

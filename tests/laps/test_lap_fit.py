@@ -132,7 +132,8 @@ def test_every_lap_of_a_long_log_is_used(folder):
 
 def test_the_rigs_own_slopes_are_those_of_its_simulation(folder, result):
     with jax.enable_x64(True):
-        squares = fitting.problem(folder / "out/study.toml").least_squares
+        problem = fitting.problem(folder / "out/study.toml")
+        squares = problem.least_squares
         (part,), space, generator = squares.parts, squares.space, np.random.default_rng(0)
         scaled = space.scaled_start + generator.uniform(-0.2, 0.2, len(space))
         values, move = (
@@ -145,6 +146,11 @@ def test_the_rigs_own_slopes_are_those_of_its_simulation(folder, result):
 
         expected = jax.jit(lambda *given: jax.jvp(residuals, given[:1], given[1:]))(values, move)
         table = part.linearized(values)
+        (trial,) = problem.fitted
+        given = trial.rig_values(space.by_name(values))
+        held = np.hstack(list(trial.rig.linearized(given, []).values()))[0]  # as on held-back laps
+    measured = np.hstack([block.measured for block in part.blocks])
+    np.testing.assert_allclose(held - measured, table[0], atol=1e-10)
     for found, wanted in zip((table[0], move @ table[1:]), expected, strict=True):
         for own, simulated in zip(squares.split(found), squares.split(np.asarray(wanted)), strict=True):
             np.testing.assert_allclose(own, simulated, atol=1e-7 * np.abs(simulated).max())

@@ -76,7 +76,8 @@ class _Beams:
         )
         self._assembly = assemble(only_beams(vehicle, list(indices)), settings, free=tuple(setup.start))
         self.names = sorted(self._assembly.variables)
-        self._ratios = np.asarray(standing.linkage.beam_ratios)[list(indices)]
+        ratios = np.asarray(standing.linkage.beam_ratios)[list(indices)]
+        self._ratios = np.where(abs(ratios) > _UNFELT, ratios, 0.0)
         self._lengths = np.asarray(standing.linkage.beam_lengths)[list(indices), None]
         ends = self._lengths + np.array([-_NUDGE, 0, _NUDGE])
         shorter, self._preload, longer = self._tension_now(setup.start, ends, 0 * ends).T[..., None]
@@ -119,7 +120,7 @@ class _Beams:
 
 def through(ratios: np.ndarray, signals: Array) -> Array:
     """A matrix product as sums, which fuse with the law and skip the wheels that a beam doesn't feel."""
-    felt = ([float(row[at]) * signals[at] for at in np.flatnonzero(abs(row) > _UNFELT)] for row in ratios)
+    felt = ([float(row[at]) * signals[at] for at in np.flatnonzero(row)] for row in ratios)
     return jnp.stack([sum(terms[1:], terms[0]) if terms else jnp.zeros_like(signals[0]) for terms in felt])
 
 

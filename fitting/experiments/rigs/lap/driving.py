@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import ndimage, optimize, signal
+from scipy import ndimage, optimize
 
 from jaxbeam.errors import InputError
 
@@ -147,10 +147,18 @@ def _smoothing(travel: LapChannel, spans: Sequence[tuple[float, float]]) -> tupl
     values, highest = travel.series.values[rows], min(0.45 * travel.rate, _SMOOTHING[1])
     if travel.rate < _ROUNDING * SLOWEST_TRAVEL or len(values) < travel.rate:
         return highest, 0.0
-    frequencies, power = (
-        one[1:-1] for one in signal.welch(np.diff(values), travel.rate, nperseg=round(travel.rate / 2))
-    )
+    frequencies, power = _density(np.diff(values), travel.rate)
     power = ndimage.uniform_filter1d(power / (2 * np.sin(np.pi * frequencies / travel.rate)) ** 2, 3)
     sunk = frequencies[np.argmax(power < 2 * np.median(power[-len(power) // 6 :]))]
     cutoff = float(min(max(sunk, _SMOOTHING[0]), highest))
     return cutoff, float(2 * np.pi * cutoff * np.sqrt(np.interp(cutoff, frequencies, power) * cutoff / 3))
+
+
+def _density(values: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """Welch's, over half seconds and without its end bins. Importing scipy.signal takes most of a second."""
+    length = round(rate / 2)
+    segments = np.lib.stride_tricks.sliding_window_view(values, length)[:: length - length // 2]
+    window = np.hanning(length + 1)[:-1]
+    spectra = np.fft.rfft((segments - segments.mean(1, keepdims=True)) * window)
+    power = 2 * np.mean(np.abs(spectra) ** 2, 0) / (rate * window @ window)
+    return np.fft.rfftfreq(length, 1 / rate)[1:-1], power[1:-1]

@@ -50,8 +50,9 @@ class Slopes:
         if (key := (own, moved)) != self._last[0]:  # on held-back laps it never changes
             forces = rig.corners.with_slopes(values, moved, rig.sums)
             spectra = np.zeros((len(forces), *held.shape), complex)
-            for at in zip(*np.nonzero(forces.any(2)), strict=True):
-                spectra[at] = rig.spectrum(forces[at])
+            for spectrum, force in zip(spectra, forces, strict=True):
+                felt = force.any(1)  # a front damper doesn't load the rear axle
+                spectrum[felt] = rig.spectrum(force[felt])
             spectra[0] += held
             self._last = key, dict(zip([None, *moved], spectra, strict=True))
         return self._last[1]
@@ -88,9 +89,9 @@ class Slopes:
                 continue
             band, (of_sums, of_transfer) = compared.band, np.split(mixing[sensor], 2)
             shaping = np.exp(-band.cut(turning) * values[delays[role]]) * compared.response
-            sensed, table = _mixed(mixing[sensor], sources), np.zeros((1 + len(names), len(band.kept)))
-            table[0] = band.rows(band.cut(sensed) * shaping) - compared.measured
-            for row, name in zip(table[1:], names, strict=True):
+            sensed = _mixed(mixing[sensor], sources)
+            spectra = {0: sensed}  # by row
+            for row, name in enumerate(names, 1):
                 terms = [_mixed(of_sums, sums[name])] if name in sums else []
                 if changes[name][sensor].any():
                     terms.append(_mixed(changes[name][sensor], sources))
@@ -99,7 +100,10 @@ class Slopes:
                 if name == delays[role]:
                     terms.append(-turning * sensed)
                 if terms:
-                    row[:] = band.rows(band.cut(sum(terms[1:], terms[0])) * shaping)
+                    spectra[row] = sum(terms[1:], terms[0])
+            table = np.zeros((1 + len(names), len(band.kept)))
+            table[list(spectra)] = band.rows(np.array([band.cut(one) * shaping for one in spectra.values()]))
+            table[0] -= compared.measured
             tables.append(table)
         return tables
 
