@@ -38,7 +38,7 @@ _MODULES = {
     ),
     **dict.fromkeys(("Experiment", "Input", "Sensor", "Initial", "Signal", "Terrain"), "study.schema"),
     "LapChannel": "study.schema",
-    **dict.fromkeys(("Objective", "Constraint", "DesignOptions"), "study.schema"),
+    **dict.fromkeys(("Objective", "Constraint", "Target", "DesignOptions"), "study.schema"),
 }
 __all__ = list(_MODULES)
 

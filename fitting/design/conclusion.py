@@ -15,6 +15,7 @@ from ..notation import printed_unit, readable
 from ..result import Estimate, Result, Run, Status, Trace
 from ..result.findings import Change, ConstraintOutcome, Findings, ObjectiveOutcome
 from ..study.schema import Constraint, Objective
+from .conflicts import with_targets
 from .merit import MARGIN
 from .plan import Plan
 from .rounding import Rounded
@@ -30,6 +31,7 @@ def conclude(plan: Plan, designs: Rounded, lane: int, status: Status, messages: 
     table, signals = bench.record(scaled[:, None])
     end = sensitivity(bench, scaled, table[..., 0])
     findings = _findings(plan, scaled, table[..., 0], designs.sharp[..., lane], end)
+    findings = with_targets(plan, scaled, end, findings, status, messages)
     messages.warn(*_limit_warnings(findings, status), *_transfer_warnings(plan, findings))
     messages.warn(*_stability_warnings(plan, values))
     model = plan.parameters.written(named)
@@ -63,6 +65,8 @@ def _findings(
         }
 
     for row, one in enumerate(bench.criteria):
+        if one.target:
+            continue
         facts: dict[str, Any] = {
             "value": float(end.values[row]),
             "start": float(plan.start.values[row]),
@@ -98,7 +102,9 @@ def _estimates(plan: Plan, values: np.ndarray, end: Sensitivity) -> dict[str, Es
         estimate = Estimate(value, one.unit, start=one.start, bounds=bounds, target=one.target)
         if not (plan.start.jacobian[index].any() or end.jacobian[index].any()):
             estimate = replace(
-                estimate, status="not_determined", reason="no objective or constraint responds to it"
+                estimate,
+                status="not_determined",
+                reason=f"no {'target, ' * bool(plan.study.targets)}objective or constraint responds to it",
             )
         elif value in bounds:
             estimate = replace(estimate, status="at_bound", reason="wider bounds may give a better design")
@@ -157,8 +163,11 @@ def _limit_warnings(findings: Findings, status: Status) -> Iterator[str]:
                 "start includes the price of meeting it, so it is no gain or loss against an allowed design."
             )
         if name in violated:
-            verdict = "can't be met within the bounds" if status == "infeasible" else "is not met"
-            if status == "infeasible" and len(violated) > 1:
+            # Where targets fail by themselves, the search never turns to the constraints.
+            missed = [one for one in findings.targets.values() if one.status == "missed"]
+            hopeless = status == "infeasible" and all(name in one.conflicts for one in missed)
+            verdict = "can't be met within the bounds" if hopeless else "is not met"
+            if hopeless and len(violated) > 1:
                 verdict += " together with the other constraints"
             runs = ", ".join(
                 f'"{run}"' for run, seen in limit.experiments.items() if passed(limit, seen.value)

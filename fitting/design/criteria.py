@@ -1,7 +1,7 @@
 """A study's objectives and constraints, and the runs that each is measured on."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import jax
@@ -17,19 +17,22 @@ from ..experiments.trials import Trial
 from ..study.schema import EXTREMES, Constraint, Experiment, Objective, Sensor, Study
 from .measures import measure, soft_extreme
 from .peaks import read_at_every_step
+from .targets import Gauge, Wanted
 
 _ACCELERATIONS = [name for name, kind in SENSORS.items() if kind.quantity == "acceleration"]
 
 
 @dataclass(frozen=True)
 class Criterion:
-    """An objective or a constraint."""
+    """An objective or a constraint. A target is a constraint that is read at rest, and on no run."""
 
     table: Objective | Constraint
     name: str
     unit: str
     experiments: tuple[str, ...]  # those it is optimized on
     sensors: frozenset[str]  # what another experiment must record to be measured alike
+    target: Wanted | None = None
+    gauge: Gauge | None = None  # reads all the targets
 
     @property
     def worst(self) -> bool:
@@ -44,7 +47,7 @@ class Criterion:
         return 1.0 if self.table.max is not None else -1.0
 
     def applies_to(self, experiment: Experiment) -> bool:
-        if experiment.role == "fit":
+        if experiment.role == "fit" or self.target:
             return experiment.name in self.experiments
         return self.sensors <= {sensor.name for sensor in experiment.sensors}
 
@@ -88,9 +91,9 @@ class Criterion:
 
 def criteria_of(study: Study) -> list[Criterion]:
     """The objectives, then the constraints, each with a name of its own."""
-    if not study.objectives:
-        raise study.source.error("There is nothing to optimize. Add an [[objective]].")
-    if not any(objective.weight for objective in study.objectives):
+    if not study.objectives and not study.targets:
+        raise study.source.error("There is nothing to optimize. Add an [[objective]] or a [[target]].")
+    if study.objectives and not any(objective.weight for objective in study.objectives):
         raise study.source.error("Every objective has a weight of 0. Give one a weight.", "objective", 0)
     return measures_of(study)
 
@@ -98,6 +101,12 @@ def criteria_of(study: Study) -> list[Criterion]:
 def measures_of(study: Study) -> list[Criterion]:
     """`criteria_of`, whether or not there is anything to optimize."""
     return _criteria(study, "objective", study.objectives) + _criteria(study, "constraint", study.constraints)
+
+
+def target_criteria(gauge: Gauge) -> Iterator[Criterion]:
+    for one in gauge.wanted:
+        band = Constraint(experiment=[], min=one.value - one.tolerance, max=one.value + one.tolerance)
+        yield Criterion(band, one.name, one.unit, (), frozenset(), one, gauge)
 
 
 def _criteria(study: Study, heading: str, tables: Sequence[Objective | Constraint]) -> list[Criterion]:

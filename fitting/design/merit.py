@@ -76,7 +76,7 @@ class Merit:
         for row, one in enumerate(self.criteria[: self.objective_count]):
             values, width = one.sign * table[row, self._counts[row]], softness * float(self.scales[row]) / 4
             rows.append(width * logsumexp(values / width, axis=0) if one.worst else values.mean(axis=0))
-        return jnp.stack(rows)
+        return jnp.stack(rows) if rows else table[:0, 0]
 
     def excess(self, table: Any) -> Any:
         """(limits, lanes): how far each limit is passed, in its scale. NumPy in gives NumPy out."""
@@ -93,7 +93,9 @@ class Merit:
 
     def _goal(self, objectives: Array, aim: Aim) -> Array:
         larger = aim.blend * logsumexp((aim.front_weights * objectives - aim.levels) / aim.blend, axis=0)
-        return jnp.sum(aim.weights * objectives, axis=0) + jnp.where(aim.front_weights[0] != 0, larger, 0.0)
+        return jnp.sum(aim.weights * objectives, axis=0) + jnp.where(
+            aim.front_weights.any(axis=0), larger, 0.0
+        )
 
     def _limits(self) -> Iterator[Limit]:
         for row, one in enumerate(self.criteria):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,13 +17,14 @@ from ..messages import Messages
 from ..solvers.space import Space
 from ..solvers.stability import Guard
 from ..study.schema import Study
-from .criteria import Criterion, criteria_of
+from .criteria import Criterion, criteria_of, target_criteria
 from .front import front_weights
 from .linearized import LinearizingBench, is_worth_linearizing
 from .merit import Merit
 from .rounding import Checker
 from .scenarios import Bench, scenarios_of, with_sharp_laws
 from .sensitivity import Sensitivity, scales_of, sensitivity
+from .targets import Gauge
 
 FRONT_POINTS = 7
 _STABILITY_CEILING = 0.98
@@ -67,6 +69,9 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
     criteria, front = criteria_of(study), _front_points(study, needs_front)
     if not study.parameters:
         raise study.source.error("There is nothing to change. Add a [[parameter]], or use jaxbeam simulate.")
+    if study.experiments and not criteria:
+        messages.note("Targets need no experiment, so none is run.")
+        study = study.model_copy(update={"experiments": []})
     problem = Problem(study, messages)
     parameters, trials = problem.parameters, problem.trials
     _check_samples(study, trials, criteria)
@@ -74,13 +79,20 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
         messages.note("Priors belong to a fit, and a design study leaves them out.")
     if len(study.objectives) == 2 and not front:
         messages.note(f"To see how the two objectives trade off, add --front {FRONT_POINTS}.")
+    if study.targets:
+        criteria += target_criteria(Gauge(study, parameters))
     space = Space(parameters.free)
     lanes = 1 + front if front else study.fit.starts or 1
     scenarios = scenarios_of(trials, criteria)
-    linearizes = study.fit.method == "auto" and not front and is_worth_linearizing(scenarios, space)
+    linearizes = (
+        study.fit.method == "auto"
+        and not study.targets
+        and not front
+        and is_worth_linearizing(scenarios, space)
+    )
     bench = (LinearizingBench if linearizes else Bench)(scenarios, criteria, space, lanes)
     sharp = bench
-    if study.simulation.smoothing:
+    if study.simulation.smoothing and trials:
         scenarios = [
             with_sharp_laws(run) if used else run
             for run, used in zip(bench.scenarios, bench.counts.any(axis=0), strict=True)
@@ -92,11 +104,15 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
     for one, gradient in zip(criteria, start.jacobian.T, strict=True):
         if not np.isfinite(gradient).all():
             raise SimulationError(f'"{one.name}" has no finite slope at the start. Try a shorter run.')
-    stability = worst_stability(trials, space)
+    stability = worst_stability(trials, space) if trials else partial(_stability_at_rest, problem, space)
     ceiling = min(max(_STABILITY_CEILING, (1 + stability(space.start)) / 2), 1.0)
     guard = Guard(space, lambda values: stability(values) / ceiling)
     checker = Checker(bench, sharp, Merit(criteria, bench.counts, scales_of(bench, start)), guard)
     return Plan(study, parameters, checker, start, table[..., 0], signals, stability, ceiling, front)
+
+
+def _stability_at_rest(problem: Problem, space: Space, values: np.ndarray) -> float:
+    return problem.limit.number(space.by_name(values)) if problem.limit else 0.0
 
 
 def _front_points(study: Study, needed: bool) -> int:

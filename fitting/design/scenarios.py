@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbeam.errors import InputError
+
 from ..devices import over_lanes
 from ..experiments.rigs.stepping.rig import SCENARIO, build_scenarios
 from ..experiments.trials import Trial
@@ -106,6 +108,8 @@ class Batch:
 class Bench:
     """Designs are scaled points, (parameters, lanes). A table is (criteria, scenarios, lanes).
 
+    Targets are its last rows. They need no run, and stand in the first column, which is always there.
+
     The runs go forwards, then backwards with the weights that their results turn out to have. So no device
     waits for another within a pass, and a step that is turned down costs no gradient.
     """
@@ -114,10 +118,11 @@ class Bench:
         self, scenarios: Sequence[Scenario], criteria: Sequence[Criterion], space: Space, lanes: int
     ) -> None:
         self.scenarios, self.criteria, self.space, self.lanes = scenarios, criteria, space, lanes
-        self.applies = np.array(
-            [[one.applies_to(run.trial.experiment) for run in scenarios] for one in criteria]
-        )
-        self.counts = self.applies & ~np.array([run.unseen for run in scenarios])  # in the optimization
+        self.applies = np.zeros((len(criteria), len(scenarios) or 1), bool)
+        self.counts = self.applies.copy()  # in the optimization
+        for column, run in enumerate(scenarios):
+            self.applies[:, column] = [one.applies_to(run.trial.experiment) for one in criteria]
+            self.counts[:, column] = self.applies[:, column] & (not run.unseen)
         self._used = self.counts.any(axis=0)
         self.batches = [
             Batch(
@@ -129,6 +134,16 @@ class Bench:
             )
             for trial, members in _shared_rigs([run.trial for run in scenarios])
         ]
+        self.gauge, self._targets = criteria[-1].gauge, np.array([one.target is not None for one in criteria])
+        self.counts[self._targets, 0] = True
+
+    def at_rest(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One design's targets, (criteria,), and their slopes, (criteria, parameters). Other rows are 0."""
+        values, slopes = np.zeros(len(self.criteria)), np.zeros((len(self.criteria), len(scaled)))
+        if self.gauge:
+            reading = self.gauge.read(self.space.to_values(scaled))
+            values[self._targets], slopes[self._targets] = reading.values, reading.slopes
+        return values, slopes * self.space.derivatives(scaled)
 
     def measure(
         self, scaled: np.ndarray, softness: np.ndarray | float = 0.0
@@ -144,13 +159,20 @@ class Bench:
     def pull_back(self, scaled: np.ndarray, softness: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The gradient of each lane's smooth table, summed with `weights`."""
         design, gradient = self.space.to_values(scaled), np.zeros(scaled.shape)
-        for batch, member, lane in self._pairs((weights != 0).any(axis=0)):
+        for batch, member, lane in self._pairs((weights[~self._targets] != 0).any(axis=0)):
             shares = weights[:, batch.members[member], lane]
             np.add.at(gradient.T, lane, batch.backward(design[:, lane], member, softness[lane], shares).T)
-        return gradient * self.space.derivatives(scaled)
+        gradient *= self.space.derivatives(scaled)
+        for lane in np.flatnonzero(weights[self._targets, 0].any(axis=0)):
+            gradient[:, lane] += (
+                weights[self._targets, 0, lane] @ self.at_rest(scaled[:, lane])[1][self._targets]
+            )
+        return gradient
 
     def traced(self, design: Array, softness: Array) -> Array:
         """The smooth table as a pure function of unscaled values, for optimizers with a line search."""
+        if self.gauge:
+            raise InputError("An optimizer with a line search can't hold targets. Use the default, or Adam.")
         table = jnp.zeros((*self.counts.shape, design.shape[1]), design.dtype)
         for batch, member, lane in self._pairs(np.repeat(self._used[:, None], design.shape[1], axis=1)):
             soft = batch.run(design[:, lane], jnp.asarray(member, float), softness[lane])[0]
@@ -169,6 +191,8 @@ class Bench:
                 recorded[int(runs[first])] = {
                     name: one[:, first : first + lanes] for name, one in signals.items()
                 }
+        at_rest = np.stack([self.at_rest(point)[0] for point in scaled.T], axis=1)
+        soft[self._targets, 0] = exact[self._targets, 0] = at_rest[self._targets]
         return soft, exact, recorded
 
     def _pairs(self, wanted: np.ndarray) -> Iterator[tuple[Batch, np.ndarray, np.ndarray]]:

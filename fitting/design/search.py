@@ -108,7 +108,7 @@ class Search:
         if self._descent is None:
             # An objective that has fallen far below its first scale is judged by what is left of it.
             left = np.abs(self.aim.weights * self._merit.signed(exact)).sum(axis=0)
-            sizes = np.where(self.aim.front_weights[0] != 0, 1.0, np.clip(np.nan_to_num(left), 1e-6, 1.0))
+            sizes = np.where(self.aim.front_weights.any(axis=0), 1.0, np.clip(np.nan_to_num(left), 1e-6, 1.0))
             tolerances = self._tolerance() * sizes
             return descend_together(
                 self._lbfgs, self._value_at, self._gradient_there, ~self.done, tolerances, steps

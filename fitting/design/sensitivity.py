@@ -37,7 +37,9 @@ def scales_of(bench: Bench, start: Sensitivity) -> np.ndarray:
     """How far each criterion can be moved. It makes the search the same in any units and about any offset."""
     reach = np.maximum(np.abs(start.jacobian).sum(axis=0), _LEAST_REACH * np.abs(start.values))
     for row, one in enumerate(bench.criteria):
-        if isinstance(one.table, Constraint):
+        if one.target:
+            reach[row] = one.target.size
+        elif isinstance(one.table, Constraint):
             limits = np.array([limit for limit in (one.table.min, one.table.max) if limit is not None])
             nearest = limits[np.argmin(np.abs(limits - start.values[row]))]
             # A start far from the limit has a gradient that says little about that at the limit.

@@ -18,11 +18,11 @@ from jax import Array
 from ..solvers.records import Options, Progress
 from ..solvers.space import Space
 from .front import undominated
+from .matching import searches
 from .merit import Aim
 from .plan import Plan
 from .rounding import PLAIN_DIGITS, Rounded, rounded
 from .search import Search
-from .trust_region import search_on
 
 # Runs of the search between settings, which only has to come near: with no other values, and with some.
 _RUNS_BETWEEN = (6, 40)
@@ -83,8 +83,9 @@ class SettingSearch:
         self._rows = [self._space.names.index(one.name) for one in choices]
         self._positions = [range(1, len(one.settings) + 1) for one in choices]
         self._has_others = len(choices) < len(self._space)
-        used = zip(self._bench.scenarios, self._bench.counts.any(axis=0), strict=True)
+        used = zip(self._bench.scenarios, self._bench.counts.any(axis=0), strict=False)
         cost = sum(run.trial.rig.cost for run, counts in used if counts)
+        cost += self._bench.gauge.cost if self._bench.gauge else 0.0
         self._runs = min(_SECONDS / cost, _MOST_COMBINATIONS) if cost else _MOST_COMBINATIONS
         self._designs: dict[bytes, Design] = {}
 
@@ -164,8 +165,9 @@ class SettingSearch:
         bench.space = _Held(self._space, self._rows, values[self._rows])
         held = replace(checker, bench=bench, sharp=bench if checker.sharp is self._bench else checker.sharp)
         options = replace(self._options, on_progress=self._reporter())
-        search = search_on(bench, self._merit, checker.guard, self._space.to_scaled(values), weights, options)
-        search.run()
+        scaled = self._space.to_scaled(values)
+        for search in searches(bench, self._merit, checker.guard, scaled, weights, options):
+            search.run()
         found = held.settle(search, may_continue=True)
         for lane, point in enumerate(found.values.T):
             design = Design(

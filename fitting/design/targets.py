@@ -33,6 +33,7 @@ _UNITS = {
 }
 _OF_CORNERS = ("ride_height", "ride_frequency", "damping_ratio")
 _CORNERS = {"front": slice(0, 2), "rear": slice(2, 4)}
+_SETTLING, _READING = 0.5, 0.005  # rough seconds for one design, as a rig's cost is
 _COLUMNS = 12  # slopes in one pass, which bounds its memory
 
 
@@ -50,6 +51,11 @@ class Wanted:
     @property
     def unit(self) -> str:
         return _UNITS.get(self.quantity, "")
+
+    @property
+    def size(self) -> float:
+        """What a miss is judged against, so that all tolerances weigh alike."""
+        return self.tolerance / TOLERANCE
 
     @property
     def needs_wheels(self) -> bool:
@@ -103,6 +109,7 @@ class Gauge:
             self._written = assemble(vehicle, settings, starts, cap_dampers=False)
         self._stands = any(one.needs_wheels for one in self.wanted)
         self._moves = _moves_the_pose(self._settled.varying)
+        self.cost = _SETTLING if self._stands and self._moves else _READING
         self._known: dict[bytes, Reading] = {}
         self._program = jax.jit(self._with_slopes)
 

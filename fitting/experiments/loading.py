@@ -22,7 +22,7 @@ def load_study(path: str | Path) -> Study:
 def open_study(study: Study | str | Path, needs_experiments: bool = True) -> Study:
     """A checked study, from a file or from code."""
     study = study if isinstance(study, Study) else read_study(study)
-    if needs_experiments and not study.experiments:
+    if needs_experiments and not (study.experiments or study.targets):
         raise study.source.error("The study has no [[experiment]].")
     # `model_copy` validates nothing, and is how a user puts a DataFrame into a loaded study.
     runs = [run.model_copy(update={"data": data_of(run.name, run.data)}) for run in study.experiments]

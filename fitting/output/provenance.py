@@ -106,5 +106,5 @@ def title_of(study: Study) -> str:
     """The study's file name, or its folder's when the file is just study.toml."""
     file = study.source.file
     if file is None:
-        return study.experiments[0].name
+        return study.experiments[0].name if study.experiments else "targets"
     return file.absolute().parent.name or file.stem if file.stem.lower() == "study" else file.stem

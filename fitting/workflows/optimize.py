@@ -18,11 +18,11 @@ from ..design.conclusion import conclude
 from ..design.front import undominated
 from ..design.gain.stored_fit import fit_behind
 from ..design.gain.verdict import with_uncertainty
+from ..design.matching import searches
 from ..design.plan import Plan, make_plan
 from ..design.rounding import Rounded
 from ..design.search import Search
 from ..design.settings import SettingSearch
-from ..design.trust_region import search_on
 from ..experiments.loading import open_study
 from ..experiments.trials import with_precision
 from ..messages import Messages
@@ -102,12 +102,14 @@ def _search(
         first = space.clip(space.to_scaled(np.array([saved["values"][name] for name in space.names])))
     settings = SettingSearch(plan, options) if plan.parameters.choices else None
     last, options = settings or checker, settings.options_between if settings else options
-    search = search_on(
+    stages = searches(
         checker.bench, checker.merit, checker.guard, plan.starts(first), plan.weights(), options
     )
-    interrupted = False
+    search, interrupted = next(stages), False
     try:
         search.run()
+        for search in stages:
+            search.run()
         _restore_idle(plan, search)
         designs = last.settle(search, may_continue=True)
     except KeyboardInterrupt:
