@@ -19,12 +19,15 @@ from .criteria import Criterion
 from .scenarios import Batch, Bench, Scenario, is_expensive
 
 _MOST_VALUES = 32  # beyond these, a pass costs as much as many gradients from reverse mode
+_MOST_SLOPES = 2**24  # of all samples by all values: 134 MB, of which a search holds a few copies
 Signals = dict[str, Array]
 
 
 def is_worth_linearizing(scenarios: Sequence[Scenario], space: Space) -> bool:
-    stepped = any(run.trial.rig.integrates for run in scenarios)
-    return stepped and is_expensive(scenarios) and len(space) <= _MOST_VALUES
+    trials = [run.trial for run in scenarios if not run.unseen]
+    samples = sum(len(trial.rig.times) * len(trial.experiment.sensors) for trial in trials)
+    small = len(space) <= _MOST_VALUES and samples * len(space) <= _MOST_SLOPES
+    return small and any(trial.rig.integrates for trial in trials) and is_expensive(scenarios)
 
 
 def _with_slopes(batch: Batch, design: Array, member: Array, directions: Array) -> tuple[Signals, Signals]:

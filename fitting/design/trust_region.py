@@ -25,7 +25,8 @@ _TOLERANCE = 1e-3  # the least gain in merit worth a step
 _POOR, _GOOD = 0.25, 0.7  # shares of the promised gain
 _FIRST_PENALTY, _PENALTY_GROWTH, _MOST_PENALTY = 1.0, 4.0, 1e3
 _CORRECTIONS = 2  # further runs that bring a step back within the limits
-_FENCES = 3
+_FENCES = 3  # tries at narrowing the box to the stable side, before a step is cut short
+_MET = MARGIN / 4  # a violation this small still leaves room for rounding
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,10 @@ class TrustRegionSearch(Search):
     def _improve(self, local: Linearized, table: np.ndarray, most: int) -> _Step | None:
         """A better design with its true table, or None if there is none worth a run."""
         while self._radius > _LEAST_RADIUS and len(self.history) < most:
-            step = self._steered(local)
+            step = self._steered(local, self._violation(table))
             before, move = self._cost(table), step.point - local.centre
             promised = before - self._cost(step.table) - move @ self._curvature @ move / 2
-            restores = self._violation(step.table) < MARGIN / 4 and self.standing(table)[0][self._lane] > 0
-            size = np.clip(np.abs(self._own.weights * self._merit.signed(table)).sum(), 1e-6, 1.0)
-            if not promised > (0.0 if restores else _TOLERANCE * size):
+            if not promised > self._worth_a_run(table, step):
                 return None
             found = self._corrected(local, step, promised, most)
             share, length = (before - self._cost(found.table)) / promised, np.abs(move).max()
@@ -98,6 +97,16 @@ class TrustRegionSearch(Search):
             if share > 0:
                 return found
         return None
+
+    def _worth_a_run(self, table: np.ndarray, step: _Step) -> float:
+        """The least gain in cost. The last step into the limits is taken however little it gains."""
+        if self._violation(step.table) > _MET:
+            return _TOLERANCE * self._penalty
+        if self.standing(table)[0][self._lane] > 0:
+            return 0.0
+        # An objective that has fallen far below its first scale is judged by what is left of it.
+        left = np.abs(self._own.weights * self._merit.signed(table)).sum()
+        return _TOLERANCE * float(np.clip(left, 1e-6, 1.0))
 
     def _corrected(self, local: Linearized, step: _Step, promised: float, most: int) -> _Step:
         """Runs the step, and plans it again with the error where the limits bend away from it."""
@@ -116,11 +125,12 @@ class TrustRegionSearch(Search):
             found = again
         return found
 
-    def _steered(self, local: Linearized) -> _Step:
-        """Raises the penalty for as long as that brings the step nearer to the limits."""
+    def _steered(self, local: Linearized, before: float) -> _Step:
+        """Raises the penalty until the step meets the limits, or makes half the way to them that any can."""
         step = self._stable(local)
-        while (left := self._violation(step.table)) > MARGIN / 4 and self._penalty < _MOST_PENALTY:
-            if self._violation(self._solve(local, 0.0, _MOST_PENALTY, step.point).table) > 0.9 * left:
+        while (left := self._violation(step.table)) > _MET and self._penalty < _MOST_PENALTY:
+            least = self._violation(self._solve(local, 0.0, _MOST_PENALTY, step.point).table)
+            if least > _MET and left < (before + least) / 2 + _MET:
                 break
             self._penalty *= _PENALTY_GROWTH
             step = self._stable(local)

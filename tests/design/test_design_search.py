@@ -282,3 +282,10 @@ def test_each_start_descends_into_its_own_valley(optimized):
     valleys = {"cost": lambda x, y, *_: (x**2 - 4) ** 2 + x + y**2}
     result = optimized(valleys, [{"sensor": "cost"}], fit={"starts": 4})
     assert result.values["x"] == pytest.approx(min(np.roots([4, 0, -16, 1])), abs=0.03)
+
+
+def test_a_distant_limit_is_reached_against_the_pull_of_the_objective(optimized):
+    """The limit takes much of the objective for each step towards it, so a light penalty would stay put."""
+    formulas = {"cost": lambda x, y, *_: x + y**2, "slight": lambda x, *_: 100 + x}
+    result = optimized(formulas, [{"sensor": "cost"}], [{"sensor": "slight", "min": 102.9}])
+    assert result.status == "converged" and result.values["x"] == pytest.approx(2.9, abs=0.02)
