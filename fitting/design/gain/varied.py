@@ -69,6 +69,12 @@ class Varied:
             runs = [self._scenario(run, scene(id(run.trial.setup.vehicle))) for run in runs]
             self._bench = Bench(runs, bench.criteria, self._space, _LANES)
 
+    def starts_apart(self) -> list[str]:
+        """The design's parameters that replace a fitted value and don't start from it."""
+        rows, names = set().union(*map(_rows_in, self._places)), {place.variable for place in self._places}
+        replacing = (one for one in self._free if one.alias in names or rows & self._rows_of(one))
+        return [one.name for one in replacing if not _scales(one) and not self._starts_as_fitted(one)]
+
     def figures(self, fitted: np.ndarray, design: np.ndarray, by_slopes: bool) -> np.ndarray:
         """(start and design, criteria, lanes) for fitted values (values, lanes), the first lane their own.
 

@@ -73,6 +73,11 @@ def _assessed(result: Result, plan: Plan, fit: StoredFit, messages: Messages) ->
         constraints[name] = replace(limit, leeway=_leeway(limit, spread, names))
     findings = replace(findings, objectives=objectives, constraints=constraints, fit=str(fit.path))
     messages.note(f"The model is that of the fit in {fit.path.parent}, whose uncertainty the gain carries.")
+    if apart := varied.starts_apart():
+        messages.warn(
+            f"The start of {_listed(apart)} is not the fitted value, so the gain is over that start and not "
+            "over the fitted model. jaxbeam simulate gives the fitted model's figures."
+        )
     messages.warn(*_warnings(findings))
     if fit.chi_square > _MISFIT:
         messages.warn(
