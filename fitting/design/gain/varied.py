@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jaxbeam.formula import variable, variables_of
-from jaxbeam.jbeam import Change, Vehicle, rows_of, value_of, with_changes
+from jaxbeam.jbeam import Change, Section, Vehicle, rows_of, value_of, with_changes
 
 from ...experiments.parameters import Parameters
 from ...experiments.targets import Free
@@ -26,7 +26,7 @@ _AT_START = "at the start?"  # 1 in the lanes of the starting design, and 0 in t
 _POSITIONS = ("posX", "posY", "posZ", "precompressionRange")  # for which a ratio means little
 _LANES = 8  # in one pass
 
-RowKey = tuple[str, str, str]  # section, row and key
+RowKey = tuple[Section, str, str]  # section, row and key
 
 
 class Varied:
@@ -40,7 +40,8 @@ class Varied:
     ) -> None:
         assert parameters.model is not None
         self._model, self._free = parameters.model, parameters.free
-        self._estimates, self._places = ([pair[side] for pair in fitted.values()] for side in (0, 1))
+        self._estimates = [estimate for estimate, _ in fitted.values()]
+        self._places = [place for _, place in fitted.values()]
         self.values = np.array([one.value for one in self._estimates])
         self._names = cache(lambda section: row_names(self._model, section))
         designed = [self._rows_of(one) for one in self._free]
@@ -48,10 +49,16 @@ class Varied:
         same = {
             rows or one.alias: at for at, (one, rows) in enumerate(zip(self._free, designed, strict=True))
         }
+        # A design's key that the model leaves unset starts from another, which may be a fitted one.
+        falls_back = any(
+            at.key not in rows_of(self._model, at.section)[at.index].values
+            for one in self._free
+            for at in one.rows
+        )
         self._twins = {
             index: same[key]
             for index, place in enumerate(self._places)
-            if (key := place.variable or _rows_in(place)) in same
+            if (key := place.variable or _rows_in(place)) in same and (place.variable or not falls_back)
         }
         self._others = [index for index in range(len(fitted)) if index not in self._twins]
         self._moves_both = np.array([not self._is_replaced(place) for place in self._places])
@@ -63,10 +70,10 @@ class Varied:
         self._bench = copy(bench)  # its compiled programs take values, whatever the space
         self._bench.space = self._space
         if self._others:
-            scene = cache(lambda key: self._scene(scenes[key]))
             runs = [run for run, used in zip(bench.scenarios, bench.counts.any(axis=0), strict=True) if used]
-            scenes = {id(run.trial.setup.vehicle): run.trial.setup.vehicle for run in runs}
-            runs = [self._scenario(run, scene(id(run.trial.setup.vehicle))) for run in runs]
+            distinct = {id(run.trial.setup.vehicle): run.trial.setup.vehicle for run in runs}
+            scenes = {key: self._scene(scene or self._model) for key, scene in distinct.items()}
+            runs = [self._scenario(run, scenes[id(run.trial.setup.vehicle)]) for run in runs]
             self._bench = Bench(runs, bench.criteria, self._space, _LANES)
 
     def starts_apart(self) -> list[str]:
@@ -132,27 +139,31 @@ class Varied:
         """With each row's value a formula of the fitted values too."""
         where = cache(lambda section: {name: at for at, name in enumerate(row_names(scene, section))})
         values: dict[RowKey, float] = {}
-        unfixed: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)  # the model's own, as formulas
+        as_fitted: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)  # the model's own, as formulas
 
         def in_scene(section: str, name: str, key: str) -> float | None:
             at = where(section).get(name)
             return None if at is None else value_of(scene, section, rows_of(scene, section)[at], key)
 
-        in_model = cache(lambda section: dict(zip(self._names(section), rows_of(self._model, section))))  # noqa: B905
+        in_model = cache(
+            lambda section: dict(zip(self._names(section), rows_of(self._model, section), strict=True))
+        )
         for index in self._others:
             number = variable(_name(index), self.values[index])
             for section, name, key in _rows_in(self._places[index]):
                 if name in in_model(section) and (present := in_scene(section, name, key)) is not None:
                     values[section, name, key] = self._moved(index, present, number)
                     own = value_of(self._model, section, in_model(section)[name], key)
-                    unfixed[section, name][key] = self._moved(index, present if own is None else own, number)
+                    as_fitted[section, name][key] = self._moved(
+                        index, present if own is None else own, number
+                    )
         follows = {one.name for one in self._free if one.rows and self._starts_as_fitted(one)}
         for (section, name, key), one in self._designer.items():
             if (present := in_scene(section, name, key)) is None:
                 continue
             row = in_model(section)[name]
             own = value_of(
-                self._model, section, replace(row, values={**row.values, **unfixed[section, name]}), key
+                self._model, section, replace(row, values={**row.values, **as_fitted[section, name]}), key
             )
             if own and _scales(one):
                 present = present * (own / float(own))
@@ -162,7 +173,7 @@ class Varied:
         changes = (
             Change(section, where(section)[name], key, value)
             for (section, name, key), value in values.items()
-        )  # type: ignore[arg-type]
+        )
         return with_changes(scene, changes)
 
     def _scenario(self, run: Scenario, scene: Vehicle) -> Scenario:
