@@ -69,7 +69,7 @@ def optimize(
     )
     messages = Messages()
     with jax.enable_x64(study.simulation.precision == "float64"):
-        fit = fit_behind(study, messages)
+        fit = fit_behind(study, messages) if study.objectives or study.constraints else None
         plan = make_plan(study, messages, needs_front=point is not None)
         inputs = input_hashes(study)
         identity = study_hash(study, inputs)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from design_cases import quarter_car
+from design_cases import SPRUNG, UNSPRUNG, quarter_car
 
 import fitting
 from fitting.design.gain import verdict
@@ -95,6 +95,7 @@ def test_a_small_gain_and_a_near_limit_are_within_the_uncertainty(fitted, tmp_pa
     tables = {
         "parameters": [{"name": "rate", **FITTED["spring"], "bounds": (0.995 * spring, 1.005 * spring)}],
         "constraints": [LOAD | {"max": 1.002 * before}],
+        "targets": [{"quantity": "mass", "value": SPRUNG + UNSPRUNG, "tolerance": 50}],
     }
     result = fitting.optimize(study_of(tmp_path, fitted / "model", **tables))
     body, load = result.design.objectives["body"], result.design.constraints["load"]

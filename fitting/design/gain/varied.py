@@ -69,12 +69,14 @@ class Varied:
         self._space = Space([Unknown(name, 0.0, typical=1.0) for name in names])
         self._bench = copy(bench)  # its compiled programs take values, whatever the space
         self._bench.space = self._space
+        criteria = [one for one in bench.criteria if not one.target]
+        runs = [run for run, used in zip(bench.scenarios, bench.counts.any(axis=0), strict=True) if used]
         if self._others:
-            runs = [run for run, used in zip(bench.scenarios, bench.counts.any(axis=0), strict=True) if used]
             distinct = {id(run.trial.setup.vehicle): run.trial.setup.vehicle for run in runs}
             scenes = {key: self._scene(scene or self._model) for key, scene in distinct.items()}
             runs = [self._scenario(run, scenes[id(run.trial.setup.vehicle)]) for run in runs]
-            self._bench = Bench(runs, bench.criteria, self._space, _LANES)
+        if self._others or bench.gauge:
+            self._bench = Bench(runs, criteria, self._space, _LANES)
 
     def starts_apart(self) -> list[str]:
         """The design's parameters that replace a fitted value and don't start from it."""

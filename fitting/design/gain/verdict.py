@@ -40,8 +40,6 @@ def with_uncertainty(result: Result, plan: Plan, fit: StoredFit, messages: Messa
 def _assessed(result: Result, plan: Plan, fit: StoredFit, messages: Messages) -> Result:
     findings, study, model = result.design, plan.study, plan.parameters.model
     assert findings is not None and study.model is not None and model is not None
-    if not (findings.objectives or findings.constraints):
-        return result
     places = located(fit, model, study.model)
     absent = [name for name, place in places.items() if place and not _in_force(place, model, study)]
     if absent:
