@@ -70,7 +70,7 @@ class Varied:
         self._bench = copy(bench)  # its compiled programs take values, whatever the space
         self._bench.space = self._space
         criteria = [one for one in bench.criteria if not one.target]
-        runs = [run for run, used in zip(bench.scenarios, bench.counts.any(axis=0), strict=True) if used]
+        runs = [run for column, run in enumerate(bench.scenarios) if bench.counts[:, column].any()]
         if self._others:
             distinct = {id(run.trial.setup.vehicle): run.trial.setup.vehicle for run in runs}
             scenes = {key: self._scene(scene or self._model) for key, scene in distinct.items()}
