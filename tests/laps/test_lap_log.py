@@ -125,7 +125,7 @@ def test_an_outing_is_zeroed_in_the_pits_and_split_into_laps(outing, style, tmp_
     )
     found = read_lap_log(log := telemetry.read(save(record(outing, logger), tmp_path / "run.ld")))
     assert [np.sign(found.channels[role].gain) for role in TRAVELS] == [-1, 1, 1, -1]
-    assert found.zeroed_at_rest and not log.warnings
+    assert "zero at rest" in found.channels["travel_FL"].reason and not log.warnings
     assert found.channels["travel_FL"].offset == pytest.approx(0.03, abs=3e-4)
     assert found.channels["speed"].delay == pytest.approx(0.3, abs=0.03)
     assert [lap.number for lap in found.laps if lap.whole] == [1, 2, 3]

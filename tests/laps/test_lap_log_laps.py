@@ -126,7 +126,7 @@ def test_the_pit_lane_is_left_out_and_a_hairpin_is_not():
 def outing(count, seconds=60):
     spans = [(seconds * n, seconds * (n + 1)) for n in range(count + 1)]
     laps = [Lap(n, *span, (span,), 0 < n < count) for n, span in enumerate(spans)]
-    return LapLog({}, (*laps, Lap(count + 1, 900, 990, (), False)), True)
+    return LapLog({}, (*laps, Lap(count + 1, 900, 990, (), False)))
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,9 @@ def read_lap_log(
         _leave_out(drive, "yaw_rate")
     for role in sign_body_motion(drive, shaking):
         _leave_out(drive, role)
-    at_rest = set_zeros(drive)
+    set_zeros(drive)
     found = _laps(drive, markers, "lap" in given)
-    return LapLog({role: channels[role].finished() for role in ROLES if role in channels}, found, at_rest)
+    return LapLog({role: channels[role].finished() for role in ROLES if role in channels}, found)
 
 
 def _leave_out(drive: Drive, role: str) -> None:

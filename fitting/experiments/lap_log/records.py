@@ -66,7 +66,6 @@ class Lap:
 class LapLog:
     channels: dict[str, LapChannel]  # by role, without "lap" and those that the log lacks
     laps: tuple[Lap, ...]
-    zeroed_at_rest: bool  # otherwise travel's zero comes from a regression, and is only rough
 
     def choices(self) -> dict[str, Choice]:
         """What reads the log in the same way again."""

@@ -56,8 +56,9 @@ def choose_laps(
 
 def _spare(usable: Mapping[_Key, Lap]) -> _Keys:
     """The last whole lap, or the last few short ones, if the fit can do without them."""
-    total, held = sum(map(_driving, usable.values())), set()
-    for key, lap in reversed(usable.items()):
+    total = sum(map(_driving, usable.values()))
+    held: _Keys = set()
+    for key, lap in reversed(list(usable.items())):
         if lap.whole and _driving(lap) <= _MOST_HELD_OUT * total:
             held.add(key)
             if enough := _long_enough(held, usable):

@@ -13,8 +13,7 @@ _QUIET = 0.05  # of the travel's range while driving; more is a lost speed signa
 _ON_ITS_WHEELS = 0.3  # the same, from where the regression puts rest; further is on jacks
 
 
-def set_zeros(drive: Drive) -> bool:
-    """Returns whether the car stood."""
+def set_zeros(drive: Drive) -> None:
     rest = _standing(drive)
     for role in sorted(drive.channels, key=TRAVELS.__contains__):  # travel's regression needs the others
         one = drive.channels[role]
@@ -33,7 +32,6 @@ def set_zeros(drive: Drive) -> bool:
             zero, reason = np.mean((values - slope)[drive.used]), "zero from the mean"
         one.reasons.append(reason)
         one.offset = float(f"{zero * one.sign / one.scale:.7g}")
-    return bool(rest.any())
 
 
 def _unloaded(drive: Drive, travel: np.ndarray) -> float:
