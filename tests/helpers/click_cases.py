@@ -5,7 +5,7 @@ import json
 
 import jax
 import numpy as np
-from design_cases import AT_REST, SPRING, SPRUNG, TYRE, UNSPRUNG, write_model
+from design_cases import SPRING, SPRUNG, TYRE, UNSPRUNG, on_a_road, write_model
 
 import fitting
 
@@ -63,17 +63,7 @@ def corner(folder, road_seed=0, duration=6.0, shock=None):
         ["hub", "body", {"name": "shock", "beamSpring": 0, "beamDamp": 2500, **(shock or {})}],
     ]
     road = {"kind": "road", "class": "C", "speed": 20, "seed": road_seed}
-    run = AT_REST | {
-        "name": "road",
-        "duration": duration,
-        "rate": 500,
-        "input": [{"kind": "motion", "nodes": "base", "axis": "z", "signal": road}],
-        "sensor": [
-            {"name": "body", "kind": "acceleration", "nodes": "body", "axis": "z"},
-            {"name": "tyre", "kind": "force", "beams": "tyre"},
-            {"name": "travel", "kind": "length", "beams": "spring"},
-        ],
-    }
+    run = on_a_road(road, duration, 500, "body", {"name": "travel", "kind": "length", "beams": "spring"})
     folder.mkdir(parents=True, exist_ok=True)
     model = {"path": write_model(folder, nodes, beams)}
     return {"model": model, "simulation": {"step": 0.002}, "experiments": [run]}

@@ -36,19 +36,24 @@ def write_chain(folder, masses, springs, damping):
     return write_model(folder, nodes, beams)
 
 
+def on_a_road(road, duration, rate, body, *sensors):
+    return AT_REST | {
+        "name": "road",
+        "duration": duration,
+        "rate": rate,
+        "input": [{"kind": "motion", "nodes": "base", "axis": "z", "signal": road}],
+        "sensor": [
+            {"name": "body", "kind": "acceleration", "nodes": body, "axis": "z"},
+            {"name": "tyre", "kind": "force", "beams": "tyre"},
+            *sensors,
+        ],
+    }
+
+
 def quarter_car(folder, duration, step=0.0005, seed=0):
     """Both objectives of the linear quarter car: the ends of their front are the two optima."""
     road = {"kind": "road", "class": "B", "speed": 20, "seed": seed}
-    run = AT_REST | {
-        "name": "road",
-        "duration": duration,
-        "rate": 250,
-        "input": [{"kind": "motion", "nodes": "base", "axis": "z", "signal": road}],
-        "sensor": [
-            {"name": "body", "kind": "acceleration", "nodes": "upper", "axis": "z"},
-            {"name": "tyre", "kind": "force", "beams": "tyre"},
-        ],
-    }
+    run = on_a_road(road, duration, 250, "upper")
     return fitting.Study(
         model={"path": write_chain(folder, (UNSPRUNG, SPRUNG), (TYRE, SPRING), 1500)},
         simulation={"step": step, "smoothing": 0},
