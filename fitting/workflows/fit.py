@@ -124,7 +124,7 @@ def _check_fittable(problem: Problem) -> None:
             )
             raise study.source.error(message, "parameter", index, "settings")
     if not problem.fitted:
-        hint = " To meet its objectives, use jaxbeam optimize." if study.objectives else ""
+        hint = " For a design study, use jaxbeam optimize." if study.objectives or study.targets else ""
         message = 'There is nothing to fit to: no experiment with role = "fit" has a sensor with a column.'
         raise study.source.error(message + hint, "experiment")
     if not len(problem.least_squares.space):

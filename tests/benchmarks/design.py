@@ -1,4 +1,4 @@
-"""Design studies at full size: python tests/benchmarks/design.py [optima] [demos] [car] [ride] [rivals]"""
+"""Design studies at full size: python tests/benchmarks/design.py [optima] [demos] [targets] [car] [ride] [rivals]"""
 
 import json
 import os
@@ -22,8 +22,10 @@ from fitting.design.scenarios import Bench
 from fitting.design.search import Search
 from fitting.messages import Messages
 from fitting.solvers.records import Options
+from fitting.workflows.inspect import model_facts
 
 DATASETS = Path(__file__).parents[2] / "datasets"
+CHARGER = Path(__file__).parents[3] / "shared/vehicles/automation-charger"
 RIVAL_CAP = 40  # times our own time to the target
 SHARE_OF_GAIN = 0.95
 
@@ -59,6 +61,34 @@ def whole_process(study, folder):
 def demos(folder):
     for case in ("damper-design", "wing-design", "crush-design"):
         whole_process(DATASETS / case / "study.toml", folder)
+
+
+def targets(folder):
+    """Each axle's ride frequency and damping ratio, then the worst corner as `inspect` reads the mod."""
+    studies = {DATASETS / "demo-car/targets.toml": "track.pc"}
+    if CHARGER.is_dir():
+        lines = [f"model.path = {json.dumps(str(CHARGER))}"]
+        for axle, frequency in (("front", 1.6), ("rear", 1.8)):
+            for quantity, value in (("ride_frequency", frequency), ("damping_ratio", 0.35)):
+                lines += ["[[target]]", f'quantity = "{quantity}"', f'axle = "{axle}"', f"value = {value}"]
+            for key, value in (("beamSpring", 38400), ("beamDamp", 4608), ("beamDampRebound", 4608)):
+                beams = f'{{ part = "*coilover_{axle[0].upper()}*", {key} = {value} }}'
+                lines += ["[[parameter]]", f'name = "{axle} {key}"', f'key = "{key}"', f"beams = {beams}"]
+        (folder / "charger").mkdir()
+        (folder / "charger/study.toml").write_text("\n".join(lines))
+        studies[folder / "charger/study.toml"] = None
+    else:
+        print(f"The Charger is left out: there is no {CHARGER}")
+    for study, config in studies.items():
+        whole_process(study, folder)
+        wanted = json.loads((folder / "out/result.json").read_text())["targets"]
+        corners = model_facts(fitting.ModelFile(path=folder / "out/mod.zip", config=config))["corners"]
+        misses = [
+            corner[key] / wanted[f"{'front' if name[0] == 'F' else 'rear'} {key}"]["wanted"] - 1
+            for name, corner in corners.items()
+            for key in ("ride_frequency", "damping_ratio")
+        ]
+        print(f"  the worst corner is off by {np.abs(misses).max():.2%}")
 
 
 def car(folder):
@@ -181,7 +211,7 @@ def rivals(_):
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
-    parts = {part.__name__: part for part in (optima, demos, car, ride, rivals)}
+    parts = {part.__name__: part for part in (optima, demos, targets, car, ride, rivals)}
     for chosen in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[chosen](Path(scratch))
