@@ -26,7 +26,7 @@ _WEAK = 0.15  # of a target's strongest slope. Stronger values move alike, so th
 _FIRST_RADIUS, _LARGEST_RADIUS, _LEAST_RADIUS = 0.7, 1.5, 2e-3  # scaled units, in any one coordinate
 _LEAST_GAIN = 1e-3  # of the cost
 _POOR, _GOOD = 0.25, 0.7  # shares of the promised gain
-_REWEIGHTINGS, _FENCES = 40, 3
+_REWEIGHTINGS, _FENCES, _LEAPS = 40, 3, 2
 _MOST_STEPS = 100
 _STAGE = "targets"
 _BY_RATIO = ("mass", "ride_frequency", "damping_ratio")  # nearly powers of the values that set them
@@ -61,10 +61,12 @@ class _Descent:
         self._start, self.done = start, False
         self._walls = self._box = space.scaled_lower, space.scaled_upper
         self._stiffness = np.ones(len(start))
+        self._damping = np.array([one.quantity == "damping_ratio" for one in gauge.wanted])
 
     def run(self, steps: int, report: Callable[[np.ndarray, float], None]) -> None:
         """`report` is given the best design and its largest miss, after each step."""
         here, radius, fenced_at = self._at(self._start), np.full(len(self._start), _FIRST_RADIUS), np.inf
+        leapt = False
         if here.fault:
             self.done = True
             return
@@ -75,14 +77,23 @@ class _Descent:
             report(here.point, worst)
             trial = here.point if worst < _CLOSE else self._stable_step(here, radius)
             promised = cost - self._cost(trial, here.sizes + here.slopes @ (trial - here.point))
-            if not promised > _LEAST_GAIN * cost:
+            stalled = not promised > _LEAST_GAIN * cost
+            held_back = worst > TOLERANCE and radius.min() < (_FIRST_RADIUS if stalled else _FIRST_RADIUS / 4)
+            if held_back and step < steps and (stalled or not leapt):
+                beyond, leapt = self._leap(here, cost), True
+                if beyond is not None:
+                    here, radius, leapt = beyond, np.full_like(radius, _FIRST_RADIUS), False
+                    continue
+            if stalled:
                 self.done = worst < _CLOSE or self._box is self._walls or cost > 0.9 * fenced_at
                 if self.done:
                     return
                 self._box, fenced_at = self._walls, cost  # other values may have made room
             elif step < steps:
                 there, lengths = self._at(trial), np.abs(trial - here.point)
-                share = (cost - self._cost(trial, there.sizes)) / promised
+                if cost - self._cost(trial, there.sizes) < _POOR * promised:
+                    there = self._redamped(there)
+                share = (cost - self._cost(there.point, there.sizes)) / promised
                 if not share > _POOR:
                     radius = np.where(self._to_blame(here, there), lengths / 3, radius)
                     radius[radius < _LEAST_RADIUS] = 0
@@ -90,12 +101,32 @@ class _Descent:
                     radius = np.minimum(np.maximum(radius, 2 * lengths), _LARGEST_RADIUS)
                 here = there if share > 0 else here
 
+    def _redamped(self, there: _Misses) -> _Misses:
+        """With dampers to suit its springs, so that a step isn't turned down for a miss that they mend."""
+        reach = _FIRST_RADIUS * ~there.slopes[~self._damping].any(axis=0)
+        if there.fault or not reach.any() or np.abs(there.sizes[self._damping]).sum() < TOLERANCE:
+            return there
+        mended = self._at(self._stable_step(there, reach))
+        return (
+            mended if self._cost(mended.point, mended.sizes) < self._cost(there.point, there.sizes) else there
+        )
+
+    def _leap(self, here: _Misses, cost: float) -> _Misses | None:
+        """Full steps, even uphill: figures jump where a tyre or a stop makes contact, and may fall beyond."""
+        for _ in range(_LEAPS):
+            here = self._at(self._stable_step(here, np.full(len(here.point), _FIRST_RADIUS)))
+            if here.fault:
+                break
+            if self._cost(here.point, here.sizes) < 0.9 * cost:
+                return here
+        return None
+
     def _to_blame(self, here: _Misses, there: _Misses) -> np.ndarray:
         """The values behind the worst surprise of a step. So a bump stop holds back one spring, not all."""
         move = there.point - here.point
         parts, surprises = np.abs(here.slopes * move), np.abs(there.sizes - here.sizes - here.slopes @ move)
         # A damping ratio follows any surprise in the springs, and dampers never bring a car down.
-        others = np.array([one.quantity != "damping_ratio" for one in self._gauge.wanted]) & parts.any(axis=1)
+        others = ~self._damping & parts.any(axis=1)
         suspects = others & ~(surprises < np.nan_to_num(surprises).max() / 4)
         ranked = np.lexsort([surprises, suspects])
         parts = parts[suspects if there.fault and suspects.any() else ranked[-1:]]
