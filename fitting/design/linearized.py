@@ -101,6 +101,7 @@ class Linearized:
     counts: np.ndarray
     columns: Sequence[_Columns]
     runs: Sequence[tuple]
+    at_rest: tuple[np.ndarray, np.ndarray]  # the targets and their slopes
 
     def tables(self, step: np.ndarray, softness: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A step away: the smooth and the exact table of one lane, and the first's slopes in its place."""
@@ -108,12 +109,15 @@ class Linearized:
         for columns, run in zip(self.columns, self.runs, strict=True):
             own = columns.runs
             soft[:, own, 0], exact[:, own, 0], slopes[:, own] = columns.judge(run, step, softness)
+        for table in (soft, exact):
+            table[:, 0, 0] += self.at_rest[0] + self.at_rest[1] @ step
+        slopes[:, 0] += self.at_rest[1]
         counts = self.counts[..., None]
         return np.where(counts, soft, 0.0), np.where(counts, exact, 0.0), np.where(counts, slopes, 0.0)
 
     def with_slopes_of(self, other: "Linearized") -> "Linearized":
         runs = [(*own[:2], theirs[2]) for own, theirs in zip(self.runs, other.runs, strict=True)]
-        return replace(self, runs=runs)
+        return replace(self, runs=runs, at_rest=(self.at_rest[0], other.at_rest[1]))
 
 
 class LinearizingBench(Bench):
@@ -132,7 +136,7 @@ class LinearizingBench(Bench):
         design = np.stack([self.space.to_values(scaled), self.space.derivatives(scaled)])
         if design.tobytes() != self._latest[0]:
             self._latest = design.tobytes(), [columns.at(*design) for columns in self._columns]
-        return Linearized(scaled.copy(), self.counts, self._columns, self._latest[1])
+        return Linearized(scaled.copy(), self.counts, self._columns, self._latest[1], self.at_rest(scaled))
 
     def pull_back(self, scaled: np.ndarray, softness: np.ndarray, weights: np.ndarray) -> np.ndarray:
         gradient = np.zeros(scaled.shape)

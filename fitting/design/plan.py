@@ -84,12 +84,7 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
     space = Space(parameters.free)
     lanes = 1 + front if front else study.fit.starts or 1
     scenarios = scenarios_of(trials, criteria)
-    linearizes = (
-        study.fit.method == "auto"
-        and not study.targets
-        and not front
-        and is_worth_linearizing(scenarios, space)
-    )
+    linearizes = study.fit.method == "auto" and not front and is_worth_linearizing(scenarios, space)
     bench = (LinearizingBench if linearizes else Bench)(scenarios, criteria, space, lanes)
     sharp = bench
     if study.simulation.smoothing and trials:

@@ -1,4 +1,4 @@
-"""Design studies at full size: python tests/benchmarks/design.py [optima] [demos] [targets] [car] [ride] [rivals]"""
+"""Design studies at full size. Name any of: optima, demos, targets, car, ride, rivals."""
 
 import json
 import os
