@@ -12,7 +12,7 @@ from fitting.design.rounding import rounded
 from fitting.solvers.space import Space, Unknown
 
 TIMES = np.arange(2000) / 200
-KINDS = ("rms", "std", "mean", "peak", "max", "min", "range", "final", "comfort")
+KINDS = ("rms", "std", "mean", "peak", "final", "comfort", "max", "min", "range")
 soft_peak = jax.jit(lambda signal, softness: measures.soft_extreme("peak", signal, softness))
 
 
