@@ -1,6 +1,5 @@
 """The command that fits a car to its laps."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,6 +57,4 @@ def lap(
     **sources: Any,
 ) -> None:
     """Fit a car's dampers and downforce to lap logs."""
-    # A Jacobian has only a few columns, so further threads would mostly wait for each other.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     run_on_logs("lap", **locals())

@@ -1,6 +1,5 @@
 """The commands that fit logs with no study to write."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -88,8 +87,6 @@ def dyno(
     precision: Precision = None,
 ) -> None:
     """Turn a damper's dyno logs, or its force-velocity table, into a JBeam row."""
-    # The search over splits multiplies small matrices, between which further threads only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     run_on_logs("dyno", **locals())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from importlib import import_module
 from inspect import unwrap
@@ -36,6 +37,8 @@ def run_on_logs(
     command: str, files: list[Path], out: Path | None, device: str | None, **options: Any
 ) -> None:
     """The command's options are its function's keywords."""
+    # These fits multiply matrices of few columns, between which further threads only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from ..study.schema import Simulation, Study
 
     study = Study(simulation=Simulation(precision=options["precision"])) if options["precision"] else Study()
