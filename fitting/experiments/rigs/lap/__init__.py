@@ -12,8 +12,11 @@ _FOREIGN_KEYS = ("inputs", "sensors", "initial", "window", "duration", "drop", "
 
 def _build(setup: Setup) -> Rig:
     from .rig import LapRig
+    from .slopes import Slopes
 
-    return LapRig(setup)
+    rig = LapRig(setup)
+    rig.linearized = Slopes(rig)
+    return rig
 
 
 def _prepare(experiment: Experiment, messages: Messages) -> Prepared:

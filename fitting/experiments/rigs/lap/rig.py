@@ -29,7 +29,6 @@ from .corners import Body, Corners, standing_of
 from .downforce import AREAS, Downforce
 from .driving import AXLES, BODY_SENSORS, Driving
 from .review import lap_review
-from .slopes import Slopes
 
 _BY_AXLE = np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])
 _SAMPLE_SECONDS = 2e-7
@@ -84,7 +83,6 @@ class LapRig(Rig):
         self.sums = np.vstack([_BY_AXLE, self.body.left])  # front force, rear force and roll moment
         self.times, self.cost = driving.slow.times, _SAMPLE_SECONDS * len(driving.clock.times)
         self.constants, self.unknowns = self.downforce.constants, self._unknowns()
-        self.linearized = Slopes(self)
 
     def times_of(self, sensor: Sensor) -> np.ndarray:
         return self.setup.measured[sensor.name].time

@@ -4,17 +4,12 @@ Only the beam law is compiled, for batches of one size, so no program holds a lo
 follows the law is linear in the corners' forces, and most values act there.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .driving import AXLES, BODY_SENSORS
-
-if TYPE_CHECKING:
-    from .rig import LapRig
+from .rig import LapRig
 
 _IMAGINARY_STEP = 1e-30  # gives a derivative with no rounding
 
