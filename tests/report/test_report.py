@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -53,7 +54,7 @@ def test_dyno_figures_hold_the_data(page):
 def test_trust_figures(page):
     iterations, loss = page.curve("Convergence", "gauss-newton")
     np.testing.assert_allclose([iterations[:3], loss[:3]], [[40, 41, 42], [1.4, 1.01, 1]], rtol=1e-6)
-    assert page.charts["Correlation of the parameters"]["data"][0]["z"][0] == [1, -0.4, -0.9, None]
+    assert page.row("1.00", 5) == ["1.00", "-0.40", "-0.90", "2", "beamDampFast"]
     assert page.charts["Profile likelihood of beamDamp"]["layout"]["shapes"][0]["y0"] == 3.841
     assert page.curve("Residual spectrum", "force")[0].max() == pytest.approx(50)
 
@@ -118,9 +119,14 @@ def named_everywhere(name):
 
 @pytest.mark.parametrize("name", ["<script>", '</script><!--<a href="x">y</a>', "=1+1 $a$ &lt; {{ 7 }}"])
 def test_users_text_stays_text(name):
-    page, plain = named_everywhere(name), named_everywhere("ordinary")
-    assert (page.tags, page.scripts) == (plain.tags, plain.scripts)
-    assert page.texts == [text.replace("ordinary", name) for text in plain.texts]
+    harmless = re.sub(r"\S", "q", name)  # as wide, so that the layout is the same
+    page, plain = named_everywhere(name), named_everywhere(harmless)
+    assert page.tags == [
+        (tag, {key: value and value.replace(harmless, name) for key, value in attrs.items()})
+        for tag, attrs in plain.tags
+    ]
+    assert page.scripts == plain.scripts
+    assert page.texts == [text.replace(harmless, name) for text in plain.texts]
     for chart in page.charts.values():
         if "layout" in chart:
             labels = json.dumps(chart).replace("<br>", "").replace("<extra></extra>", "")

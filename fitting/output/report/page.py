@@ -17,7 +17,8 @@ from ...result import MOD, Estimate, Result
 from ...result.lap_tables import undetermined_table
 from ...result.tables import VERDICTS, errors_table, estimates_table, ranges_table
 from ...table import Table
-from .blocks import Block, Code, Correlation, Figure, Note, Ranking, Section, Tabs
+from . import widths
+from .blocks import Block, Code, Figure, Note, Ranking, Section, Tabs
 from .charts import chart
 from .dampers import damper_section
 from .design import design_sections
@@ -39,6 +40,14 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(readable=readable, kind=lambda block: type(block).__name__)
+_templates.filters.update(
+    least_width=widths.least_width,
+    may_break=widths.may_break,
+    strongest_pairs=widths.strongest_pairs,
+    with_widths=widths.with_widths,
+)
+_templates.tests.update(finite=np.isfinite)
+_templates.globals.update(SHORT_ROWS=widths.SHORT_ROWS, LONG_ROWS=widths.LONG_ROWS)
 _templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
 MAX_DIFF_LINES = 4000
 
@@ -61,7 +70,7 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
     pages = [page for block in blocks if isinstance(block, Tabs) for _, _, page in block.pages]
     lengths = [np.size(curve.x) for page in pages for strip in page.strips for curve in strip.curves]
     tabbed = sum(length > POINTS_IN_CURVE[0] for length in lengths)  # the others are never thinned
-    has_charts = any(isinstance(block, Figure | Tabs | Ranking | Correlation) for block in blocks)
+    has_charts = any(isinstance(block, Figure | Tabs | Ranking) for block in blocks)
     page = _templates.get_template("report.html").render(
         title=result.heading,
         verdict=VERDICTS[result.status],
@@ -71,8 +80,8 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
         tab_chart=lambda block: chart(block, _share(POINTS_IN_TABS, tabbed)),
         viewer=viewer_element,
         viewer_assets=viewer_assets() if any(isinstance(block, Replay) for block in blocks) else "",
-        style=_trusted(_ASSETS / "report.css"),
-        script=_trusted(_ASSETS / "report.js"),
+        style=_trusted(*(_ASSETS / name for name in ("report.css", "print.css", "narrow.css"))),
+        script=_trusted(*(_ASSETS / name for name in ("drawing.js", "gestures.js", "report.js"))),
         plotly=_trusted(_plotly_script()) if has_charts else "",
     )
     # A mod's Latin-1 bytes reach us as lone surrogates, which no file can hold.
@@ -83,8 +92,8 @@ def _share(points: int, curves: int) -> int:
     return min(max(points // max(curves, 1), POINTS_IN_CURVE[0]), POINTS_IN_CURVE[1])
 
 
-def _trusted(path: Path) -> Markup:
-    return Markup(path.read_text("utf-8"))
+def _trusted(*paths: Path) -> Markup:
+    return Markup("\n".join(path.read_text("utf-8") for path in paths))
 
 
 def _plotly_script() -> Path:
