@@ -48,7 +48,10 @@ def _frame(replay: Replay, frame: int, labels: Element, cells: list[Element]) ->
         on_nodes.append(_array("temperature", np.asarray(replay.temperature[frame], np.float32)))
     # Lines and triangles share one list of cells. NaN keeps the triangles out of the colour range.
     force = np.concatenate([replay.beam_force[frame], np.full(len(replay.triangles), np.nan)])
-    SubElement(piece, "CellData", Scalars="force").append(_array("force", force.astype(np.float32)))
+    intact = np.concatenate(replay.break_times()) > replay.times[frame]
+    SubElement(piece, "CellData", Scalars="force").extend(
+        [_array("force", force.astype(np.float32)), _array("intact", intact.astype(np.int32))]
+    )
     SubElement(piece, "Points").append(_array("position", position))
     piece.extend(cells)
     return root

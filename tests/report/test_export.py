@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from made_up_results import lattice_replay
 
-from jaxbeam.export import viewer
+from jaxbeam.export.scene import MAX_FRAMES
 from jaxbeam.export.viewer import replay_page
 from jaxbeam.export.vtk import vtk_files
 
@@ -63,7 +63,7 @@ def test_frames_are_blended_unless_parts_spin_fast(turn, blends):
 
 def test_a_long_replay_is_thinned_and_keeps_both_ends():
     times = scene_of(lattice_replay(frames=5000))["times"]
-    assert (len(times), times[0], times[-1]) == (viewer.MAX_FRAMES, 0, 2)
+    assert (len(times), times[0], times[-1]) == (MAX_FRAMES, 0, 2)
 
 
 def test_a_diverged_replay_ends_at_its_last_finite_frame():

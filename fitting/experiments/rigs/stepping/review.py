@@ -7,8 +7,7 @@ import jax
 import numpy as np
 
 from jaxbeam.analysis import Watchdog
-from jaxbeam.export import Replay
-from jaxbeam.jbeam import Vehicle, about_wheels
+from jaxbeam.jbeam import Vehicle
 from jaxbeam.model import Model, State
 from jaxbeam.stepper import Loads
 
@@ -16,6 +15,7 @@ from ....messages import Ticker
 from ....result import Review
 from ..strokes import Stroke, stroke_of, unexcited_parameters
 from .drives import Drives
+from .recording import replay_of
 from .start import run_driven
 
 MOST_LOOKS = 1000  # at the dampers' speeds
@@ -116,29 +116,5 @@ def review_run(
         reasons=unexcited_parameters(list(strokes.values())),
         damper_speeds={name: stroke.rate for name, stroke in shown},
         damper_splits={name: stroke.splits for name, stroke in shown},
-        replay=_replay(vehicle, model, frames),
-    )
-
-
-def _replay(vehicle: Vehicle, model: Model, frames: list[tuple[float, State, np.ndarray]]) -> Replay:
-    structure, ground, temperature = model.structure, model.params.ground, None
-    if structure.fire is not None:
-        temperature = np.full(
-            (len(frames), len(structure.node_names)), float(model.params.world.ambient_temperature)
-        )
-        temperature[:, structure.fire.nodes] = [
-            state.fire.temperature[:, 0] for _, state, _ in frames if state.fire
-        ]
-    index = {name: number for number, name in enumerate(structure.node_names)}
-    corners = [[index[row.values[key]] for key in ("id1", "id2", "id3")] for row in vehicle.triangles]
-    return Replay(
-        times=np.array([time for time, _, _ in frames]),
-        positions=np.array([state.position[..., 0] for _, state, _ in frames]),
-        beams=structure.beam_nodes,
-        triangles=np.array(corners, int).reshape(-1, 3),
-        node_names=structure.node_names,
-        beam_force=np.array([tension for _, _, tension in frames]),
-        temperature=temperature,
-        ground=ground is not None and ground.slope is None,
-        warnings=about_wheels(vehicle.warnings),
+        replay=replay_of(vehicle, model, drives, frames),
     )
