@@ -101,7 +101,7 @@ def vtk_arrays(content):
 
 
 def test_vtk_series_holds_every_frame():
-    replay = lattice_replay(speed=3)
+    replay = replace(lattice_replay(speed=3), triangle_breaks=np.array([np.inf, 1.5, 1.7, np.inf]))
     files = dict(vtk_files(replay, "run <1>"))
     index = ElementTree.fromstring(files.pop("run <1>.pvd")).findall("Collection/DataSet")
     assert [entry.get("file") for entry in index] == list(files)
@@ -116,5 +116,6 @@ def test_vtk_series_holds_every_frame():
     np.testing.assert_allclose(force, replay.beam_force[4], rtol=1e-6)
     assert len(on_triangles) == 4 and np.isnan(on_triangles).all()
     np.testing.assert_allclose(arrays["PointData", "temperature"], replay.temperature[4], rtol=1e-6)
+    assert np.flatnonzero(arrays["CellData", "intact"] == 0).tolist() == [len(replay.beams) + 1]
     np.testing.assert_allclose(arrays["PointData", "displacement"][1::3], -3 * replay.times[4], rtol=1e-6)
     assert arrays["PointData", "name"].decode().split("\0")[:-1] == replay.node_names
