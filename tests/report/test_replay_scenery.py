@@ -26,7 +26,7 @@ duration = 0.2
 settle = false
 terrain = { slope = [0, 0.1], signal = { kind = "bump", amplitude = 0.05, length = 1, distance = 2 } }
 input = [
-    { kind = "motion", nodes = "c", axis = "y", signal = { kind = "sine", amplitude = 10, frequency = 0.0159155 } },
+    { kind = "motion", nodes = "c", axis = "y", signal = { kind = "sine", amplitude = 2, frequency = 0.08 } },
     { kind = "post", nodes = "foot", signal = { kind = "sine", amplitude = 0.02, frequency = 1 } },
     { kind = "post", nodes = "foot", value = 0.01 },
 ]

@@ -9,7 +9,7 @@ class Painter {
     this.screen = new Float32Array(3 * scene.names.length);
   }
 
-  draw(pose, { view, theme, colour, surfaces, picked }, width, height, ratio) {
+  draw(pose, { view, theme, colour, surfaces, picked, bold }, width, height, ratio) {
     const { pen, screen, scene } = this, { canvas } = pen, { offsets } = pose;
     if (canvas.width !== Math.round(width * ratio) || canvas.height !== Math.round(height * ratio)) {
       canvas.width = Math.round(width * ratio);
@@ -26,6 +26,7 @@ class Painter {
     pen.lineWidth = 1 / ratio; // one device pixel is many times faster to stroke than anything wider
     new Scenery(pen, camera, pose, theme).draw();
     if (scene.beams.length < 1000) pen.lineWidth = Math.min(2, width / 300);
+    else if (bold) pen.lineWidth = 1;
     this.drawModel(pose, theme.palettes[colour], surfaces, colour === "temperature");
     this.drawStubs(pose, camera);
     this.drawAxes(camera, height);
@@ -45,6 +46,7 @@ class Painter {
         pen.lineTo(tip[0], tip[1]);
       }
     }
+    pen.lineWidth = 2;
     pen.strokeStyle = this.theme.broken;
     pen.stroke();
   }

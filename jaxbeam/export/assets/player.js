@@ -153,7 +153,9 @@ class Player {
     const pose = moved ? this.pose : new Pose({ ...scene, ...scene.still });
     const time = moved ? this.time : scene.still.times[0], motion = moved ? +magnify.value : 1;
     pose.set(time, colour.value, motion);
-    new Painter(this.part("still"), scene).draw(pose, this.style(LIGHT, -1), ...STILL);
+    // Turned as on screen, but whole: a zoom made for another shape of picture would cut it off.
+    const view = { ...HOME, yaw: this.view.yaw, pitch: this.view.pitch };
+    new Painter(this.part("still"), scene).draw(pose, { ...this.style(LIGHT, -1), view, bold: true }, ...STILL);
     const notes = [`At ${this.seconds(time)}`, motion > 1 && `motion × ${motion}`, this.damage(pose)];
     this.part("caption").textContent = notes.filter(Boolean).join(", ");
   }

@@ -71,7 +71,7 @@ class Scenery {
       if (!terrain) return;
       const fall = this.bumpAt(x + fx, y + fy + side) - this.bumpAt(x + fx + side, y + fy);
       const lit = clamp(fall / side / Math.max(terrain.steepest, GENTLEST), -1, 1) * theme.relief;
-      trace(fills, 0.18 * (1 + lit) * Math.min(1, 3 * fade), [here, east, this.onGround(x + side, y + side), north]);
+      trace(fills, 0.14 * (1 + lit) * Math.min(1, 3 * fade), [here, east, this.onGround(x + side, y + side), north]);
     });
     for (const [paths, paint] of [[fills, "fill"], [lines, "stroke"]]) {
       for (const [opacity, path] of paths) {
