@@ -1,6 +1,7 @@
 """Numbers and units as an engineer writes them."""
 
 import math
+import sys
 
 WRITTEN_DIGITS = 6
 
@@ -29,11 +30,14 @@ def digits_for(value: float, interval: tuple[float, float] | None) -> int:
     width = interval[1] - interval[0] if interval else 0.0
     if not 0 < width < abs(value) < math.inf:
         return 4
-    return min(max(4, math.ceil(math.log10(abs(value) / width)) + 2), 10)
+    return min(max(4, math.ceil(math.log10(abs(value) / width)) + 2), sys.float_info.dig)
 
 
 def span(interval: tuple[float, float] | None, digits: int = 4) -> str | None:
-    return None if interval is None else " to ".join(readable(end, digits) for end in interval)
+    if interval is None:
+        return None
+    digits = max(digits, digits_for(sum(interval) / 2, interval))
+    return " to ".join(readable(end, digits) for end in interval)
 
 
 def limits(interval: tuple[float, float] | None, digits: int = 4) -> str | None:
@@ -46,6 +50,16 @@ def limits(interval: tuple[float, float] | None, digits: int = 4) -> str | None:
 
 def percent(share: float | None) -> str:
     return "" if share is None else f"{readable(100 * share)}%"
+
+
+def change(start: float, value: float) -> str:
+    """As a percentage, or nothing where that would mislead."""
+    comparable = start * value > 0 and abs(value) < 100 * abs(start)
+    return f"{value / start - 1:+.1%}" if comparable else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def printed_unit(unit: str) -> str:

@@ -14,6 +14,7 @@ _MOST_ROWS = 40
 _MOST_DIFF_LINES = 60
 _LONGEST_DIFF_LINE = 240
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_VERDICT_STYLES = {"good": "bold green", "warning": "bold yellow", "bad": "bold red"}
 
 
 def show_result(result: Result, truth: Mapping[str, float]) -> None:
@@ -44,8 +45,11 @@ def show_result(result: Result, truth: Mapping[str, float]) -> None:
         show(f"Model: {result.folder / 'model' / result.model.path}{config}")
     if result.mod:
         show(f"For the game's mods folder: {result.mod}")
-    ending = result.status.replace("_", " ").capitalize() + (f" ({result.method})" if result.method else "")
-    show(f"{ending}. Report: {result.folder / 'report.html'}" if result.folder else f"{ending}.", "bold")
+    show(str(result.verdict), _VERDICT_STYLES[result.verdict.badge.tone])
+    if result.method:
+        show(f"Method: {result.method}", "dim")
+    if result.folder:
+        show(f"Report: {result.folder / 'report.html'}", "bold")
 
 
 def _show_diff(diff: str) -> None:

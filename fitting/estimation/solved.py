@@ -129,6 +129,7 @@ def compared_run(trial: Trial, solved: Solved, with_before: bool) -> Run:
                 noise=fit.noise,
                 chi_square=fit.chi_square,
                 left_out=trial.measurements.left_out.get(block.sensor),
+                logged_unit=trial.measurements.units.get(block.sensor),
             )
     unknowns = {one.name: solved.estimate(name, one.unit) for name, one in trial.unknowns.items()}
     return Run(trial.experiment.role, trial.experiment.rig, traces, chi_square_of(traces), unknowns)

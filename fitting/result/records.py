@@ -40,6 +40,23 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Unit:
+    """A unit to show numbers in: SI value = shown value * scale + offset."""
+
+    name: str
+    scale: float = 1.0
+    offset: float = 0.0
+
+    @classmethod
+    def handy(cls, si_unit: str, values: np.ndarray) -> Unit:
+        """Millimetres for suspension-sized lengths, otherwise SI."""
+        return cls("mm", 1e-3) if si_unit == "m" and not np.any(np.abs(values) >= 1) else cls(si_unit)
+
+    def from_si(self, values: np.ndarray) -> np.ndarray:
+        return (np.asarray(values, float) - self.offset) / self.scale
+
+
+@dataclass(frozen=True)
 class Trace:
     """One sensor in one run. Every array is (samples,), after the sensor's gain, offset, delay and filter."""
 
@@ -55,6 +72,12 @@ class Trace:
     axes: dict[str, tuple[np.ndarray, str]] = field(default_factory=dict)  # further x-axes, with units
     left_out: tuple[np.ndarray, np.ndarray] | None = None  # times and logged values that were screened out
     rms_in_windows: float | None = None  # of the windows that a fit by multiple shooting ended in
+    logged_unit: Unit | None = None  # of the log's column
+
+    @property
+    def shown_unit(self) -> Unit:
+        values = self.after if self.measured is None else self.measured
+        return self.logged_unit or Unit.handy(self.unit, values)
 
     @property
     def explained(self) -> float | None:
@@ -70,7 +93,9 @@ class Trace:
         after, measured = self.after[inside], self.measured[inside]
         errors = (measured - after)[np.isfinite(measured)]
         rms = float(np.sqrt(np.mean(errors**2))) if len(errors) else None
-        return Trace(self.unit, self.time[inside], after, measured=measured, rms=rms)
+        return Trace(
+            self.unit, self.time[inside], after, measured=measured, rms=rms, logged_unit=self.logged_unit
+        )
 
     def __repr__(self) -> str:
         return f"Trace({len(self.time)} samples in {self.unit}, rms={self.rms})"

@@ -13,21 +13,14 @@ import numpy as np
 from jaxbeam.display import html_text, printable
 
 from ..table import Table
+from .agreement import Traces, errors_table, own_values, ranges_table
 from .click_tables import compared_tables, curves_table
 from .findings import Findings
 from .lap_tables import channels_table
 from .records import Estimate, Profile, Run
 from .road_load import in_trade_units
-from .tables import (
-    VERDICTS,
-    Traces,
-    brief_table,
-    design_tables,
-    errors_table,
-    front_table,
-    ranges_table,
-    standing_tables,
-)
+from .tables import brief_table, design_tables, front_table, standing_tables
+from .verdict import Verdict, of_applied, of_design, of_fit, of_simulation
 
 if TYPE_CHECKING:
     from jaxbeam.jbeam import WrittenModel
@@ -100,16 +93,30 @@ class Result:
     def heading(self) -> str:
         return f"{_KINDS[self.kind]}: {self.title}".removesuffix(": ")
 
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the result can be used as it is, and why."""
+        if self.kind == "optimize":
+            return of_design(self.status, self.design, list(self.parameters.values()), self.warnings)
+        if self.kind == "simulate":
+            return of_simulation(self.status, self.design, self.warnings)
+        if self.kind == "apply":
+            return of_applied(self.status, self.warnings)
+        return of_fit(self.status, self._fitted(), self.warnings)
+
+    def _fitted(self) -> list[Estimate]:
+        return list(self.parameters.values())
+
     def tables(self, truth: Mapping[str, float] | None = None) -> list[Table]:
         """What the terminal shows. `truth` holds the values that synthetic data was made with, by name."""
         runs = [(name, run) for name, run in self.experiments.items() if not run.laps]  # those are too many
-        own = {f"{key} ({name})": one for name, run in runs for key, one in run.unknowns.items()}
+        own = {f"{key} ({name})": one for name, run in runs for key, one in own_values(run).items()}
         groups = {"Parameter": self.parameters, "Derived": self.further_figures}
         groups |= {"Road load": self.road_load, "Each run's own": own}
         recorded = {key: one for key, one in self.traces.items() if one.rms is None}
         design = standing_tables(self.design) if self.design else []
         if self.design and self.kind != "simulate":
-            recorded, design = {}, [*design_tables(self.design), front_table(self.design)]
+            recorded, design = {}, [*design_tables(self.design), front_table(self.design, self.parameters)]
         tables = [
             channels_table(self.experiments),
             *(brief_table(group, name, truth or {}) for name, group in groups.items()),
@@ -141,7 +148,7 @@ class Result:
 
     def __repr__(self) -> str:
         tables = [table.head(_PRINTED_ROWS) for table in self.tables()]
-        lines = [printable(self._verdict()), *(line for table in tables for line in table.lines())]
+        lines = [printable(self._headline()), *(line for table in tables for line in table.lines())]
         if self.warnings:
             lines.append(f"{len(self.warnings)} warning(s): see .warnings")
         return "\n".join(
@@ -150,15 +157,17 @@ class Result:
 
     def _repr_html_(self) -> str:
         parts = [
-            html_text(self._verdict(), "h4"),
+            html_text(self._headline(), "h4"),
+            html_text(self.verdict.reason),
             *(html_text(f"Warning: {warning}") for warning in self.warnings),
             *(table.head(_NOTEBOOK_ROWS).html() for table in self.tables()),
             html_text(self.paste, "pre") if self.paste else "",
         ]
         return "".join(parts)
 
-    def _verdict(self) -> str:
-        return f"{self.heading}. {VERDICTS[self.status].text}" + (f" ({self.method})" if self.method else "")
+    def _headline(self) -> str:
+        ending = self.status.replace("_", " ").capitalize() + (f" ({self.method})" if self.method else "")
+        return f"{self.heading}. {ending}. {self.verdict.badge.text}"
 
 
 def strict(value: Any) -> Any:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..notation import digits_for, readable, with_unit
-from ..table import Cell, Table
+from ..table import Badge, Cell, Table
 from .records import Estimate
 from .result import Result, strict
+from .tables import DOUBTED, OK
 
 _OWN_ENTRIES = (
     "status",
@@ -35,6 +36,9 @@ class SettingsResult(Result):
     def tables(self, truth: Mapping[str, float] | None = None) -> list[Table]:
         return [self.values_table(), *super().tables(truth)]
 
+    def _fitted(self) -> list[Estimate]:
+        return [estimate for one in self.settings.values() for estimate in one.parameters.values()]
+
     def values_table(self) -> Table:
         first = next(iter(self.settings.values())).parameters
         header = [with_unit(name, estimate.unit) for name, estimate in first.items()]
@@ -42,7 +46,8 @@ class SettingsResult(Result):
         for name, one in self.settings.items():
             marks = dict.fromkeys(_MARKS[e.status] for e in one.parameters.values() if e.status in _MARKS)
             remark = ", ".join(f"{mark} {_MEANINGS[mark]}" for mark in marks)
-            rows.append([name, *(_marked(one.parameters[key]) for key in first), remark or "ok"])
+            status = Badge(remark, "warning") if remark else DOUBTED if one.verdict.doubts_all else OK
+            rows.append([name, *(_marked(one.parameters[key]) for key in first), status])
         return Table(["Setting", *header, "Status"], rows, "Values against setting", header)
 
     def curves(self) -> dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]]:

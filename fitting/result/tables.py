@@ -1,28 +1,17 @@
 """A result's tables. Columns that no row fills are left out."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-import numpy as np
-
-from ..notation import digits_for, limits, percent, printed_unit, readable, span, with_unit
+from ..notation import change, digits_for, limits, printed_unit, readable, span, with_unit
 from ..table import Badge, Cell, Table, Tone
 from .findings import Change, ConstraintOutcome, Findings, Outcome, TargetOutcome
-from .records import Estimate, Trace
+from .records import Estimate
 
-Traces = Mapping[tuple[str, str, str], Trace]  # by experiment, its role and sensor
-UnitChoice = Callable[[str, np.ndarray], tuple[str, float]]  # the unit to show values in, and the factor
-
-VERDICTS = {
-    "converged": Badge("Converged", "good"),
-    "simulated": Badge("Simulated", "good"),
-    "applied": Badge("Applied", "good"),
-    "not_converged": Badge("Did not converge", "bad"),
-    "infeasible": Badge("Infeasible", "bad"),
-    "interrupted": Badge("Interrupted: best values so far", "warning"),
-}
+OK, DOUBTED = Badge("ok", "good"), Badge("ok, see warnings", "warning")
 _STATUSES = {
-    "ok": Badge("ok", "good"),
+    "ok": OK,
     "at_bound": Badge("at bound", "warning"),
     "not_determined": Badge("not determined", "bad"),
     "unfinished": Badge("unfinished", "bad"),
@@ -40,14 +29,18 @@ _GAINS = {
 _BADGES = {status: Badge(status, tone) for status, tone in _TONES.items()}
 
 
-def estimates_table(estimates: Mapping[str, Estimate], heading: str = "Parameter") -> Table:
+def estimates_table(
+    estimates: Mapping[str, Estimate], heading: str = "Parameter", *, doubted: bool = False
+) -> Table:
+    """`doubted` says that even the values with the status ok may be off."""
+    statuses = _STATUSES | ({"ok": DOUBTED} if doubted else {})
     header = [heading, "Value", "Unit", "95% interval", "±", "Status", "Start", "Bounds", "Remarks"]
     rows: list[list[Cell]] = [
         [
             name,
             *_figures(estimate),
             _relative_width(estimate),
-            None if _is_held(estimate) else _STATUSES[estimate.status],
+            None if _is_held(estimate) else statuses[estimate.status],
             estimate.start_setting or estimate.start,
             None if estimate.setting or estimate.bounds == (-math.inf, math.inf) else span(estimate.bounds),
             estimate.reason or ("" if name in estimate.target.split() else estimate.target),
@@ -99,31 +92,6 @@ def _relative_width(estimate: Estimate) -> str | None:
         return None
     half = 50 * (estimate.interval[1] - estimate.interval[0]) / abs(estimate.value)
     return f"{readable(half, 2)}%" if half < 100 else "over 100%"
-
-
-def errors_table(traces: Traces, unit_for: UnitChoice = lambda unit, _: (unit, 1.0)) -> Table:
-    rows: list[list[Cell]] = []
-    for names, trace in traces.items():
-        if trace.measured is not None:
-            unit, factor = unit_for(trace.unit, trace.measured)
-            errors = [e if e is None else e * factor for e in (trace.rms_before, trace.rms, trace.noise)]
-            chi_square = None if trace.chi_square is None else readable(trace.chi_square, 3)
-            rows.append([*names, *errors, printed_unit(unit), chi_square, percent(trace.explained)])
-    shares = ["χ²/sample", "Explained"]
-    header = ["Experiment", "Role", "Sensor", "RMS before", "RMS error", "Noise", "Unit", *shares]
-    return Table(header, rows, "Agreement with the data", shares, lead="RMS error").filled()
-
-
-def ranges_table(traces: Traces, unit_for: UnitChoice = lambda unit, _: (unit, 1.0)) -> Table:
-    rows: list[list[Cell]] = []
-    for (experiment, _, sensor), trace in traces.items():
-        if len(trace.after):
-            unit, factor = unit_for(trace.unit, trace.after)
-            values = trace.after * factor
-            figures = [values.min(), values.max(), values.mean(), values.std(), values[-1]]
-            rows.append([experiment, sensor, *map(float, figures), printed_unit(unit)])
-    header = ["Experiment", "Sensor", "Min", "Max", "Mean", "Standard deviation", "Final", "Unit"]
-    return Table(header, rows, "Sensors").filled()
 
 
 def targets_table(targets: Mapping[str, TargetOutcome], *, with_start: bool = True) -> Table:
@@ -226,24 +194,36 @@ def standing_tables(findings: Findings) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def front_table(findings: Findings) -> Table:
-    names = list(findings.front[0].parameters) if findings.front else []
-    names = names if len(names) <= _MOST_VALUE_COLUMNS else []
-    header = ["Point", *(with_unit(name, one.unit) for name, one in findings.objectives.items()), *names]
-    rows: list[list] = [
+def front_table(findings: Findings, parameters: Mapping[str, Estimate]) -> Table:
+    """The start and the written design, then the points to choose from."""
+    shown = parameters if len(parameters) <= _MOST_VALUE_COLUMNS else {}
+    columns: list[tuple[str, Outcome | Estimate]] = [*findings.objectives.items(), *shown.items()]
+    objectives, written = findings.objectives.values(), Badge("written", "good")
+    start: list[Cell] = [
+        Badge("start"),
+        *(one.start for one in objectives),
+        *(one.start_setting or one.start for one in shown.values()),
+    ]
+    own: list[Cell] = [
+        written,
+        *(one.value for one in objectives),
+        *(one.setting or one.value for one in shown.values()),
+    ]
+    points: list[list[Cell]] = [
         [
-            f"{number}{' (written)' if number == findings.point else ''}",
+            replace(written, text=f"{number} (written)") if number == findings.point else str(number),
             *point.objectives.values(),
-            *(point.settings.get(name, point.parameters[name]) for name in names),
+            *(point.settings.get(name, point.parameters[name]) for name in shown),
         ]
         for number, point in enumerate(findings.front, 1)
     ]
-    return Table(header, rows, "To write one of these, run again with --point and its number")
+    rows = [start, *[own] * (findings.point is None), *points] if points else []
+    header = ["Point", *(with_unit(name, one.unit) for name, one in columns)]
+    return Table(header, rows, "To write a numbered point, run again with --point and its number")
 
 
 def _before_and_after(one: Outcome | Change) -> tuple[float, float, str]:
-    comparable = one.start * one.value > 0 and abs(one.value) < 100 * abs(one.start)
-    return one.start, one.value, f"{one.value / one.start - 1:+.1%}" if comparable else ""
+    return one.start, one.value, change(one.start, one.value)
 
 
 def _limit(constraint: ConstraintOutcome) -> str:

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +50,7 @@ class Use:
     channel: Channel
     unit: str | None  # None if nothing states it
     scale: float
+    offset: float = 0.0
 
     @property
     def label(self) -> str:
@@ -184,6 +185,7 @@ class Log:
     def in_si(self, channel: Channel, unit: str | None, quantity: Quantity) -> np.ndarray:
         """A channel's values in SI. `unit`, the user's word, overrides the header."""
         scale, offset = self._conversion(channel, unit, quantity)
+        self.used[quantity] = replace(self.used[quantity], offset=offset)
         values = channel.values * scale + offset
         values[np.isinf(values)] = np.nan
         return values

@@ -18,7 +18,7 @@ Style = Literal[
     "after",
     "residual",
     "series",
-    "points",
+    "written",
     "start",
     "front",
     "bars",
@@ -71,6 +71,7 @@ class Figure:
     curves: Sequence[Curve]
     marks: Sequence[Mark] = ()
     below: Sequence[Curve] = ()  # residuals, in a strip that shares the x axis
+    below_label: str = "residual"
     log_x: bool = False
     log_y: bool = False
     wide: bool = False  # takes a whole row, instead of half

@@ -1,8 +1,10 @@
 """Turns a report's figures into the JSON that plotly.js draws."""
 
 import base64
+import colorsys
 import html
 import textwrap
+from collections.abc import Iterator
 from itertools import cycle
 from typing import Any
 
@@ -17,9 +19,9 @@ DOT_COST = 3  # a dot is an element of its own in the page, and far slower to dr
 MAX_BARS = 25
 MAX_TICK_LETTERS = 32
 STRIP_LETTERS = 14  # in a line of a strip's name, which is as long as the strip is high
-_BLUE, _ORANGE, _INK, _GREY = "#1667d9", "#e8922a", "#1d2633", "#7d8898"
+_BLUE, _ORANGE, _GREEN, _INK, _GREY = "#1667d9", "#e8922a", "#1a9c74", "#1d2633", "#7d8898"
 _PALE_GREY = "#b9c0cb"
-_SERIES = (_BLUE, _ORANGE, "#1a9c74", "#c4457b", "#7a5bd0", "#35a9cf", "#8c6a3c", _GREY)
+_SERIES = (_BLUE, _ORANGE, _GREEN, "#c4457b", "#7a5bd0", "#35a9cf", "#8c6a3c", _GREY)
 _COLOURS = {
     "measured": _GREY,
     "rings": _GREY,
@@ -30,7 +32,10 @@ _COLOURS = {
     "residual": "#c4457b",
     "front": _BLUE,
     "start": _ORANGE,
+    "written": _GREEN,
 }
+_SYMBOLS = {"start": ("diamond", 13), "written": ("star", 19)}
+_NEIGHBOURS = (("solid", "circle"), ("dash", "square"), ("dot", "triangle-up"))  # of like hue
 # The measured line shows on both sides of a good fit.
 _STRIP_LINES = {"measured": {"color": "#a9b2bf", "width": 3.4}, "after": {"color": _BLUE, "width": 1}}
 _AXIS = {
@@ -41,7 +46,7 @@ _AXIS = {
     "automargin": True,
     "exponentformat": "power",
     "minexponent": 6,
-    "hoverformat": ".5~g",
+    "hoverformat": ",.6~g",
 }
 _LAYOUT: Json = {
     "font": {
@@ -75,8 +80,9 @@ def _tick(text: str) -> str:
 
 
 def _axis(title: str, log: bool = False, **options: Any) -> Json:
-    # With more ticks, Plotly labels every digit of each decade, and 0.07 to 0.1 run together.
-    scale = {"type": "log", "tickformat": "~g", "nticks": 4} if log else {"type": "linear"}
+    # Asked for over three ticks, Plotly may label every digit of a decade, and 0.07 to 0.1 run together.
+    minor = {"showgrid": True, "gridcolor": _AXIS["gridcolor"]}
+    scale = {"type": "log", "tickformat": "~g", "nticks": 3, "minor": minor} if log else {"type": "linear"}
     return {**_AXIS, **scale, "title": {"text": _text(title), "standoff": 8}, **options}
 
 
@@ -90,11 +96,12 @@ def _packed(values: np.ndarray) -> Json:
 
 
 def _figure(figure: Figure, points: int) -> Json:
-    colours, labels = cycle(_SERIES), (figure.x_label, figure.y_label)
-    data = [
-        _trace(curve, _COLOURS.get(curve.style) or next(colours), points) | _tooltip(curve, *labels)
-        for curve in figure.curves
-    ]
+    x_label = None if figure.x_names else figure.x_label
+    looks = _looks(sum(curve.style not in _COLOURS for curve in figure.curves))
+    data = []
+    for curve in figure.curves:
+        look = (_COLOURS[curve.style], *_NEIGHBOURS[0]) if curve.style in _COLOURS else next(looks)
+        data.append(_trace(curve, points, *look) | _tooltip(curve, x_label, figure.y_label))
     layout: Json = {
         **_LAYOUT,
         "showlegend": len(figure.curves) > 1,
@@ -108,18 +115,27 @@ def _figure(figure: Figure, points: int) -> Json:
         layout["xaxis"] = _names_axis(list(figure.x_names)) | {"title": layout["xaxis"]["title"]}
     if figure.below:
         for curve in figure.below:
-            trace = _trace(curve, _COLOURS["residual"], points) | _tooltip(curve, *labels)
+            trace = _trace(curve, points, _COLOURS["residual"]) | _tooltip(curve, x_label, figure.below_label)
             data.append({**trace, "yaxis": "y2", "showlegend": False})
         layout["xaxis"]["anchor"] = "y2"
         layout["yaxis"]["domain"] = [0.27, 1]
-        layout["yaxis2"] = _axis("residual", domain=[0, 0.21])
+        layout["yaxis2"] = _axis(figure.below_label, domain=[0, 0.21])
     return {"data": data, "layout": layout}
 
 
-def _tooltip(curve: Curve, x_label: str, y_label: str) -> Json:
-    lines = ["%{hovertext}"] * bool(len(curve.labels))
-    lines += [f"{_literal(x_label)}: %{{x}}", f"{_literal(y_label)}: %{{y}}"]
-    return {"hovertemplate": "<br>".join(lines)}
+def _looks(count: int) -> Iterator[tuple[str, str, str]]:
+    """Colour, dash and symbol. Past the palette's end, hues run in order from violet to red."""
+    if count <= len(_SERIES):
+        return ((colour, *_NEIGHBOURS[0]) for colour in _SERIES)
+    shades = (colorsys.hls_to_rgb(hue, 0.43, 0.75) for hue in np.linspace(0.78, 0, count))
+    colours = ("#" + bytes(round(255 * part) for part in shade).hex() for shade in shades)
+    return ((colour, *look) for colour, look in zip(colours, cycle(_NEIGHBOURS)))
+
+
+def _tooltip(curve: Curve, x_label: str | None, y_label: str) -> Json:
+    lines = [_literal(curve.name), *["%{hovertext}"] * bool(len(curve.labels))]
+    lines += [f"{_literal(label)}: %{{{axis}}}" for axis, label in (("x", x_label), ("y", y_label)) if label]
+    return {"hovertemplate": "<br>".join(lines) + "<extra></extra>"}
 
 
 def _literal(text: str) -> str:
@@ -145,7 +161,7 @@ def _strips(block: Strips, points: int) -> Json:
                 f"{_literal(strip.name)}, {curve.name}: %{{y:.4~g}} {_literal(strip.unit)}<extra></extra>"
             )
             legend = {"legendgroup": curve.name, "showlegend": curve.name not in named}
-            trace = _trace(curve, "", points) | {"mode": "lines", "line": _STRIP_LINES[curve.style]}
+            trace = _trace(curve, points, "") | {"mode": "lines", "line": _STRIP_LINES[curve.style]}
             del trace["marker"]
             data.append({**trace, **legend, "yaxis": f"y{number}", "hovertemplate": tooltip})
             named.add(curve.name)
@@ -176,9 +192,9 @@ def _range(figure: Figure) -> list[float] | None:
     ]
 
 
-def _trace(curve: Curve, colour: str, points: int) -> Json:
+def _trace(curve: Curve, points: int, colour: str, dash: str = "solid", symbol: str = "circle") -> Json:
     x, y = np.asarray(curve.x, float).ravel(), np.asarray(curve.y, float).ravel()
-    joined = curve.joined and curve.style not in ("points", "start")
+    joined = curve.joined and curve.style not in _SYMBOLS
     # A long loop can't be thinned along its length without cutting corners, so it becomes dots.
     joined = joined and (len(x) <= points or not np.any(np.diff(x[np.isfinite(x)]) < 0))
     kept = envelope(y, points) if joined else cloud(x, y, points // DOT_COST)
@@ -190,8 +206,13 @@ def _trace(curve: Curve, colour: str, points: int) -> Json:
     few = len(kept) <= 80
     dotted = few and curve.style in ("front", "series", "measured", "residual")
     trace["mode"] = ("lines+markers" if dotted else "lines") if joined and len(kept) > 1 else "markers"
-    trace["line"] = {"color": colour, "width": 1.6 if few or curve.style == "after" else 1.1}
-    trace["marker"] = {"color": colour, "size": 7 if few else 3, "opacity": 1 if few else 0.6}
+    trace["line"] = {"color": colour, "dash": dash, "width": 1.6 if few or curve.style == "after" else 1.1}
+    trace["marker"] = {
+        "color": colour,
+        "symbol": symbol,
+        "size": 7 if few else 3,
+        "opacity": 1 if few else 0.6,
+    }
     if curve.style == "measured" and not few:
         trace["line"]["width"] = 2.2  # shows on both sides of a good fit
     if curve.style == "rings":  # show round the dots of a good fit
@@ -200,8 +221,9 @@ def _trace(curve: Curve, colour: str, points: int) -> Json:
         trace["line"]["width"] = 2.2
     if curve.style == "left out":
         trace["marker"].update(size=6 if few else 4, symbol="x", opacity=1)
-    if curve.style == "start":
-        trace["marker"].update(size=13, symbol="diamond", line={"color": _INK, "width": 1})
+    if curve.style in _SYMBOLS:
+        symbol, size = _SYMBOLS[curve.style]
+        trace["marker"].update(size=size, symbol=symbol, line={"color": _INK, "width": 1})
     if curve.style == "before":
         trace["opacity"] = 0.7
     return trace
@@ -245,7 +267,7 @@ def _ranking(ranking: Ranking) -> Json:
         "x": values[order].tolist(),
         "y": list(range(len(order))),
         "hovertext": [_text(label) for label in labels],
-        "hoverinfo": "x+text",
+        "hovertemplate": f"%{{hovertext}}<br>{_literal(ranking.value_label)}: %{{x:.3~g}}<extra></extra>",
         "marker": {"color": [_BLUE if value >= 0 else _ORANGE for value in values[order]]},
     }
     y_axis = _names_axis(labels, autorange="reversed")

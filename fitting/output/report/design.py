@@ -13,6 +13,10 @@ from .clicks import click_blocks
 
 _MOST_BARS = 15
 _MOST_RANKED = 8  # objectives and constraints
+_SENSITIVITIES = (
+    "How much each measure changes when one value rises by 1%. "
+    "A value that can be zero or negative rises by 1% of its range instead."
+)
 
 
 def design_sections(result: Result) -> list[Section]:
@@ -20,11 +24,12 @@ def design_sections(result: Result) -> list[Section]:
         return []
     if result.kind == "simulate":
         return [Section("This design", list(standing_tables(findings)))]
+    front, rankings = front_table(findings, result.parameters), list(_rankings(findings, result.parameters))
     return [
         Section("Before and after", list(design_tables(findings))),
         Section("Measured settings", click_blocks(findings)),
-        Section("Trade-off", [_front_figure(findings), front_table(findings)] if findings.front else []),
-        Section("Sensitivities", list(_rankings(findings, result.parameters))),
+        Section("Trade-off", [_front_figure(findings), front] if findings.front else []),
+        Section("Sensitivities", [Note(_SENSITIVITIES), *rankings] if rankings else []),
     ]
 
 
@@ -38,22 +43,22 @@ def _front_figure(findings: Findings) -> Figure:
         labels=[f"point {number}" for number in range(1, len(findings.front) + 1)],
     )
     start = Curve("starting design", [first.start], [second.start], "start")
-    written = Curve("written design", [first.value], [second.value], "points")
+    written = Curve("written design", [first.value], [second.value], "written")
+    better = (
+        f"{'lower' if one.goal == 'min' else 'higher'} {name}" for name, one in findings.objectives.items()
+    )
     return Figure(
         "Pareto front",
         with_unit(across, first.unit),
         with_unit(up, second.unit),
         [front, start, written],
         wide=True,
-        caption="Every point meets the constraints, and none beats another in both objectives.",
+        caption=f"Better is {' and '.join(better)}. Each point of the front meets the constraints, "
+        "and none beats another in both.",
     )
 
 
 def _rankings(findings: Findings, parameters: Mapping[str, Estimate]) -> Iterator[Block]:
-    yield Note(
-        "How much each measure changes when one value rises by 1%. "
-        "A value that can be zero or negative rises by 1% of its range instead."
-    )
     binding = [(name, one) for name, one in findings.constraints.items() if one.status != "inactive"]
     ranked: list[tuple[str, Outcome]] = [*findings.objectives.items(), *binding]
     for name, outcome in ranked[:_MOST_RANKED]:
@@ -63,6 +68,8 @@ def _rankings(findings: Findings, parameters: Mapping[str, Estimate]) -> Iterato
         ):
             at_start = slopes is outcome.slopes_at_start
             changes = np.array([slopes[key] * _nudge(one, at_start) for key, one in parameters.items()])
+            if not np.nan_to_num(changes).any():
+                continue
             size = abs(outcome.start if at_start else outcome.value)
             relative = size > np.abs(changes).max()
             largest = np.argsort(-np.abs(changes), kind="stable")[:_MOST_BARS]

@@ -1,11 +1,14 @@
 """The figures of each experiment: its sensors and its replay."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ...notation import with_unit
-from ...result import Result, Run, Trace
+from ...result import Estimate, Result, Run, Trace
+from ...result.agreement import own_values
+from ...result.records import Unit
 from ...result.tables import estimates_table
 from .blocks import Block, Curve, Figure, Mark, Section
 from .spectrum import relative_spectrum
@@ -13,23 +16,28 @@ from .spectrum import relative_spectrum
 MAX_REPLAYS = 4
 LONG_LOG = 20_000  # samples; beyond it single cycles may no longer show, so a close-up is added
 CLOSE_UP = 2000  # samples
-
-
-def display_unit(unit: str, values: np.ndarray) -> tuple[str, float]:
-    """The unit to show and the factor to it: millimetres for suspension-sized lengths, otherwise SI."""
-    return ("mm", 1000.0) if unit == "m" and not np.any(np.abs(values) >= 1) else (unit, 1.0)
+HIDDEN = 0.01  # of a curve's height; another that stays this near lies under it
 
 
 def experiment_sections(result: Result) -> list[Section]:
-    unused = "validation, not used to fit the parameters"
+    unused, doubted = "validation, not used to fit the parameters", result.verdict.doubts_all
     return [
-        Section(name, _run_blocks(run, result.kind), unused if run.role == "validate" else f"{run.rig} rig")
+        Section(
+            name,
+            [*_run_figures(run, result.kind), *own_values_table(own_values(run), "this run", doubted)],
+            unused if run.role == "validate" else f"{run.rig} rig",
+        )
         for name, run in result.experiments.items()
         if not run.laps
     ]
 
 
-def _run_blocks(run: Run, kind: str) -> list[Block]:
+def own_values_table(values: Mapping[str, Estimate], whose: str, doubted: bool) -> list[Block]:
+    table = replace(estimates_table(values, "Name", doubted=doubted), title=f"Fitted for {whose} alone")
+    return [table] if values else []
+
+
+def _run_figures(run: Run, kind: str) -> list[Block]:
     blocks: list[Block] = []
     timed = {sensor: trace for sensor, trace in run.traces.items() if not is_table(trace)}
     spectrum = _spectrum_figure(timed)
@@ -47,8 +55,6 @@ def _run_blocks(run: Run, kind: str) -> list[Block]:
                 blocks.append(replace(figure, title=f"{sensor}, close-up where the error is largest"))
     if spectrum:
         blocks.append(spectrum)
-    if run.unknowns:
-        blocks.append(replace(estimates_table(run.unknowns, "Name"), title="Fitted for this run alone"))
     return blocks
 
 
@@ -57,7 +63,9 @@ def _worst_stretch(trace: Trace, measured: np.ndarray) -> Trace:
     start = int(np.argmax(total[CLOSE_UP:] - total[:-CLOSE_UP])) + 1
     part = slice(start, start + CLOSE_UP)
     before = None if trace.before is None else trace.before[part]
-    return Trace(trace.unit, trace.time[part], trace.after[part], before, measured[part])
+    return Trace(
+        trace.unit, trace.time[part], trace.after[part], before, measured[part], logged_unit=trace.shown_unit
+    )
 
 
 def is_table(trace: Trace) -> bool:
@@ -71,29 +79,43 @@ def _sensor_figure(
     table = is_table(trace)
     order = np.argsort(x, kind="stable") if table else slice(None)
     breaks = np.empty(0, int) if table else gaps(trace.time)
-    unit, factor = display_unit(trace.unit, trace.after if trace.measured is None else trace.measured)
-    x_unit, x_factor = display_unit(x_unit, x)
+    unit = trace.shown_unit
+    x_shown = unit if x_unit == trace.unit else Unit.handy(x_unit, x)
 
-    def drawn(values: np.ndarray, scale: float) -> np.ndarray:
-        scaled = np.asarray(values, float)[order] * scale
+    def drawn(values: np.ndarray, shown: Unit = unit) -> np.ndarray:
+        scaled = shown.from_si(values)[order]
         return np.insert(scaled, breaks, np.nan) if len(breaks) else scaled
 
-    x, after = drawn(x, x_factor), drawn(trace.after, factor)
+    x, after = drawn(x, x_shown), drawn(trace.after)
     curves, below = [], []
     if trace.measured is not None:
-        measured = drawn(trace.measured, factor)
+        measured = drawn(trace.measured)
         curves.append(Curve("measured", x, measured, "measured", joined=x_name == "time"))
         below.append(Curve("measured − simulated", x, measured - after, "residual", joined=x_name == "time"))
     if trace.left_out is not None and x_name == "time":
         times, values = trace.left_out
-        curves.append(Curve("left out", times, values * factor, "left out", joined=False))
-    if trace.before is not None and kind != "simulate":
-        curves.append(Curve("before", x, drawn(trace.before, factor), "before"))
-        curves.append(Curve("after", x, after, "after"))
+        curves.append(Curve("left out", times, unit.from_si(values), "left out", joined=False))
+    before = None if trace.before is None or kind == "simulate" else drawn(trace.before)
+    if before is not None and not lies_under(before, after):
+        curves += [Curve("before", x, before, "before"), Curve("after", x, after, "after")]
     else:
         curves.append(Curve("simulated", x, after, "after"))
-    title = sensor if x_name == "time" and not trace.axes else f"{sensor} against {x_name}"
-    return Figure(title, with_unit(x_name, x_unit), with_unit(sensor, unit), curves, below=below, wide=wide)
+    unmoved = kind == "optimize" and before is not None and lies_under(before, after)
+    return Figure(
+        sensor if x_name == "time" and not trace.axes else f"{sensor} against {x_name}",
+        with_unit(x_name, x_shown.name),
+        with_unit(sensor, unit.name),
+        curves,
+        below=below,
+        below_label=with_unit("residual", unit.name),
+        wide=wide,
+        caption="The start gives the same curve." if unmoved else "",
+    )
+
+
+def lies_under(hidden: np.ndarray, curve: np.ndarray) -> bool:
+    known = np.isfinite(curve)
+    return bool(known.any() and np.abs(hidden[known] - curve[known]).max() <= HIDDEN * np.ptp(curve[known]))
 
 
 def gaps(time: np.ndarray) -> np.ndarray:

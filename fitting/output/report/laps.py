@@ -9,15 +9,14 @@ from ...notation import printed_unit
 from ...result import Estimate, Result, Review, Trace
 from ...result.lap_tables import ShownLap, channels_table, laps_of, laps_table
 from ...result.laps import LapReview
-from ...result.tables import estimates_table
-from ...table import Table
-from .blocks import Curve, Figure, Mark, Section, Strip, Strips, Tabs
+from ...result.records import Unit
+from .blocks import Block, Curve, Figure, Mark, Section, Strip, Strips, Tabs
 from .dampers import SPEED_LABEL, SUBTITLE, histogram
-from .experiments import display_unit, gaps
+from .experiments import gaps, lies_under, own_values_table
 
 KMH = 3.6  # in 1 m/s
 HISTOGRAM_SHARE = 0.995  # of the samples, so that one kerb doesn't squeeze the rest into a few bars
-_BODY_UNITS = {"rad/s": ("°/s", 180 / np.pi)}
+_BODY_UNITS = {"rad/s": Unit("°/s", np.pi / 180)}
 
 
 def lap_sections(result: Result) -> list[Section]:
@@ -28,7 +27,7 @@ def lap_sections(result: Result) -> list[Section]:
     laps = laps_of(result.experiments)
     held_back = next((place for place, lap in enumerate(laps) if lap.run.role == "validate"), 0)
     tabs = Tabs([(lap.name, lap.role, _lap_strips(lap)) for lap in laps], held_back)
-    tables = [channels_table(result.experiments), _own_table(result)]
+    channels = channels_table(result.experiments)
     return [
         Section(
             "Laps",
@@ -42,14 +41,14 @@ def lap_sections(result: Result) -> list[Section]:
         Section(
             "Ride height", list(_ride_heights(parts)), "from suspension travel, without the tyres' squash"
         ),
-        Section("Channels", [table for table in tables if table.rows]),
+        Section("Channels", [*[channels] * bool(channels.rows), *_own_table(result)]),
     ]
 
 
-def _own_table(result: Result) -> Table:
+def _own_table(result: Result) -> list[Block]:
     runs = [(name, run) for name, run in result.experiments.items() if run.laps]
     own = {f"{key} ({name})": one for name, run in runs for key, one in run.unknowns.items()}
-    return replace(estimates_table(own, "Name"), title="Fitted for these laps alone")
+    return own_values_table(own, "these laps", result.verdict.doubts_all)
 
 
 def _lap_strips(lap: ShownLap) -> Strips:
@@ -64,10 +63,10 @@ def _lap_strips(lap: ShownLap) -> Strips:
 
 def _sensor_strip(name: str, trace: Trace, start: float) -> Strip:
     measured = np.full(len(trace.time), np.nan) if trace.measured is None else trace.measured
-    unit, factor = _BODY_UNITS.get(trace.unit) or display_unit(trace.unit, trace.after)
-    time, measured, fitted = _broken(trace.time - start, factor * measured, factor * trace.after)
+    unit = _BODY_UNITS.get(trace.unit) or trace.shown_unit
+    time, measured, fitted = _broken(trace.time - start, unit.from_si(measured), unit.from_si(trace.after))
     curves = [Curve("measured", time, measured, "measured"), Curve("fitted", time, fitted, "after")]
-    return Strip(name, printed_unit(unit), curves)
+    return Strip(name, printed_unit(unit.name), curves)
 
 
 def _broken(time: np.ndarray, *values: np.ndarray) -> list[np.ndarray]:
@@ -97,7 +96,8 @@ def _damper_curves(reviews: list[Review], parameters: Mapping[str, Estimate]) ->
         if unknown and unknown == asked:
             caption = "This is the model's own curve. The log does not determine the damper."
         else:
-            curves.append(Curve("fitted", curve.velocity, curve.after, "after"))
+            fitted = Curve("fitted", curve.velocity, curve.after, "after")
+            curves = [fitted] if lies_under(curve.before, curve.after) else [*curves, fitted]
             caption = f"Not determined, so don't trust their part: {', '.join(unknown)}." if unknown else ""
         labels = (SPEED_LABEL, "force, tension positive [N]")
         yield Figure(f"{axle.capitalize()} damper", *labels, curves, marks, caption=caption)

@@ -16,12 +16,11 @@ def settings_overview(result: Result) -> list[Block]:
     curves = result.curves().items()
     fitted = [Curve(name, velocity, force) for name, (velocity, force, _) in curves]
     measured = [Curve(name, velocity, force, joined=False) for name, (velocity, _, force) in curves]
-    return [
-        result.values_table(),
+    overlays = [
         Figure("Fitted curves", *AXES, fitted, wide=True),
         Figure("Measured points", *AXES, measured, wide=True),
-        *_slopes_figure(result),
     ]
+    return [result.values_table(), *(overlays if curves else []), *_slopes_figure(result)]
 
 
 def with_setting(result: Result, section: Section) -> Section:
@@ -29,7 +28,8 @@ def with_setting(result: Result, section: Section) -> Section:
     if not isinstance(result, SettingsResult) or (one := result.settings.get(section.title)) is None:
         return section
     paste = [Code("JBeam to paste", one.paste)] if one.paste else []
-    return Section(section.title, [estimates_table(one.parameters), *paste, *section.blocks], "setting")
+    values = estimates_table(one.parameters, doubted=one.verdict.doubts_all)
+    return Section(section.title, [values, *paste, *section.blocks], "setting")
 
 
 def _slopes_figure(result: SettingsResult) -> list[Figure]:
@@ -54,4 +54,4 @@ def _slopes_figure(result: SettingsResult) -> list[Figure]:
         caption=caption,
         x_names=names,
     )
-    return [figure] if len(names) > 1 else []
+    return [figure] if len(names) > 1 and any(np.isfinite(curve.y).any() for curve in curves) else []

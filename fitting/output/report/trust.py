@@ -4,19 +4,25 @@ from itertools import groupby
 
 import numpy as np
 
-from ...notation import with_unit
+from ...notation import counted, with_unit
 from ...result import Result
-from .blocks import Block, Correlation, Curve, Figure, Mark, Section
+from .blocks import Block, Correlation, Curve, Figure, Mark, Note, Section
 
 CHI_SQUARE_95 = 3.841  # one degree of freedom
 MAX_CORRELATED = 30
+FEWEST_ITERATIONS = 3  # that make a curve
+FLAT = 0.01  # a loss that changes by less than this share draws a level line
 
 
 def trust_section(result: Result) -> Section:
     blocks: list[Block] = []
-    if result.history:
+    losses = np.array([loss for _, loss in result.history if np.isfinite(loss)])
+    if len(losses) >= FEWEST_ITERATIONS and np.ptp(losses) > FLAT * np.abs(losses).max():
         blocks.append(_convergence(result.history))
-    if result.correlation is not None and len(result.parameters) > 1:
+    elif len(losses) and result.status == "converged":
+        iterations = counted(len(result.history), "iteration")
+        blocks.append(Note(f"The last search began close to the answer, and converged in {iterations}."))
+    if result.correlation is not None and np.isfinite(np.diag(result.correlation)).sum() > 1:
         blocks.append(_correlation(list(result.parameters), result.correlation))
     for name, profile in result.profiles.items():
         estimate = result.parameters[name]
@@ -40,8 +46,8 @@ def _convergence(history: list[tuple[str, float]]) -> Figure:
     curves = [
         Curve(stage, [x for x, _ in points], [y for _, y in points]) for stage, points in stages.items()
     ]
-    positive = not any(loss <= 0 for _, loss in history)
-    return Figure("Convergence", "iteration", "loss", curves, log_y=positive)
+    losses = [loss for _, loss in history if np.isfinite(loss)]
+    return Figure("Convergence", "iteration", "loss", curves, log_y=0 < 10 * min(losses) < max(losses))
 
 
 def _correlation(names: list[str], matrix: np.ndarray) -> Correlation:
