@@ -100,7 +100,7 @@ def test_ride_height_and_damper_curves(page):
     assert (velocity[-1], force[-1]) == pytest.approx((0.3, 900))
     assert [shape["x0"] for shape in page.charts["Front damper"]["layout"]["shapes"]] == [-0.08, 0.1]
     tooltip = page.charts["Front damper"]["data"][0]["hovertemplate"]
-    assert tooltip.startswith("speed, extension positive [m/s]: %{x}<br>force, tension positive [N]: %{y}")
+    assert "speed, extension positive [m/s]: %{x}<br>force, tension positive [N]: %{y}" in tooltip
 
 
 def test_a_damper_that_the_log_does_not_determine_is_not_drawn_as_fitted():

@@ -31,9 +31,23 @@ def page():
 
 def test_it_opens_with_the_answer(page):
     result = dyno_result()
-    assert page.row("beamDamp", 6) == ["beamDamp", "3,712", "N·s/m", "3,650 to 3,776", "1.7%", "ok"]
+    assert page.row("beamDamp", 6) == [
+        "beamDamp",
+        "3,712",
+        "N·s/m",
+        "3,650 to 3,776",
+        "1.7%",
+        "ok, see warnings",
+    ]
     assert page.row("gas_force", 6) == ["gas_force", "0", "N", "–", "–", "not determined"]
-    order = ["Converged", result.warnings[0], "at bound", "drag_area", result.paste, '+{"beamDamp": 3712},']
+    order = [
+        "Check before use",
+        result.warnings[0],
+        "at bound",
+        "drag_area",
+        result.paste,
+        '+{"beamDamp": 3712},',
+    ]
     places = [page.texts.index(text) for text in [*order, "force against velocity", "inputs: run 1.csv"]]
     assert places == sorted(places)
 
@@ -188,7 +202,7 @@ def test_a_failed_run_with_nothing_finite_still_gets_a_report(samples):
     trace = Trace("m", np.arange(float(samples)), lost, lost + np.inf, np.ones(samples), np.nan)
     history = [("adam", np.inf), ("adam", np.nan)]
     result = one_trace(trace, parameters={"k": Estimate(np.nan, interval=(0, np.inf))}, history=history)
-    assert "Did not converge" in Page(replace(result, status="not_converged")).texts
+    assert "Do not use" in Page(replace(result, status="not_converged")).texts
 
 
 def test_further_sections_come_right_under_the_answer():

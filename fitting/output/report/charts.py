@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .blocks import Correlation, Curve, Figure, Mark, Ranking, Strips
+from .blocks import Curve, Figure, Mark, Ranking, Strips
 from .thinning import cloud, envelope
 
 Json = dict[str, Any]
@@ -60,13 +60,11 @@ _LAYOUT: Json = {
 }
 
 
-def chart(block: Figure | Strips | Ranking | Correlation, points: int) -> Json:
+def chart(block: Figure | Strips | Ranking, points: int) -> Json:
     """Plotly's `data` and `layout`, with about `points` samples at most in each curve."""
     if isinstance(block, Strips):
         return _strips(block, points)
-    if isinstance(block, Ranking):
-        return _ranking(block)
-    return _correlation(block) if isinstance(block, Correlation) else _figure(block, points)
+    return _ranking(block) if isinstance(block, Ranking) else _figure(block, points)
 
 
 def _text(text: str) -> str:
@@ -272,25 +270,3 @@ def _ranking(ranking: Ranking) -> Json:
     }
     y_axis = _names_axis(labels, autorange="reversed")
     return {"data": [bars], "layout": {**_LAYOUT, "xaxis": _axis(ranking.value_label), "yaxis": y_axis}}
-
-
-def _correlation(block: Correlation) -> Json:
-    labels = list(block.labels)
-    cells = {
-        "type": "heatmap",
-        "z": [[round(float(r), 3) if np.isfinite(r) else None for r in row] for row in block.matrix],
-        "text": [[f"{r:.2f}" if np.isfinite(r) else "" for r in row] for row in block.matrix],
-        "texttemplate": "%{text}" if len(labels) <= 12 else "",
-        "textfont": {"size": 11},
-        "hovertext": [[f"{_text(a)}<br>{_text(b)}" for b in labels] for a in labels],
-        "hovertemplate": "%{hovertext}<br>%{z}<extra></extra>",
-        "hoverongaps": False,
-        "zmin": -1,
-        "zmax": 1,
-        "xgap": 2,
-        "ygap": 2,
-        "colorscale": [[0, "#d97a0d"], [0.5, "#f3f5f8"], [1, _BLUE]],
-        "colorbar": {"thickness": 10, "outlinewidth": 0},
-    }
-    axes = {"xaxis": _names_axis(labels, tickangle=-35), "yaxis": _names_axis(labels, autorange="reversed")}
-    return {"data": [cells], "layout": {**_LAYOUT, **axes}}

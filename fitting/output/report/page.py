@@ -1,7 +1,6 @@
 """Puts a report's sections into one page: the answer first, and last how it was made."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,18 +12,17 @@ from markupsafe import Markup
 from jaxbeam.export import Replay, viewer_assets, viewer_element
 
 from ...notation import readable
-from ...result import MOD, Estimate, Result
-from ...result.lap_tables import undetermined_table
-from ...result.tables import VERDICTS, errors_table, estimates_table, ranges_table
+from ...result import Result
 from ...table import Table
 from . import widths
-from .blocks import Block, Code, Figure, Note, Ranking, Section, Tabs
+from .answer import answer_section
+from .blocks import Block, Figure, Note, Ranking, Section, Tabs
 from .charts import chart
 from .dampers import damper_section
 from .design import design_sections
-from .experiments import display_unit, experiment_sections, replay_sections
+from .experiments import experiment_sections, replay_sections
 from .laps import lap_sections
-from .settings import settings_overview, with_setting
+from .settings import with_setting
 from .trust import trust_section
 
 POINTS_IN_PAGE = 800_000  # shared between all curves
@@ -49,7 +47,6 @@ _templates.filters.update(
 _templates.tests.update(finite=np.isfinite)
 _templates.globals.update(SHORT_ROWS=widths.SHORT_ROWS, LONG_ROWS=widths.LONG_ROWS)
 _templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
-MAX_DIFF_LINES = 4000
 
 
 def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
@@ -73,7 +70,7 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
     has_charts = any(isinstance(block, Figure | Tabs | Ranking) for block in blocks)
     page = _templates.get_template("report.html").render(
         title=result.heading,
-        verdict=VERDICTS[result.status],
+        verdict=result.verdict.badge,
         warnings=len(result.warnings),
         sections=[section for section in contents if section.blocks],
         chart=lambda block: chart(block, _share(POINTS_IN_PAGE, curves)),
@@ -102,53 +99,6 @@ def _plotly_script() -> Path:
     if package is None or package.origin is None:
         raise ModuleNotFoundError("the report needs plotly: pip install plotly")
     return Path(package.origin).with_name("package_data") / "plotly.min.js"
-
-
-def answer_section(result: Result) -> Section:
-    blocks: list[Block] = [
-        *(Note(warning, "warning") for warning in result.warnings),
-        *settings_overview(result),
-        *(result.tables() if result.kind == "apply" else []),
-        *_value_tables(result),
-        estimates_table(result.road_load, "Road load"),
-        *([Code("JBeam to paste", result.paste)] if result.paste else []),
-        errors_table(result.traces, display_unit),
-        *(_diff(result.diff) if result.diff else []),
-        *([Note(_mod_note(result.model.config))] if result.model and MOD in result.files else []),
-        ranges_table(result.traces if result.kind == "simulate" else {}, display_unit),
-    ]
-    return Section("Result", [block for block in blocks if not isinstance(block, Table) or block.rows])
-
-
-def _value_tables(result: Result) -> list[Table]:
-    """A lap log leaves many values open for one reason, which is then given once."""
-    groups = {"Parameter": result.parameters, "Derived": result.further_figures}
-    if not any(run.laps for run in result.experiments.values()):
-        return [estimates_table(group, heading) for heading, group in groups.items()]
-
-    def brief(one: Estimate) -> Estimate:
-        return replace(one, reason="") if one.status == "not_determined" else one
-
-    return [
-        *(
-            estimates_table({k: brief(one) for k, one in group.items()}, name)
-            for name, group in groups.items()
-        ),
-        undetermined_table(result.parameters | result.further_figures),
-    ]
-
-
-def _mod_note(config: str | None) -> str:
-    choice = f", and choose the config {config}" if config else ""
-    return f"To drive it, put {MOD}, beside this report, in the game's mods folder{choice}."
-
-
-def _diff(diff: str) -> list[Block]:
-    lines = diff.splitlines()
-    blocks: list[Block] = [Code("Changes to the model", "\n".join(lines[:MAX_DIFF_LINES]), diff=True)]
-    if len(lines) > MAX_DIFF_LINES:
-        blocks.append(Note(f"{len(lines) - MAX_DIFF_LINES:,} more lines. See changes.diff."))
-    return blocks
 
 
 def provenance_section(result: Result) -> Section:
