@@ -196,7 +196,9 @@ def standing_tables(findings: Findings) -> list[Table]:
 
 def front_table(findings: Findings, parameters: Mapping[str, Estimate]) -> Table:
     """The start and the written design, then the points to choose from."""
-    shown = parameters if len(parameters) <= _MOST_VALUE_COLUMNS else {}
+    varied = findings.front[0].parameters if findings.front else {}
+    shown = {name: one for name, one in parameters.items() if name in varied}
+    shown = shown if len(shown) <= _MOST_VALUE_COLUMNS else {}
     columns: list[tuple[str, Outcome | Estimate]] = [*findings.objectives.items(), *shown.items()]
     objectives, written = findings.objectives.values(), Badge("written", "good")
     start: list[Cell] = [
