@@ -193,7 +193,7 @@ def test_a_simulation_lists_its_sensors_and_embeds_the_replay():
     page = Page(Result("simulated", "simulate", experiments={"drop": run}))
     assert page.row("travel", 7) == ["travel", "10", "30", "20", "8.165", "20", "mm"]
     assert "Parameter" not in page.texts
-    assert [tag for tag, _ in page.tags].count("canvas") == 1
+    assert [tag for tag, _ in page.tags].count("canvas") == 2  # the picture, and its still for printing
 
 
 @pytest.mark.parametrize("samples", [0, 1, 200])
