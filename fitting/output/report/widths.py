@@ -11,7 +11,7 @@ from ...table import Badge, Cell, Table
 from .blocks import Block, Correlation, Figure, Ranking
 
 SHORT_ROWS = 12  # a table of no more is kept on one sheet
-LONG_ROWS = 40  # a table of more scrolls in a box even on a phone
+LONG_ROWS = 40  # a table of more scrolls in a box
 _GAP = 2  # between columns, in digits' widths
 _BADGE_EDGES = 1.5  # its padding, less what its smaller letters save
 _SMALL = 0.87  # a heading's letters, against a cell's

@@ -44,7 +44,8 @@ function drawOnScreen(chart) {
 // No script runs once the browser has laid out the sheet, so the copy has a set size and scales as a picture.
 function drawOnPaper(chart) {
   const width = chart.parentElement.classList.contains("half") ? PAPER_WIDTH / 2 : PAPER_WIDTH;
-  const height = Math.min(PAPER_SHRINK * parseFloat(getComputedStyle(chart).flexBasis), PAPER_HEIGHT);
+  const shrink = chart.closest(".tabs") ? 1 : PAPER_SHRINK; // a tab has a sheet to itself
+  const height = Math.min(shrink * parseFloat(getComputedStyle(chart).flexBasis), PAPER_HEIGHT);
   const copy = document.createElement("div");
   copy.className = "on-paper";
   copy.style.setProperty("--shape", width / height);
