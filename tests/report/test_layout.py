@@ -10,7 +10,7 @@ from made_up_results import dyno_result
 
 from fitting.output.report import render_report
 from fitting.output.report.blocks import Correlation, Curve, Figure, Section, Strip, Strips, Tabs
-from fitting.output.report.widths import strongest_pairs, with_widths
+from fitting.output.report.sizes import strongest_pairs, with_widths
 from fitting.table import Badge, Table
 
 LAPS = ("Lap one", "Lap two")
@@ -73,7 +73,7 @@ def test_print_has_every_cell_and_every_chart_even_one_never_shown(sheets):
 def test_a_long_table_repeats_its_heading_on_each_sheet(sheets):
     holding = [text for text in map(words, sheets) if "beam0" in text]
     assert len(holding) > 1
-    assert all("Beam Length" in text for text in holding)
+    assert all("BeamLength" in text.replace(" ", "") for text in holding)
 
 
 def test_printed_words_keep_inside_the_margins_and_apart(sheets):

@@ -14,7 +14,7 @@ from jaxbeam.export import Replay, viewer_assets, viewer_element
 from ...notation import readable
 from ...result import Result
 from ...table import Table
-from . import widths
+from . import sizes
 from .answer import answer_section
 from .blocks import Block, Figure, Note, Ranking, Section, Tabs
 from .charts import chart
@@ -39,13 +39,16 @@ _templates = Environment(
 )
 _templates.filters.update(readable=readable, kind=lambda block: type(block).__name__)
 _templates.filters.update(
-    least_width=widths.least_width,
-    may_break=widths.may_break,
-    strongest_pairs=widths.strongest_pairs,
-    with_widths=widths.with_widths,
+    camel_parts=sizes.camel_parts,
+    chart_height=sizes.chart_height,
+    keeps_to_one_sheet=sizes.keeps_to_one_sheet,
+    least_width=sizes.least_width,
+    length_class=sizes.length_class,
+    strongest_pairs=sizes.strongest_pairs,
+    with_widths=sizes.with_widths,
 )
 _templates.tests.update(finite=np.isfinite)
-_templates.globals.update(SHORT_ROWS=widths.SHORT_ROWS, LONG_ROWS=widths.LONG_ROWS)
+_templates.globals.update(SHORT_ROWS=sizes.SHORT_ROWS, LONG_ROWS=sizes.LONG_ROWS)
 _templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
 
 

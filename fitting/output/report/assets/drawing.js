@@ -45,14 +45,17 @@ function drawOnScreen(chart) {
 function drawOnPaper(chart) {
   const width = chart.parentElement.classList.contains("half") ? PAPER_WIDTH / 2 : PAPER_WIDTH;
   const shrink = chart.closest(".tabs") ? 1 : PAPER_SHRINK; // a tab has a sheet to itself
-  const height = Math.min(shrink * parseFloat(getComputedStyle(chart).flexBasis), PAPER_HEIGHT);
+  let height = Math.min(shrink * parseFloat(getComputedStyle(chart).flexBasis), PAPER_HEIGHT);
   const copy = document.createElement("div");
   copy.className = "on-paper";
-  copy.style.setProperty("--shape", width / height);
   chart.before(copy);
   const { data, layout } = figureOf(chart, false);
   // A legend that scrolls would lose entries.
-  Object.assign(layout, { width, height, legend: { ...layout.legend, maxheight: height } });
+  Object.assign(layout, { width, height, legend: { ...layout.legend, maxheight: PAPER_HEIGHT } });
   Plotly.newPlot(copy, data, layout, { staticPlot: true });
+  // A legend of several rows adds to the height, instead of squeezing the plot.
+  const legend = Number(copy.querySelector(".legend .bg")?.getAttribute("height") ?? 0);
+  if (legend > 2 * layout.margin.t) Plotly.relayout(copy, { height: (height += legend - layout.margin.t) });
+  copy.style.setProperty("--shape", width / height);
   for (const layer of copy.querySelectorAll(".main-svg")) layer.setAttribute("viewBox", `0 0 ${width} ${height}`);
 }

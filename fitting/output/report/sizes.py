@@ -1,6 +1,7 @@
 """What the page needs to know to show its blocks whole at any width."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby
 
@@ -8,10 +9,12 @@ import numpy as np
 
 from ...notation import readable
 from ...table import Badge, Cell, Table
-from .blocks import Block, Correlation, Figure, Ranking
+from .blocks import Block, Correlation, Figure, Ranking, Strips
+from .charts import MAX_BARS
 
 SHORT_ROWS = 12  # a table of no more is kept on one sheet
 LONG_ROWS = 40  # a table of more scrolls in a box
+_SHEET = 110  # an A4 sheet's width inside its margins, in digits' widths
 _GAP = 2  # between columns, in digits' widths
 _BADGE_EDGES = 1.5  # its padding, less what its smaller letters save
 _SMALL = 0.87  # a heading's letters, against a cell's
@@ -36,6 +39,15 @@ def _fits_half(block: Block) -> bool:
     return isinstance(block, Ranking) or (isinstance(block, Figure) and not block.wide)
 
 
+def chart_height(block: Figure | Strips | Ranking) -> int:
+    """In px, with the axes and the legend."""
+    if isinstance(block, Strips):
+        return 80 + 105 * len(block.strips)
+    if isinstance(block, Ranking):
+        return 150 + 20 * min(len(block.labels), MAX_BARS)
+    return 420 if block.below else 330
+
+
 def least_width(table: Table, printed: bool = False) -> int:
     """In digits' widths. With less room the page stacks each row, so that no column is out of view.
 
@@ -45,19 +57,34 @@ def least_width(table: Table, printed: bool = False) -> int:
     total = 0.0
     for i, heading in enumerate(table.header):
         line = _PROSE_LETTERS if i not in right else 0 if printed else math.inf
-        total += _GAP + max([_SMALL * _width(heading, 0), *(_width(row[i], line) for row in table.rows)])
+        least = _SMALL * _width(" ".join(camel_parts(heading)), 0)
+        total += _GAP + max([least, *(_width(row[i], line) for row in table.rows)])
     return math.ceil(total)
 
 
-def may_break(cell: Cell) -> bool:
-    return isinstance(cell, str) and any(len(word) > _UNBROKEN_LETTERS for word in cell.split())
+def keeps_to_one_sheet(table: Table) -> bool:
+    return len(table.rows) <= SHORT_ROWS and least_width(table, printed=True) <= _SHEET
+
+
+def camel_parts(heading: str) -> list[str]:
+    """Where a heading such as beamDampReboundFast may wrap."""
+    return re.split(r"(?<=[a-z]{2})(?=[A-Z][a-z])", heading)
+
+
+def length_class(cell: Cell) -> str:
+    """A "brief" text keeps to one line, and a "long" one may break inside a word."""
+    if cell is None or cell == "":
+        return "blank"
+    if not isinstance(cell, str) or len(cell) <= _PROSE_LETTERS:
+        return "brief"
+    return "long" if any(len(word) > _UNBROKEN_LETTERS for word in cell.split()) else "prose"
 
 
 def _width(cell: Cell, line: float) -> float:
     """When wrapped to `line` letters."""
     if isinstance(cell, Badge):
         return len(cell.text) + _BADGE_EDGES
-    if may_break(cell):
+    if length_class(cell) == "long":
         return _PROSE_LETTERS
     text = cell if isinstance(cell, str) else readable(cell)
     return max([min(len(text), line), *map(len, text.split())])
