@@ -18,9 +18,8 @@ from .on_wheels import Stance
 SLOW_SPEEDS = (0.005, 0.015)  # m/s
 BODY_FLEX = 0.1  # of the sag under its own weight; a node that strays further from the rest is not the body's
 BODY_ROUNDS = 4
-PAD_TIE = (
-    0.1  # N/m and N·m/rad; a pad under only one or two nodes could otherwise turn with nothing to stop it
-)
+PAD_TIE = 0.1  # N/m and N·m/rad; a pad under one or two nodes could otherwise turn with nothing to stop it
+LIFT_OFF = 3e-4  # m of tilt that unloads a tyre's node, so that one which barely touches barely counts
 LOOSE_SAG = 2.0  # m; a car that sagged so far would ride at 0.35 Hz, so such a node hangs by nothing
 SHARED_PENALTY = 4  # a heave damper, half this corner's, then counts a sixteenth
 LEAST_SLOPE = 1.0  # N·s/m; where nothing damps, the beam that moves most stands for the damper
@@ -92,6 +91,12 @@ def _body(sag: Array, rigid: Array, mass: Array, hubs: Array) -> Array:
     return jax.lax.scan(refit, 1.0 * attached, length=BODY_ROUNDS)[0]
 
 
+def _following(rates: Array, ties: Array) -> Array:
+    """All the pads' motions as each one is raised, with springs of `ties` on their slides and turns."""
+    held = rates[4:, 4:] + jnp.diag(ties + PAD_TIE)
+    return jnp.concatenate([np.eye(4), -jnp.linalg.solve(held, rates[4:, :4])])
+
+
 @jax.jit
 def linkage(model: Model, stance: Stance) -> Linkage:
     """Needs float64 and no lanes. Derivatives by the model take in the change of the resting pose."""
@@ -101,19 +106,23 @@ def linkage(model: Model, stance: Stance) -> Linkage:
     # Each pad raised, then each slid, then each turned about its centre of pressure
     moves = jax.vmap(lambda pad: pad * _rigid_motions(position, pad * car.ground_load), out_axes=1)(pads)
     moves = moves.reshape(-1, *position.shape)
-    sag, *_ = shapes = car.shapes(jnp.concatenate([weights(model)[None], GRIP * moves]))
+    on_hubs = np.c_[[0, 0, 1]] * stance.hubs.sum(axis=0)  # 1 N each
+    shapes = car.shapes(jnp.concatenate([jnp.stack([weights(model), on_hubs]), GRIP * moves]))
+    sag, on_tyres, shapes = shapes[0], shapes[1], shapes[2:]
     rigid = _rigid_motions(position, mass)
     body = _body(sag, rigid, mass, (stance.wheels | (stance.hubs > 0)).any(axis=0))
     clamps = rigid * mass * body
     clamped = car.shapes(clamps)
-    shapes = shapes[1:] - jnp.tensordot(
-        jnp.linalg.solve(_work(clamps, clamped), _work(clamps, shapes[1:])).T, clamped, 1
+    shapes = shapes - jnp.tensordot(
+        jnp.linalg.solve(_work(clamps, clamped), _work(clamps, shapes)).T, clamped, 1
     )
     rates = GRIP * _work(moves, moves - shapes)
     # For the wheel's rate and ratios the pads float and tilt: a rolling tyre holds no side force from scrub,
     # and a polygon that rocks on its corners has moments that no round tyre has.
-    held = rates[4:, 4:] + PAD_TIE * np.eye(len(rates) - 4)
-    floating = jnp.concatenate([np.eye(4), -jnp.linalg.solve(held, rates[4:, :4])])
+    floating = _following(rates, jnp.zeros(len(rates) - 4))
+    # In a bounce they grip, and resist tilting as far as the load is spread over the tread.
+    spread = (moves[12:] ** 2).sum(axis=1) @ car.ground_load / LIFT_OFF
+    gripping = _following(rates, jnp.concatenate([np.full(8, GRIP), spread]))
     travel = stance.hubs @ shapes[:, 2].T @ floating
     per_hub = floating @ jnp.linalg.inv(travel)
     first, second = model.structure.beam_nodes[np.argsort(model.structure.beams.order)].T
@@ -130,9 +139,9 @@ def linkage(model: Model, stance: Stance) -> Linkage:
         sprung_mass=load / model.params.world.gravity - unsprung,
         ride_height=jnp.where(underside, position[2], np.inf).min(axis=1),
         wheel_rates=rates[:4] @ per_hub,
-        tyre_rate=(rates[:4] @ floating).sum(axis=1) / (1 - travel.sum(axis=1)),
-        ride_rate=rates[:4, :4].sum(axis=1),
-        ride_ratios=shortening[:, :4],
+        tyre_rate=1 / (stance.hubs @ on_tyres[2]),
+        ride_rate=(rates[:4] @ gripping).sum(axis=1),
+        ride_ratios=shortening @ gripping,
         beam_ratios=shortening @ per_hub,
         beam_lengths=length,
         body=body,

@@ -68,7 +68,7 @@ def targets(folder):
     studies = {DATASETS / "demo-car/targets.toml": "track.pc"}
     if CHARGER.is_dir():
         lines = [f"model.path = {json.dumps(str(CHARGER))}"]
-        for axle, frequency in (("front", 1.8), ("rear", 2.2)):
+        for axle, frequency in (("front", 1.6), ("rear", 1.8)):
             for quantity, value in (("ride_frequency", frequency), ("damping_ratio", 0.35)):
                 lines += ["[[target]]", f'quantity = "{quantity}"', f'axle = "{axle}"', f"value = {value}"]
             for key, value in (("beamSpring", 38400), ("beamDamp", 4608), ("beamDampRebound", 4608)):
