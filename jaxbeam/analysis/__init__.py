@@ -5,7 +5,7 @@ from .divergence import Watchdog
 from .kinematics import Figures, Linkage, figures, linkage
 from .linearized import linearize
 from .on_wheels import CORNERS, Stance, stance
-from .statics import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps
+from .statics import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps, without_creep
 from .summary import summarize
 from .whole_car import Body, axle_centres, body, downforce_areas
 
@@ -34,4 +34,5 @@ __all__ = [
     "standing",
     "summarize",
     "suspension",
+    "without_creep",
 ]

@@ -149,6 +149,11 @@ def linkage(model: Model, stance: Stance) -> Linkage:
     )
 
 
+def _shared(at_pads: Array, at_hubs: Array) -> Array:
+    """Each axle's total at its pads, split as at its hubs. Which nodes one tyre stands on is mere chance."""
+    return at_hubs * (np.abs(ROLL) @ at_pads) / (np.abs(ROLL) @ at_hubs)
+
+
 @jax.jit
 def figures(model: Model, links: Linkage, stance: Stance) -> Figures[Array]:
     """The model may have other dampers than the one that `links` is from."""
@@ -165,13 +170,16 @@ def figures(model: Model, links: Linkage, stance: Stance) -> Figures[Array]:
     bump, rebound = jnp.where(
         heave > 0, jnp.stack([shortening, lengthening]), jnp.stack([lengthening, shortening])
     )
-    critical = 2 * jnp.sqrt(links.ride_rate * links.sprung_mass)
-    bump_ratio, rebound_ratio = ((slope * heave) @ per_pad / critical for slope in (bump, rebound))
+    wheel_rate = links.wheel_rates.sum(axis=1)
+    critical = 2 * jnp.sqrt(_shared(links.ride_rate, wheel_rate) * links.sprung_mass)
+    bump_ratio, rebound_ratio = (
+        _shared((slope * heave) @ per_pad, jnp.abs(slope) @ links.beam_ratios**2 + LEAST_SLOPE) / critical
+        for slope in (bump, rebound)
+    )
     of_wheels = stance.wheels.any(axis=0)[model.structure.beam_nodes[np.argsort(order)]].any(axis=1)
     own = per_pad**2 / ((per_pad**2).sum(axis=1, keepdims=True) + SHORTEST**2)
     damping = ((bump + rebound + LEAST_SLOPE) * ~of_wheels)[:, None] * per_pad**2
     damper = jnp.argmax(damping * own**SHARED_PENALTY, axis=0)
-    wheel_rate = links.wheel_rates.sum(axis=1)
     return Figures(
         load=links.load,
         wheel_rate=wheel_rate,

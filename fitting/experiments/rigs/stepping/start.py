@@ -10,8 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbeam.analysis import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps
-from jaxbeam.analysis.statics import without_creep
+from jaxbeam.analysis import STILL_MOVING, Rest, come_to_rest, lowered, rested, run_steps, without_creep
 from jaxbeam.build import Assembly, Settings
 from jaxbeam.errors import InputError
 from jaxbeam.jbeam import Vehicle
