@@ -22,7 +22,8 @@ def curves_table(findings: Findings) -> Table:
 
 
 def compared_tables(findings: Findings) -> Iterator[Table]:
-    outcomes = [*findings.objectives.items(), *findings.constraints.items(), *findings.targets.items()]
+    groups = findings.objectives, findings.constraints, findings.targets
+    headings = [with_unit(key, group[key].unit) for group in groups for key in group]
     for name, chosen in findings.clicks.items():
         rows: list[list[Cell]] = [
             [
@@ -33,6 +34,6 @@ def compared_tables(findings: Findings) -> Iterator[Table]:
             ]
             for one in chosen.compared
         ]
-        header = ["Setting", *(with_unit(key, one.unit) for key, one in outcomes), name]
+        header = ["Setting", *headings, name]
         if rows:
             yield Table(header, rows, f"The best design found with each setting of {name}")
