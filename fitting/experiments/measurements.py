@@ -9,7 +9,7 @@ from jaxbeam.errors import InputError
 
 from .. import telemetry
 from ..messages import Messages
-from ..result.records import Unit
+from ..result.units import Unit
 from ..study.checks import MAX_SAMPLES, MAX_STEPS
 from ..study.schema import Experiment, Input, Sensor, Study
 from ..study.source import missing_file
@@ -38,7 +38,7 @@ class Measurements:
     # By sensor, the times after the log's first sample and the values of what is logged but not compared.
     left_out: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     prepared: Prepared | None = None
-    units: dict[str, Unit] = field(default_factory=dict)  # by sensor, where the log states one
+    units: dict[str, Unit | None] = field(default_factory=dict)  # of each sensor's column
 
 
 def unit_of(kind: str) -> str:
@@ -54,7 +54,9 @@ def read_measurements(study: Study, index: int, messages: Messages) -> Measureme
         with study.source.at("experiment", index, "data", about=f'Experiment "{experiment.name}"'):
             own = prepare(experiment, messages)
         times = max((series.time for series in own.measured.values()), key=len)
-        return Measurements(0.0, float(times[-1]), _rate(times), times, {}, own.measured, 0.0, prepared=own)
+        return Measurements(
+            0.0, float(times[-1]), _rate(times), times, {}, own.measured, 0.0, prepared=own, units=own.units
+        )
     logged_inputs, logged_sensors, units = _read_columns(study, index, messages)
     with study.source.at("experiment", index, "data", about=f'Experiment "{experiment.name}"'):
         driving, sensors = _screened(experiment, logged_inputs, logged_sensors, messages)
@@ -94,23 +96,22 @@ def read_measurements(study: Study, index: int, messages: Messages) -> Measureme
 
 def _read_columns(
     study: Study, index: int, messages: Messages
-) -> tuple[dict[int, telemetry.Series], dict[str, telemetry.Series], dict[str, Unit]]:
+) -> tuple[dict[int, telemetry.Series], dict[str, telemetry.Series], dict[str, Unit | None]]:
     experiment = study.experiments[index]
     if experiment.data is None:
         return {}, {}, {}
     log = telemetry.read(experiment.data, experiment.sheet, experiment.where)
     # The rows of a force-velocity table have no time, so they are simply counted.
     rate = 1.0 if experiment.table and experiment.time is None and not experiment.rate else experiment.rate
-    units: dict[str, Unit] = {}
+    units: dict[str, Unit | None] = {}
 
     def series(table: str, number: int, user: Input | Sensor) -> telemetry.Series:
         try:
             if user.column is not None and is_tyre_pressure(study, user):
                 log.take_as_gauge(user.column)
             found = log.series(user.column, kind_of(user).quantity, experiment.time, rate)
-            use = log.used[kind_of(user).quantity]
-            if isinstance(user, Sensor) and use.unit and not use.is_calibrated:
-                units[user.name] = Unit(use.unit, use.scale, use.offset)
+            if isinstance(user, Sensor):
+                units[user.name] = log.used[kind_of(user).quantity].logged_unit
             check_column(log, experiment, user, found, rig_kinds()[experiment.rig].check_column)
             return found
         except InputError as error:

@@ -23,7 +23,7 @@ def errors_table(traces: Traces) -> Table:
         unit = trace.shown_unit
         errors = [e if e is None else e / unit.scale for e in (trace.rms_before, trace.rms, trace.noise)]
         chi_square = None if trace.chi_square is None else readable(trace.chi_square, 3)
-        shares = [chi_square, percent(trace.explained), mark if names == worst else None]
+        shares = [chi_square, percent(trace.explained), mark if names == worst else ""]
         rows.append([*names, *errors, printed_unit(unit.name), *shares])
     header = ["Experiment", "Role", "Sensor", "RMS before", "RMS error", "Noise", "Unit"]
     header += [_CHI_SQUARE, _EXPLAINED, "Status"]

@@ -36,7 +36,9 @@ class AppliedResult(Result):
             ]
             for beam in self.beams
         ]
-        return Table(["Beam", "Corner", "Motion ratio", "Real car's", *_BEAM_COLUMNS], rows).filled()
+        return Table(
+            ["Beam", "Corner", "Motion ratio", "Real car's", *_BEAM_COLUMNS], rows, "What each beam gets"
+        ).filled()
 
     def _corners(self) -> Table:
         rows: list[list[Cell]] = [
@@ -47,8 +49,12 @@ class AppliedResult(Result):
             ]
             for name, after in self.corners.items()
         ]
-        return Table(["Corner", *_CORNER_COLUMNS, "Damping ratio before", "After"], rows)
+        return Table(["Corner", *_CORNER_COLUMNS, "Damping ratio before", "After"], rows, "The car's corners")
 
     def _stability(self) -> Table:
         numbers = [readable(self.stability[key]) for key in ("before", "number")]
-        return Table(["Stability number before", "After", "At node"], [[*numbers, self.stability["node"]]])
+        return Table(
+            ["Stability number before", "After", "At node"],
+            [[*numbers, self.stability["node"]]],
+            "Stability at the game's step: below 1 is stable",
+        )

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..notation import printed_unit, readable
 from ..table import Badge, Cell, Table
-from .laps import ChosenChannel, LapTimes
+from .laps import LapReview, LapTimes
 from .records import Estimate, Run
+from .units import Unit
 
 _ROLES = {"fit": Badge("fitted"), "validate": Badge("held back", "good")}
 
@@ -55,14 +58,14 @@ def _lap_time(lap: LapTimes) -> str:
 
 
 def channels_table(runs: Mapping[str, Run]) -> Table:
-    logs: dict[str, dict[str, ChosenChannel]] = {}
+    logs: dict[str, LapReview] = {}
     for run in sorted(runs.values(), key=lambda run: run.role != "fit"):  # each run fits its own delays
         if run.laps:
-            logs.setdefault(run.laps.log, run.laps.channels)
+            logs.setdefault(run.laps.log, run.laps)
     rows: list[list[Cell]] = []
-    for log, channels in logs.items():
-        for role, one in channels.items():
-            unit, factor = ("mm", 1000) if one.unit == "m" else (printed_unit(one.unit), 1)
+    for log, review in logs.items():
+        for role, one in review.channels.items():
+            unit = review.units.get(role) or Unit.handy(one.unit, np.array(one.offset))
             rows.append(
                 [
                     log if len(logs) > 1 else None,
@@ -71,7 +74,7 @@ def channels_table(runs: Mapping[str, Run]) -> Table:
                     float(f"{one.rate:.3g}"),
                     "reversed" if one.gain < 0 else "as logged",
                     None if abs(one.gain) == 1 else f"× {readable(1 / abs(one.gain), 3)}",
-                    f"{readable(round(factor * one.offset, 3), 3)} {unit}",
+                    f"{readable(round(one.offset / unit.scale, 3), 3)} {printed_unit(unit.name)}",
                     round(1000 * one.delay, 1),
                     one.reason,
                 ]

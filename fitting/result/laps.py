@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .units import Unit
+
 
 @dataclass(frozen=True)
 class LapTimes:
@@ -56,3 +58,4 @@ class LapReview:
     ride_heights: dict[str, RideHeight] = field(default_factory=dict)  # by axle
     damper_curves: dict[str, DamperCurve] = field(default_factory=dict)  # by axle
     time: np.ndarray = field(default_factory=lambda: np.empty(0))  # s, of each `speed`
+    units: dict[str, Unit | None] = field(default_factory=dict)  # of each role's column

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from .laps import LapReview, LapTimes
+from .units import Unit
 
 if TYPE_CHECKING:
     from jaxbeam.export import Replay
@@ -37,23 +38,6 @@ class Estimate:
     def as_json(self) -> dict[str, Any]:
         always = ("value", "unit", "interval", "status")
         return {key: value for key, value in asdict(self).items() if key in always or value not in (None, "")}
-
-
-@dataclass(frozen=True)
-class Unit:
-    """A unit to show numbers in: SI value = shown value * scale + offset."""
-
-    name: str
-    scale: float = 1.0
-    offset: float = 0.0
-
-    @classmethod
-    def handy(cls, si_unit: str, values: np.ndarray) -> Unit:
-        """Millimetres for suspension-sized lengths, otherwise SI."""
-        return cls("mm", 1e-3) if si_unit == "m" and not np.any(np.abs(values) >= 1) else cls(si_unit)
-
-    def from_si(self, values: np.ndarray) -> np.ndarray:
-        return (np.asarray(values, float) - self.offset) / self.scale
 
 
 @dataclass(frozen=True)

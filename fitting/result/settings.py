@@ -11,6 +11,7 @@ from ..table import Badge, Cell, Table
 from .records import Estimate
 from .result import Result, strict
 from .tables import DOUBTED, OK
+from .verdict import Verdict, of_settings
 
 _OWN_ENTRIES = (
     "status",
@@ -23,6 +24,14 @@ _OWN_ENTRIES = (
     "profiles",
     "paste",
 )
+_SHORT_NAMES = {  # side by side, the JBeam keys are wider than a page
+    "beamDamp": "Bump",
+    "beamDampFast": "Fast bump",
+    "beamDampVelocitySplit": "Bump split",
+    "beamDampRebound": "Rebound",
+    "beamDampReboundFast": "Fast rebound",
+    "beamDampVelocitySplitRebound": "Rebound split",
+}
 _MARKS = {"not_determined": "?", "at_bound": "!", "unfinished": "~", "unchecked": "~"}
 _MEANINGS = {"?": "not determined by the data", "!": "at a bound", "~": "unfinished or unchecked"}
 
@@ -36,12 +45,15 @@ class SettingsResult(Result):
     def tables(self, truth: Mapping[str, float] | None = None) -> list[Table]:
         return [self.values_table(), *super().tables(truth)]
 
-    def _fitted(self) -> list[Estimate]:
-        return [estimate for one in self.settings.values() for estimate in one.parameters.values()]
+    @property
+    def verdict(self) -> Verdict:
+        return of_settings(
+            self.status, {name: one.verdict for name, one in self.settings.items()}, self.warnings
+        )
 
     def values_table(self) -> Table:
         first = next(iter(self.settings.values())).parameters
-        header = [with_unit(name, estimate.unit) for name, estimate in first.items()]
+        header = [with_unit(_SHORT_NAMES.get(name, name), estimate.unit) for name, estimate in first.items()]
         rows: list[list[Cell]] = []
         for name, one in self.settings.items():
             marks = dict.fromkeys(_MARKS[e.status] for e in one.parameters.values() if e.status in _MARKS)

@@ -116,14 +116,14 @@ def design_tables(findings: Findings) -> Iterator[Table]:
         yield targets_table(findings.targets)
     broken = any(one.broken_at_start for one in findings.constraints.values())
     start = "Start (breaks a limit)" if broken else "Start"
-    header = ["Objective", "Goal", start, "Value", "Change", "Sharp laws", "Unit"]
+    header = ["Objective", "Goal", start, "Value", "Change", "No smoothing", "Unit"]
     rows: list[list] = [
         [name, one.goal, *_before_and_after(one), one.sharp, printed_unit(one.unit)]
         for name, one in findings.objectives.items()
     ]
     if rows:
         yield Table(header, rows, "Objectives", numeric={"Change"}, lead="Value")
-    header = ["Constraint", "Limit", "Start", "At the start", "Value", "Sharp laws", "Unit", "Status"]
+    header = ["Constraint", "Limit", "Start", "At the start", "Value", "No smoothing", "Unit", "Status"]
     rows = [
         [
             *(name, _limit(one), one.start, _BADGES["violated"] if one.broken_at_start else None),

@@ -9,7 +9,7 @@ from .findings import Findings
 from .records import Estimate
 
 _READY, _CHECK = Badge("Ready to use", "good"), Badge("Check before use", "warning")
-_UNUSABLE = Badge("Do not use", "bad")
+_SIMULATED, _UNUSABLE = Badge("Simulated", "good"), Badge("Do not use", "bad")
 _STOPPED = {
     "not_converged": "The search did not converge, so no value is final.",
     "interrupted": "The search was interrupted, so these are only the best values so far.",
@@ -44,6 +44,15 @@ def of_fit(status: str, estimates: Sequence[Estimate], warnings: Sequence[str]) 
     return Verdict(_READY, "The fit converged, the data determines every value, and there is no warning.")
 
 
+def of_settings(status: str, settings: Mapping[str, Verdict], warnings: Sequence[str]) -> Verdict:
+    if status in _STOPPED:
+        return Verdict(_UNUSABLE, _STOPPED[status], True)
+    if doubtful := [name for name, one in settings.items() if one.badge != _READY]:
+        which = f"{len(doubtful)} of {counted(len(settings), 'setting')} may be off ({_first_few(doubtful)})"
+        return Verdict(_CHECK, f"Every fit converged, but {which}: {_read(warnings)}.", True)
+    return of_fit(status, [], warnings)
+
+
 def of_design(
     status: str, findings: Findings | None, estimates: Sequence[Estimate], warnings: Sequence[str]
 ) -> Verdict:
@@ -56,7 +65,9 @@ def of_design(
         return Verdict(_UNUSABLE, "No feasible design was found.", True)
     reason = " ".join(["The search converged.", *_changes(findings), *_all_met(findings)])
     if warnings:
-        return Verdict(_CHECK, f"{reason} But {_read(warnings)}.", True)
+        # A limit that the start breaks has one warning, which says nothing against the new design.
+        about_start = sum(one.broken_at_start for one in findings.constraints.values())
+        return Verdict(_CHECK, f"{reason} But {_read(warnings)}.", len(warnings) > about_start)
     if idle := sum(one.status == "not_determined" for one in estimates):
         return Verdict(_CHECK, f"{reason} But nothing responds to {counted(idle, 'value')}.")
     return Verdict(_READY, reason)
@@ -68,8 +79,8 @@ def of_simulation(status: str, findings: Findings | None, warnings: Sequence[str
         return Verdict(_UNUSABLE, "The run was stopped before its end.")
     if unmet := _unmet(findings):
         return Verdict(_CHECK, f"The model was simulated as it is, and misses {unmet}.")
-    reason = " ".join(["The model was simulated as it is.", *_all_met(findings)])
-    return Verdict(_CHECK, f"{reason} But {_read(warnings)}.") if warnings else Verdict(_READY, reason)
+    reason = " ".join(["The model ran as it is, and no value was changed.", *_all_met(findings)])
+    return Verdict(_CHECK, f"{reason} But {_read(warnings)}.") if warnings else Verdict(_SIMULATED, reason)
 
 
 def of_applied(status: str, warnings: Sequence[str]) -> Verdict:
@@ -91,9 +102,9 @@ def _read(warnings: Sequence[str]) -> str:
 
 def _changes(findings: Findings) -> Iterator[str]:
     moved = [
-        f"{name} {text}"
+        f"{name} {text} ({'better' if (one.value < one.start) == (one.goal == 'min') else 'worse'})"
         for name, one in findings.objectives.items()
-        if (text := change(one.start, one.value))
+        if one.value != one.start and (text := change(one.start, one.value))
     ]
     if moved:
         yield f"Against the start: {_first_few(moved)}."

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxbeam.errors import InputError
 
+from ..result.units import Unit
 from .clocks import clocks_among
 from .lookup import best_for, implied_unit, listing, named, same_values
 from .names import is_gauge, words
@@ -59,6 +60,11 @@ class Use:
     @property
     def is_calibrated(self) -> bool:
         return bool(self.unit and self.unit[0].isdigit())
+
+    @property
+    def logged_unit(self) -> Unit | None:
+        """The unit to show results in. Counts with a calibration are none."""
+        return Unit(self.unit, self.scale, self.offset) if self.unit and not self.is_calibrated else None
 
 
 class Log:

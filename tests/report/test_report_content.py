@@ -17,8 +17,8 @@ from fitting.output.report.charts import chart
 from fitting.result import Estimate, Result, Run, Trace
 from fitting.result.agreement import errors_table, own_values
 from fitting.result.findings import Findings, ObjectiveOutcome, Point, TargetOutcome
-from fitting.result.records import Unit
 from fitting.result.settings import SettingsResult
+from fitting.result.units import Unit
 from fitting.table import Badge
 
 KNOWN = Estimate(2.0, "N", (1.9, 2.1), start=1.0)
@@ -46,7 +46,7 @@ def green_badges(page):
         (Result("interrupted", "optimize", parameters={"a": KNOWN}), "Do not use", 0),
         (Result("infeasible", "optimize", parameters={"a": KNOWN}, design=MISSED), "Do not use", 0),
         (Result("simulated", "simulate", design=MISSED), "Check before use", 0),
-        (Result("simulated", "simulate"), "Ready to use", 1),
+        (Result("simulated", "simulate"), "Simulated", 1),
         (Result("applied", "apply", warnings=["It is near its limit."]), "Check before use", 0),
         (Result("infeasible", "apply", warnings=["Lower the cutoff."]), "Do not use", 0),
     ],
@@ -66,7 +66,7 @@ def test_a_warning_about_one_setting_leaves_the_others_ok():
     settings = {"soft": clean, "hard": replace(clean, warnings=["It fades."])}
     result = SettingsResult("converged", settings=settings, warnings=["Setting hard: It fades."])
     assert [row[-1].text for row in result.values_table().rows] == ["ok", "ok, see warnings"]
-    assert result.verdict.badge.text == "Check before use"
+    assert str(result.verdict).startswith("Check before use. Every fit converged, but 1 of 2 settings")
 
 
 def matched(unit, size, error, chi_square):
@@ -166,4 +166,4 @@ def test_the_written_design_and_the_start_stand_out_on_the_front(point, first):
     markers = [curve["marker"] for curve in page.charts["Pareto front"]["data"]]
     assert all(len({marker[key] for marker in markers}) == 3 for key in ("color", "symbol", "size"))
     assert "a, at the start" in page.charts and "a, in the new design" not in page.charts
-    assert "a -20.0%, b -25.0%" in result.verdict.reason
+    assert "a -20.0% (better), b -25.0% (better)" in result.verdict.reason

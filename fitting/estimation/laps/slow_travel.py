@@ -45,8 +45,9 @@ class SlowTravel:
         for corner, signal, measured in zip(CORNERS, signals, travel, strict=True):
             after = regression(known, signal)[0] @ terms
             after += 0.0 if alike else np.mean(measured - after)
+            unit = rig.driving.log.channels[f"travel_{corner}"].logged_unit
             traces[f"travel {corner}"] = Trace(
-                "m", times, after, measured=measured, rms=rms(measured - after)
+                "m", times, after, measured=measured, rms=rms(measured - after), logged_unit=unit
             )
         return traces
 

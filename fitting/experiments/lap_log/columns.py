@@ -85,8 +85,8 @@ class Logged:
             self.reasons += [f"delay {reason}"] * bool(self.delay)
 
     def finished(self) -> LapChannel:
-        gain = self.sign / self.scale
-        return LapChannel(self.true, self.column, gain, self.offset, self.delay, "; ".join(self.reasons))
+        gain, reason = self.sign / self.scale, "; ".join(self.reasons)
+        return LapChannel(self.true, self.column, gain, self.offset, self.delay, reason, self.use.logged_unit)
 
 
 def read_columns(

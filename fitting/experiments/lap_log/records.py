@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ...result.units import Unit
 from ...telemetry import Quantity, Series
 
 TRAVELS = ("travel_FL", "travel_FR", "travel_RL", "travel_RR")  # bump is positive, and rest is zero
@@ -45,6 +46,7 @@ class LapChannel:
     offset: float
     delay: float
     reason: str = ""  # how the sign, scale and zero are known
+    logged_unit: Unit | None = None
 
     @property
     def rate(self) -> float:

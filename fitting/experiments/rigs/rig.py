@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...result import Review
+from ...result.units import Unit
 
 if TYPE_CHECKING:
     from jax import Array
@@ -40,6 +41,7 @@ class Prepared:
     sensors: list[Sensor]  # in place of the experiment's
     measured: dict[str, Series]  # by sensor name, in seconds after the log's first sample
     rest: object  # whatever else the rig wants back, as `Setup.prepared`
+    units: dict[str, Unit | None]  # of each sensor's column
 
 
 @dataclass(frozen=True)

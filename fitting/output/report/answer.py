@@ -8,6 +8,7 @@ from ...result.lap_tables import undetermined_table
 from ...result.tables import estimates_table
 from ...table import Table
 from .blocks import Block, Code, Note, Section
+from .damper_curves import applied_figures
 from .settings import settings_overview
 
 MAX_DIFF_LINES = 4000
@@ -20,12 +21,17 @@ def answer_section(result: Result) -> Section:
         *(Note(warning, "warning") for warning in result.warnings),
         *settings_overview(result),
         *(result.tables() if result.kind == "apply" else []),
+        *applied_figures(result),
         *_value_tables(result, verdict.doubts_all),
         estimates_table(result.road_load, "Road load", doubted=verdict.doubts_all),
         *([Code("JBeam to paste", result.paste)] if result.paste else []),
         errors_table(result.traces),
         *(_diff(result.diff) if result.diff else []),
-        *([Note(_mod_note(result.model.config))] if result.model and MOD in result.files else []),
+        *(
+            [Note(_mod_note(result.model.config))]
+            if result.model and MOD in result.files and verdict.badge.tone != "bad"
+            else []
+        ),
         ranges_table(result.traces if result.kind == "simulate" else {}),
     ]
     return Section("Result", [block for block in blocks if not isinstance(block, Table) or block.rows])

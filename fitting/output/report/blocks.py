@@ -18,6 +18,7 @@ Style = Literal[
     "after",
     "residual",
     "series",
+    "line",
     "written",
     "start",
     "front",
@@ -78,6 +79,7 @@ class Figure:
     caption: str = ""
     x_names: Sequence[str] = ()  # shown at x = 0, 1, ... in place of those numbers
     y_range: tuple[float, float] | None = None  # for figures that are read side by side
+    x_step: float | None = None  # between ticks, where only some values make sense
 
 
 @dataclass(frozen=True)

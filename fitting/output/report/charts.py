@@ -103,7 +103,7 @@ def _figure(figure: Figure, points: int) -> Json:
     layout: Json = {
         **_LAYOUT,
         "showlegend": len(figure.curves) > 1,
-        "xaxis": _axis(figure.x_label, figure.log_x),
+        "xaxis": _axis(figure.x_label, figure.log_x, dtick=figure.x_step),
         "yaxis": _axis(figure.y_label, figure.log_y, range=None if figure.log_y else _range(figure)),
         "shapes": [_rule(mark) for mark in figure.marks if np.isfinite(mark.value)],
         "barmode": "overlay",
@@ -268,5 +268,5 @@ def _ranking(ranking: Ranking) -> Json:
         "hovertemplate": f"%{{hovertext}}<br>{_literal(ranking.value_label)}: %{{x:.3~g}}<extra></extra>",
         "marker": {"color": [_BLUE if value >= 0 else _ORANGE for value in values[order]]},
     }
-    y_axis = _names_axis(labels, autorange="reversed")
+    y_axis = _names_axis(labels, autorange="reversed", ticklabelstandoff=6)
     return {"data": [bars], "layout": {**_LAYOUT, "xaxis": _axis(ranking.value_label), "yaxis": y_axis}}

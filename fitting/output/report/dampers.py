@@ -10,6 +10,7 @@ from .experiments import is_table
 SPEED_LABEL = "speed, extension positive [m/s]"
 MAX_HISTOGRAMS = 16
 BINS_A_SIDE = 30  # at most
+HEADROOM = 1.15  # for the splits' labels, above the tallest bar
 SUBTITLE = "a slope can only be fitted where there are samples"
 
 
@@ -25,7 +26,7 @@ def damper_section(result: Result) -> Section:
     blocks: list[Block] = [histogram(*damper) for damper in dampers[:MAX_HISTOGRAMS]]
     if len(dampers) > MAX_HISTOGRAMS:
         blocks.append(Note(f"{len(dampers) - MAX_HISTOGRAMS} more are not shown."))
-    return Section("Damper speeds", blocks, SUBTITLE)
+    return Section("Damper speeds", blocks, SUBTITLE if result.kind == "fit" else "")
 
 
 def histogram(
@@ -55,7 +56,8 @@ def histogram(
             sentences.append(f"{side.capitalize()}: {shares_text}.")
     if fastest > edges[-1]:
         sentences.append(f"The end bars hold all faster samples, up to {readable(fastest, 2)} m/s.")
-    return Figure(title, SPEED_LABEL, "share of samples [%]", curves, marks, caption=" ".join(sentences))
+    labels, heights = (SPEED_LABEL, "share of samples [%]"), (0, HEADROOM * float(shares.max()))
+    return Figure(title, *labels, curves, marks, caption=" ".join(sentences), y_range=heights)
 
 
 def _round_width(least: float) -> float:

@@ -59,6 +59,7 @@ def _front_figure(findings: Findings) -> Figure:
 
 
 def _rankings(findings: Findings, parameters: Mapping[str, Estimate]) -> Iterator[Block]:
+    parameters = {name: one for name, one in parameters.items() if not one.setting}  # a click has no 1%
     binding = [(name, one) for name, one in findings.constraints.items() if one.status != "inactive"]
     ranked: list[tuple[str, Outcome]] = [*findings.objectives.items(), *binding]
     for name, outcome in ranked[:_MOST_RANKED]:

@@ -8,8 +8,8 @@ import numpy as np
 from ...notation import with_unit
 from ...result import Estimate, Result, Run, Trace
 from ...result.agreement import own_values
-from ...result.records import Unit
 from ...result.tables import estimates_table
+from ...result.units import Unit
 from .blocks import Block, Curve, Figure, Mark, Section
 from .spectrum import relative_spectrum
 
@@ -77,8 +77,9 @@ def _sensor_figure(
     sensor: str, trace: Trace, kind: str, x_name: str, x: np.ndarray, x_unit: str, wide: bool
 ) -> Figure:
     table = is_table(trace)
-    order = np.argsort(x, kind="stable") if table else slice(None)
-    breaks = np.empty(0, int) if table else gaps(trace.time)
+    by_x = table or (x_name == "velocity" and _follows(x, trace.after) and _follows(x, trace.before))
+    order = np.argsort(x, kind="stable") if by_x else slice(None)
+    breaks = np.empty(0, int) if by_x else gaps(trace.time)
     unit = trace.shown_unit
     x_shown = unit if x_unit == trace.unit else Unit.handy(x_unit, x)
 
@@ -113,6 +114,13 @@ def _sensor_figure(
     )
 
 
+def _follows(x: np.ndarray, y: np.ndarray | None) -> bool:
+    """Whether y only rises or falls with x. Joined in time order, such a curve would cut its own knees."""
+    if y is None or not len(y) or not np.isfinite(y).all():
+        return y is None
+    return bool(np.abs(np.diff(y[np.argsort(x)])).sum() <= (1 + HIDDEN) * np.ptp(y))
+
+
 def lies_under(hidden: np.ndarray, curve: np.ndarray) -> bool:
     known = np.isfinite(curve)
     return bool(known.any() and np.abs(hidden[known] - curve[known]).max() <= HIDDEN * np.ptp(curve[known]))
@@ -131,7 +139,7 @@ def _spectrum_figure(traces: dict[str, Trace]) -> Figure | None:
         if trace.measured is not None:
             frequency, power = relative_spectrum(trace.time, trace.measured - trace.after)
             if len(frequency):
-                curves.append(Curve(sensor, frequency, power))
+                curves.append(Curve(sensor, frequency, power, "line"))
     if not curves:
         return None
     return Figure(

@@ -9,14 +9,12 @@ from ...notation import printed_unit
 from ...result import Estimate, Result, Review, Trace
 from ...result.lap_tables import ShownLap, channels_table, laps_of, laps_table
 from ...result.laps import LapReview
-from ...result.records import Unit
 from .blocks import Block, Curve, Figure, Mark, Section, Strip, Strips, Tabs
-from .dampers import SPEED_LABEL, SUBTITLE, histogram
+from .dampers import HEADROOM, SPEED_LABEL, SUBTITLE, histogram
 from .experiments import gaps, lies_under, own_values_table
 
 KMH = 3.6  # in 1 m/s
 HISTOGRAM_SHARE = 0.995  # of the samples, so that one kerb doesn't squeeze the rest into a few bars
-_BODY_UNITS = {"rad/s": Unit("°/s", np.pi / 180)}
 
 
 def lap_sections(result: Result) -> list[Section]:
@@ -63,7 +61,7 @@ def _lap_strips(lap: ShownLap) -> Strips:
 
 def _sensor_strip(name: str, trace: Trace, start: float) -> Strip:
     measured = np.full(len(trace.time), np.nan) if trace.measured is None else trace.measured
-    unit = _BODY_UNITS.get(trace.unit) or trace.shown_unit
+    unit = trace.shown_unit
     time, measured, fitted = _broken(trace.time - start, unit.from_si(measured), unit.from_si(trace.after))
     curves = [Curve("measured", time, measured, "measured"), Curve("fitted", time, fitted, "after")]
     return Strip(name, printed_unit(unit.name), curves)
@@ -114,7 +112,7 @@ def _histograms(reviews: list[Review]) -> Iterator[Figure]:
     top = max((float(np.nanquantile(np.abs(one), HISTOGRAM_SHARE)) for one in pooled.values()), default=0)
     figures = [histogram(corner, speeds, splits.get(corner), top) for corner, speeds in pooled.items()]
     tallest = max((float(np.max(curve.y)) for figure in figures for curve in figure.curves), default=0)
-    return (replace(figure, y_range=(0, 1.15 * tallest)) for figure in figures)
+    return (replace(figure, y_range=(0, HEADROOM * tallest)) for figure in figures)
 
 
 def _ride_heights(parts: list[LapReview]) -> Iterator[Figure]:

@@ -6,15 +6,14 @@ from ...result import Result
 from ...result.settings import SettingsResult
 from ...result.tables import estimates_table
 from .blocks import Block, Code, Curve, Figure, Section
-
-AXES = ("velocity, extension positive [m/s]", "force, tension positive [N]")
+from .damper_curves import AXES
 
 
 def settings_overview(result: Result) -> list[Block]:
     if not isinstance(result, SettingsResult):
         return []
     curves = result.curves().items()
-    fitted = [Curve(name, velocity, force) for name, (velocity, force, _) in curves]
+    fitted = [Curve(name, velocity, force, "line") for name, (velocity, force, _) in curves]
     measured = [Curve(name, velocity, force, joined=False) for name, (velocity, _, force) in curves]
     overlays = [
         Figure("Fitted curves", *AXES, fitted, wide=True),

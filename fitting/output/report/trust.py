@@ -18,7 +18,7 @@ def trust_section(result: Result) -> Section:
     blocks: list[Block] = []
     losses = np.array([loss for _, loss in result.history if np.isfinite(loss)])
     if len(losses) >= FEWEST_ITERATIONS and np.ptp(losses) > FLAT * np.abs(losses).max():
-        blocks.append(_convergence(result.history))
+        blocks.append(_convergence([(_stage(name, result), loss) for name, loss in result.history]))
     elif len(losses) and result.status == "converged":
         iterations = counted(len(result.history), "iteration")
         blocks.append(Note(f"The last search began close to the answer, and converged in {iterations}."))
@@ -38,6 +38,11 @@ def trust_section(result: Result) -> Section:
     return Section("Convergence and trust" if result.kind == "fit" else "Convergence", blocks)
 
 
+def _stage(name: str, result: Result) -> str:
+    """A design's rounds are one search, and may be one iteration each."""
+    return "search" if result.kind == "optimize" and name.startswith("round ") else name
+
+
 def _convergence(history: list[tuple[str, float]]) -> Figure:
     """One curve for each stage, broken where other stages ran in between."""
     stages: dict[str, list[tuple[float, float]]] = {}
@@ -47,7 +52,8 @@ def _convergence(history: list[tuple[str, float]]) -> Figure:
         Curve(stage, [x for x, _ in points], [y for _, y in points]) for stage, points in stages.items()
     ]
     losses = [loss for _, loss in history if np.isfinite(loss)]
-    return Figure("Convergence", "iteration", "loss", curves, log_y=0 < 10 * min(losses) < max(losses))
+    spans_decades, step = 0 < 10 * min(losses) < max(losses), 1 if len(history) <= 10 else None
+    return Figure("Convergence", "iteration", "loss", curves, log_y=spans_decades, x_step=step)
 
 
 def _correlation(names: list[str], matrix: np.ndarray) -> Correlation:

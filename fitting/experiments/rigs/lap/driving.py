@@ -121,7 +121,9 @@ class Driving:
         sensors += [Sensor(name=f"{axle} travel", kind="length") for axle in AXLES]
         series = [Series(one.band.times, one.measured) for one in self.fast.values()]
         series += [Series(self.slow.times, travel) for travel in self.axle_travel]
-        return Prepared(sensors, {one.name: own for one, own in zip(sensors, series, strict=True)}, self)
+        names, roles = [one.name for one in sensors], [*self.fast, *TRAVELS[::2]]
+        units = {name: self.log.channels[role].logged_unit for name, role in zip(names, roles, strict=True)}
+        return Prepared(sensors, dict(zip(names, series, strict=True)), self, units)
 
     def _sampled(self, role: str, order: int = 0) -> np.ndarray:
         channel = self.log.channels[role]

@@ -53,6 +53,7 @@ def lap_review(
         log=(data.path if isinstance(data, Frame) else data).name,
         laps=tuple(LapTimes(lap.number, lap.start, lap.end, lap.whole) for lap in driving.laps),
         channels=channels,
+        units={role: one.logged_unit for role, one in driving.log.channels.items()},
         speed=np.interp(driving.slow.times, driving.clock.times, driving.speed),
     )
     splits = {
