@@ -70,6 +70,14 @@ def test_the_log_tells_what_the_sheet_left_out(result):
     assert not [text for text in result.warnings if "contradicts" in text]
 
 
+def test_each_sensor_is_shown_in_the_unit_of_its_column(result):
+    run = next(iter(result.experiments.values()))
+    roles = {"vertical acceleration": "vertical", "roll rate": "roll_rate", "travel RR": "travel_RR"}
+    for sensor, role in roles.items():
+        assert run.traces[sensor].logged_unit == run.laps.units[role]
+        assert run.laps.channels[role].column.endswith(f"[{run.traces[sensor].shown_unit.name}]")
+
+
 def test_the_car_and_the_study_are_written(folder, result):
     text = (folder / "out/model/car.jbeam").read_text()
     assert f"{result.values['front beamDampRebound']:.6g}" in text

@@ -11,11 +11,14 @@ from report_page import Page
 
 import fitting
 from fitting.cli.summary import show_result
+from fitting.experiments.dampers.curve import KEYS
 from fitting.notation import limits
 from fitting.output.report.blocks import Curve, Figure, Ranking
 from fitting.output.report.charts import chart
+from fitting.output.report.damper_curves import applied_figures
 from fitting.result import Estimate, Result, Run, Trace
 from fitting.result.agreement import errors_table, own_values
+from fitting.result.applied import AppliedResult
 from fitting.result.findings import Findings, ObjectiveOutcome, Point, TargetOutcome
 from fitting.result.settings import SettingsResult
 from fitting.result.units import Unit
@@ -167,3 +170,20 @@ def test_the_written_design_and_the_start_stand_out_on_the_front(point, first):
     assert all(len({marker[key] for marker in markers}) == 3 for key in ("color", "symbol", "size"))
     assert "a, at the start" in page.charts and "a, in the new design" not in page.charts
     assert "a -20.0% (better), b -25.0% (better)" in result.verdict.reason
+
+
+def test_a_damper_curve_keeps_its_knee_however_the_samples_fall():
+    velocity, force = Page(dyno_result(200)).curve("force against velocity", "after")
+    assert (np.diff(velocity) >= 0).all()
+    np.testing.assert_allclose(force, 900 * velocity + 2800 * np.clip(velocity, -0.03, 0.05), atol=1e-3)
+
+
+def test_an_applied_damper_is_drawn_before_and_after():
+    def keys(slope):
+        return {key: 0.1 if "Split" in key else slope for key in KEYS}
+
+    beams = [{"name": name, "before": keys(1000), "after": keys(3000)} for name in ("left", "right")]
+    (figure,) = applied_figures(AppliedResult("applied", "apply", extra={"beams": beams}))
+    assert figure.title == "left, right"
+    for curve, slope in zip(figure.curves, (1000, 3000), strict=True):
+        np.testing.assert_allclose(curve.y, slope * curve.x)
