@@ -102,7 +102,7 @@ class Result:
             return of_simulation(self.status, self.design, self.warnings)
         if self.kind == "apply":
             return of_applied(self.status, self.warnings)
-        return of_fit(self.status, list(self.parameters.values()), self.warnings)
+        return of_fit(self.status, [*self.parameters.values(), *self.further_figures.values()], self.warnings)
 
     def tables(self, truth: Mapping[str, float] | None = None) -> list[Table]:
         """What the terminal shows. `truth` holds the values that synthetic data was made with, by name."""

@@ -69,7 +69,7 @@ def of_design(
         about_start = sum(one.broken_at_start for one in findings.constraints.values())
         return Verdict(_CHECK, f"{reason} But {_read(warnings)}.", len(warnings) > about_start)
     if idle := sum(one.status == "not_determined" for one in estimates):
-        return Verdict(_CHECK, f"{reason} But nothing responds to {counted(idle, 'value')}.")
+        return Verdict(_CHECK, f"{reason} But {idle} of {counted(len(estimates), 'value')} had no effect.")
     return Verdict(_READY, reason)
 
 

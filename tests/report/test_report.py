@@ -59,7 +59,8 @@ def test_dyno_figures_hold_the_data(page):
     np.testing.assert_allclose(y, trace.before, atol=1e-3)
     axis = page.charts["force against position"]["layout"]["xaxis"]
     assert axis["title"]["text"] == "position, extension positive [mm]"
-    np.testing.assert_allclose(page.curve("force against velocity", "after")[1], trace.after, atol=1e-3)
+    by_velocity = trace.after[np.argsort(trace.axes["velocity"][0])]
+    np.testing.assert_allclose(page.curve("force against velocity", "after")[1], by_velocity, atol=1e-3)
     residual = page.curve("force against time", "measured − simulated")[1]
     np.testing.assert_allclose(residual, trace.measured - trace.after, atol=1e-4)
     assert "validation, not used to fit the parameters" in page.texts

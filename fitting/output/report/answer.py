@@ -17,7 +17,7 @@ MAX_DIFF_LINES = 4000
 def answer_section(result: Result) -> Section:
     verdict = result.verdict
     blocks: list[Block] = [
-        Note(str(verdict), verdict.badge.tone),
+        Note(str(verdict), verdict.badge.tone, stressed=True),
         *(Note(warning, "warning") for warning in result.warnings),
         *settings_overview(result),
         *(result.tables() if result.kind == "apply" else []),

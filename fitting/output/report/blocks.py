@@ -32,6 +32,7 @@ Style = Literal[
 class Note:
     text: str
     tone: Tone = "plain"
+    stressed: bool = False
 
 
 @dataclass(frozen=True)

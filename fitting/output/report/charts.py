@@ -78,9 +78,7 @@ def _tick(text: str) -> str:
 
 
 def _axis(title: str, log: bool = False, **options: Any) -> Json:
-    # Asked for over three ticks, Plotly may label every digit of a decade, and 0.07 to 0.1 run together.
-    minor = {"showgrid": True, "gridcolor": _AXIS["gridcolor"]}
-    scale = {"type": "log", "tickformat": "~g", "nticks": 3, "minor": minor} if log else {"type": "linear"}
+    scale = {"type": "log" if log else "linear"}  # the page labels a log axis, since that takes its length
     return {**_AXIS, **scale, "title": {"text": _text(title), "standoff": 8}, **options}
 
 

@@ -147,7 +147,7 @@ def _spectrum_figure(traces: dict[str, Trace]) -> Figure | None:
         "frequency [Hz]",
         "power relative to white noise",
         curves,
-        [Mark("y", 1.0, "white noise")],
+        [Mark("y", 1.0)],
         log_x=True,
         log_y=True,
         caption="White noise lies along 1. A peak or a slope is motion that the model misses, or filtering.",

@@ -81,7 +81,9 @@ def render_report(result: Result, sections: Sequence[Section] = ()) -> str:
         viewer=viewer_element,
         viewer_assets=viewer_assets() if any(isinstance(block, Replay) for block in blocks) else "",
         style=_trusted(*(_ASSETS / name for name in ("report.css", "print.css", "narrow.css"))),
-        script=_trusted(*(_ASSETS / name for name in ("drawing.js", "gestures.js", "report.js"))),
+        script=_trusted(
+            *(_ASSETS / name for name in ("log_ticks.js", "drawing.js", "gestures.js", "report.js"))
+        ),
         plotly=_trusted(_plotly_script()) if has_charts else "",
     )
     # A mod's Latin-1 bytes reach us as lone surrogates, which no file can hold.

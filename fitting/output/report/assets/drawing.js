@@ -39,6 +39,7 @@ function drawOnScreen(chart) {
   Object.assign(layout, { width, height, paper_bgcolor: card, plot_bgcolor: card });
   if (FINGERS.matches) layout.hoverdistance = FINGER_REACH;
   Plotly.newPlot(chart, data, layout, { ...SCREEN_CONFIG, displayModeBar: FINGERS.matches ? false : "hover" });
+  keepLogAxesLabelled(chart);
 }
 
 // No script runs once the browser has laid out the sheet, so the copy has a set size and scales as a picture.
@@ -53,6 +54,7 @@ function drawOnPaper(chart) {
   // A legend that scrolls would lose entries.
   Object.assign(layout, { width, height, legend: { ...layout.legend, maxheight: PAPER_HEIGHT } });
   Plotly.newPlot(copy, data, layout, { staticPlot: true });
+  labelLogAxes(copy);
   // A legend of several rows adds to the height, instead of squeezing the plot.
   const legend = Number(copy.querySelector(".legend .bg")?.getAttribute("height") ?? 0);
   if (legend > 2 * layout.margin.t) Plotly.relayout(copy, { height: (height += legend - layout.margin.t) });
