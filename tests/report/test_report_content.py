@@ -187,3 +187,14 @@ def test_an_applied_damper_is_drawn_before_and_after():
     assert figure.title == "left, right"
     for curve, slope in zip(figure.curves, (1000, 3000), strict=True):
         np.testing.assert_allclose(curve.y, slope * curve.x)
+
+
+def test_a_dyno_table_keeps_the_unit_of_its_force():
+    speed = np.linspace(-12, 12, 25)
+    pounds = 10 * speed + 20 * np.clip(speed, -3, 4) + np.random.default_rng(0).normal(0, 1, len(speed))
+    found = fitting.dyno({"Velocity [in/s]": speed, "Force [lbf]": pounds})
+    page = Page(found)
+    assert "force [lbf]" in str(page.charts["force against velocity"]["layout"]["yaxis"])
+    assert sorted(page.curve("force against velocity", "measured")[1]) == pytest.approx(
+        sorted(pounds), rel=1e-5
+    )

@@ -1,5 +1,6 @@
 """Puts a report's sections into one page: the answer first, and last how it was made."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,7 +48,7 @@ _templates.filters.update(
     strongest_pairs=sizes.strongest_pairs,
     with_widths=sizes.with_widths,
 )
-_templates.tests.update(finite=np.isfinite)
+_templates.tests.update(finite=math.isfinite)
 _templates.globals.update(SHORT_ROWS=sizes.SHORT_ROWS, LONG_ROWS=sizes.LONG_ROWS)
 _templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
 

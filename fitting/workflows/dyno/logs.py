@@ -13,6 +13,7 @@ from ...experiments.resampling import lowpass
 from ...experiments.rigs.dyno.motion import from_displacement, from_velocity
 from ...experiments.rigs.rig import Series
 from ...experiments.screening.stage import Channel, screen
+from ...result.units import Unit
 from ...study.schema import Experiment, Input, Sensor
 from ...telemetry import plausibility
 from ...telemetry.units import conversion
@@ -65,6 +66,7 @@ class DynoRun:
     travel: np.ndarray
     rate: np.ndarray
     tension: np.ndarray
+    force_unit: Unit | None = None  # of a table, whose copy for the study is in SI
 
 
 def is_timed(log: telemetry.Log, logs: Logs, channels: Channels) -> bool:
@@ -169,7 +171,8 @@ def table_run(
         sensor=[Sensor(name="force", kind="force", beams=BEAM, column=TABLE_HEADER[1], gain=sign)],
     )
     log.note(f"there is no time, so it is read as a force-velocity table of {len(rate)} points")
-    return DynoRun(table, np.arange(len(rate), dtype=float), still, rate, sign * force)
+    unit = log.used["force"].logged_unit
+    return DynoRun(table, np.arange(len(rate), dtype=float), still, rate, sign * force, unit)
 
 
 def _check_agreement(log: telemetry.Log, derived: np.ndarray, logged: np.ndarray) -> None:

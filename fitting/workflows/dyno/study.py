@@ -158,6 +158,7 @@ def _planned(
 
     def conclude(result: Result) -> tuple[Result, dict[str, Content]]:
         messages.warn(*_pulling_gas(result, fitted, positive))
+        result = _in_the_tables_units(result, runs)
         return _with_plain_curve(generated, plain, result) if hysteresis else (_with_row(result, result), {})
 
     if hysteresis:
@@ -194,6 +195,15 @@ def _with_saved_tables(runs: Sequence[DynoRun], generated: GeneratedStudy) -> li
             run = replace(run, experiment=run.experiment.model_copy(update={"data": path}))
         saved.append(run)
     return saved
+
+
+def _in_the_tables_units(result: Result, runs: Sequence[DynoRun]) -> Result:
+    outcomes = dict(result.experiments)
+    for run in runs:
+        if run.experiment.table and (outcome := outcomes.get(run.experiment.name)):
+            force = replace(outcome.traces["force"], logged_unit=run.force_unit)
+            outcomes[run.experiment.name] = replace(outcome, traces=outcome.traces | {"force": force})
+    return replace(result, experiments=outcomes)
 
 
 def _misses(runs: Sequence[DynoRun], curve: Curve) -> np.ndarray:
