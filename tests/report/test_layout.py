@@ -147,6 +147,12 @@ def test_keys_reach_zoom_pan_and_reset_a_chart(dark_desktop):
         assert chart.evaluate(RANGE) == pytest.approx(np.interp(sixths, [0, 6], whole))
 
 
+def test_a_lap_is_drawn_when_its_button_is_pressed(dark_desktop):
+    dark_desktop.get_by_role("button", name="Lap two").press("Enter")
+    assert dark_desktop.get_by_label("Chart: Lap two").locator(".xtitle").text_content() == "time in Lap two"
+    assert not dark_desktop.get_by_label("Chart: Lap one").is_visible()
+
+
 def test_the_page_and_its_charts_follow_dark_mode(dark_desktop):
     def lightness(element, part):
         colour = element.evaluate("(element, part) => getComputedStyle(element)[part]", part)
@@ -165,7 +171,7 @@ def test_a_chart_alone_in_its_row_fills_it():
 
 
 def test_a_large_matrix_lists_its_strongest_pairs():
-    matrix = np.eye(8)
+    matrix = np.eye(12)
     matrix[1, 5], matrix[2, 3], matrix[0, 7] = -0.9, 0.5, np.nan
-    pairs = strongest_pairs(Correlation("", list("abcdefgh"), matrix))
+    pairs = strongest_pairs(Correlation("", list("abcdefghijkl"), matrix))
     assert pairs[:2] == [("b", "f", -0.9), ("c", "d", 0.5)]

@@ -20,9 +20,8 @@ _BADGE_EDGES = 1.5  # its padding, less what its smaller letters save
 _SMALL = 0.87  # a heading's letters, against a cell's
 _UNBROKEN_LETTERS = 32  # a longer word, such as a hash or a path, may break anywhere
 _PROSE_LETTERS = 18  # a sentence in a narrower column is hard to read
-_FEW_PARAMETERS = 6  # whose matrix is read at a glance
 _STRONGEST_PAIRS = 6
-_HALF_WIDTH_PARAMETERS = 10  # whose matrix has room for its numbers in half a sheet
+_FEW_PARAMETERS = 10  # whose matrix has room for its numbers on a phone, or in half a sheet
 
 
 def with_widths(blocks: Sequence[Block]) -> Iterator[tuple[Block, str]]:
@@ -35,7 +34,7 @@ def with_widths(blocks: Sequence[Block]) -> Iterator[tuple[Block, str]]:
 
 def _fits_half(block: Block) -> bool:
     if isinstance(block, Correlation):
-        return len(block.labels) <= _HALF_WIDTH_PARAMETERS
+        return len(block.labels) <= _FEW_PARAMETERS
     return isinstance(block, Ranking) or (isinstance(block, Figure) and not block.wide)
 
 

@@ -1,7 +1,6 @@
 // Draws a chart for the screen, light or dark, and a copy of it for paper.
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 const FINGERS = matchMedia("(pointer: coarse)");
-const FINGER_REACH = 40; // px from a tap to the point that it names
 const PAPER_WIDTH = 860; // px. Scaled to A4, 12 px letters print at 7.4 pt
 const PAPER_HEIGHT = 1150; // px: what A4 and Letter both hold at that scale, under the headings
 const PAPER_SHRINK = 0.85; // of a chart's height on screen, so that three fit a sheet
@@ -37,7 +36,7 @@ function drawOnScreen(chart) {
   const { data, layout } = figureOf(chart, DARK.matches);
   const card = getComputedStyle(chart).getPropertyValue("--card").trim();
   Object.assign(layout, { width, height, paper_bgcolor: card, plot_bgcolor: card });
-  if (FINGERS.matches) layout.hoverdistance = FINGER_REACH;
+  if (FINGERS.matches) layout.hoverdistance = -1; // a tap names the nearest point, however far
   Plotly.newPlot(chart, data, layout, { ...SCREEN_CONFIG, displayModeBar: FINGERS.matches ? false : "hover" });
   keepLogAxesLabelled(chart);
 }

@@ -32,6 +32,10 @@ function resetView(chart) {
   drawOnScreen(chart);
 }
 
+function isAlong(axis, finger) {
+  return (finger[axis.along] - axis.from) * (finger[axis.along] - axis.to) <= 0;
+}
+
 // Keeps under the fingers what was under them when they landed.
 function pinched(axis, landed, now) {
   const spread = ([a, b]) => Math.max(Math.abs(a[axis.along] - b[axis.along]), LEAST_SPREAD);
@@ -59,7 +63,7 @@ function listenToTouch(chart) {
 
   on("touchstart", (event) => {
     landed = places(event.touches);
-    axes = freeAxes(chart);
+    axes = freeAxes(chart).filter((axis) => landed.some((finger) => isAlong(axis, finger)));
   });
   on("touchmove", (event) => {
     if (event.touches.length !== 2 || landed.length !== 2 || !event.cancelable) return;
