@@ -31,3 +31,14 @@ def test_the_examples_run_and_find_the_truth(datasets, tmp_path):
 
     assert names["sweep"][5] == pytest.approx(float(names["load_variation"](names["settings"][5])), rel=1e-9)
     assert 0 < names["sweep"].argmin() < 15
+
+
+def test_the_readme_example_finds_the_truth(datasets, tmp_path):
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (datasets.parent / "README.md").read_text("utf-8"), re.DOTALL
+    )
+    names = {}
+    exec(example.replace('"datasets/', f'"{datasets.as_posix()}/'), names)
+    truth = tomllib.loads((datasets / "damper/truth.toml").read_text())
+    assert names["values_at"](names["logs"]) == pytest.approx(truth, rel=0.02)
+    assert load_vehicle(tmp_path / "fitted.zip").beams
