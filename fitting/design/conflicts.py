@@ -98,7 +98,7 @@ class _Obstacles:
                 left = wish
         quoted = [f'"{other}"' for other in rivals]
         causes = [f"it conflicts with {_listed(quoted)}"] if rivals else []
-        if bounds := self._bounds(left * ~free, size):
+        if bounds := self._bounds(left * ~free, float(size)):
             causes.append(_listed(bounds))
         if self.unstable and np.linalg.norm(left[free]) > _PART * size:
             causes.append("going further is unstable at the game's step")

@@ -58,7 +58,8 @@ def _judged(batch: Batch, run: tuple, step: Array, softness: Array) -> tuple[Arr
             has_aux=True,
         )
         (weights,) = pull(jnp.ones_like(soft))
-        return soft, exact, sum(jnp.einsum("tm,vtm->mv", weights[name], slopes[name]) for name in used)
+        parts = [jnp.einsum("tm,vtm->mv", weights[name], slopes[name]) for name in used]
+        return soft, exact, jnp.stack(parts).sum(axis=0)
 
     soft, exact, jacobian = map(jnp.stack, zip(*map(of, batch.criteria), strict=True))
     return soft, exact, jacobian

@@ -90,7 +90,7 @@ def make_plan(study: Study, messages: Messages, *, needs_front: bool) -> Plan:
     if study.simulation.smoothing and trials:
         scenarios = [
             with_sharp_laws(run) if used else run
-            for run, used in zip(bench.scenarios, bench.counts.any(axis=0), strict=True)
+            for run, used in zip(bench.scenarios, bench.counted_runs, strict=True)
         ]
         sharp = Bench(scenarios, criteria, space, bench.lanes)
     table, signals = bench.record(space.scaled_start[:, None])

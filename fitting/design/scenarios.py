@@ -123,7 +123,7 @@ class Bench:
         for column, run in enumerate(scenarios):
             self.applies[:, column] = [one.applies_to(run.trial.experiment) for one in criteria]
             self.counts[:, column] = self.applies[:, column] & (not run.unseen)
-        self._used = self.counts.any(axis=0)
+        self._used = np.asarray(self.counts.any(axis=0))
         self.batches = [
             Batch(
                 trial,
@@ -136,6 +136,7 @@ class Bench:
         ]
         self.gauge, self._targets = criteria[-1].gauge, np.array([one.target is not None for one in criteria])
         self.counts[self._targets, 0] = True
+        self.counted_runs = np.asarray(self.counts.any(axis=0))
 
     def at_rest(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One design's targets, (criteria,), and their slopes, (criteria, parameters). Other rows are 0."""
@@ -163,9 +164,9 @@ class Bench:
             shares = weights[:, batch.members[member], lane]
             np.add.at(gradient.T, lane, batch.backward(design[:, lane], member, softness[lane], shares).T)
         gradient *= self.space.derivatives(scaled)
-        for lane in np.flatnonzero(weights[self._targets, 0].any(axis=0)):
-            gradient[:, lane] += (
-                weights[self._targets, 0, lane] @ self.at_rest(scaled[:, lane])[1][self._targets]
+        for one in np.flatnonzero(weights[self._targets, 0].any(axis=0)):
+            gradient[:, one] += (
+                weights[self._targets, 0, one] @ self.at_rest(scaled[:, one])[1][self._targets]
             )
         return gradient
 

@@ -83,7 +83,7 @@ class SettingSearch:
         self._rows = [self._space.names.index(one.name) for one in choices]
         self._positions = [range(1, len(one.settings) + 1) for one in choices]
         self._has_others = len(choices) < len(self._space)
-        used = zip(self._bench.scenarios, self._bench.counts.any(axis=0), strict=False)
+        used = zip(self._bench.scenarios, self._bench.counted_runs, strict=False)
         cost = sum(run.trial.rig.cost for run, counts in used if counts)
         cost += self._bench.gauge.cost if self._bench.gauge else 0.0
         self._runs = min(_SECONDS / cost, _MOST_COMBINATIONS) if cost else _MOST_COMBINATIONS

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ from jaxbeam.model import Params
 from jaxbeam.sensors import drag_area
 
 from ..experiments.parameters import Parameters
-from ..experiments.plate import PLATE, plate_coefficient
+from ..experiments.plate import plate_coefficient
 from ..experiments.targets import with_aliases
 from ..messages import Messages
 from ..result.findings import TargetOutcome
@@ -100,8 +101,8 @@ class Gauge:
             parameters = Parameters(study.model_copy(update={"objects": []}), Messages(), not self._free)
         vehicle, starts = parameters.vehicle(None), with_aliases(self._free, {})
         assert vehicle is not None
-        plate = {PLATE: plate_coefficient(study.simulation, starts)}
-        settings = standing(Settings(rules=study.simulation.rules, **plate))
+        plate = plate_coefficient(study.simulation, starts)
+        settings = standing(Settings(rules=study.simulation.rules, plate_coefficient=plate))
         self._vehicle = vehicle
         # The car is settled with its dampers capped for the step, and they count as they are written.
         with jax.enable_x64(True):
@@ -210,10 +211,11 @@ class Gauge:
 def _moves_the_pose(varying: Params) -> bool:
     """Whether a parameter reaches more than damping and the air's forces."""
     bounded = varying.beams.bounded
+    no: Any = False  # in place of an array, as in `varying`
     if bounded is not None:
         damping = ("damp_rebound", "damp_fast", "damp_rebound_fast", "split", "split_rebound")
-        bounded = replace(bounded, **dict.fromkeys(damping, False))
-    beams = replace(varying.beams, damp=False, cutoff=False, bounded=bounded)
+        bounded = replace(bounded, **dict.fromkeys(damping, no))
+    beams = replace(varying.beams, damp=no, cutoff=no, bounded=bounded)
     return any(jax.tree.leaves(replace(varying, beams=beams, aero=None)))
 
 

@@ -97,7 +97,8 @@ def test_units_and_offsets_do_not_matter_and_an_equality_holds(study_of):
     result = fitting.optimize(
         study_of(formulas, [{"sensor": "cost"}], [{"sensor": "sum", "min": 0, "max": 0}])
     )
-    assert result.status == "converged" and not result.warnings
+    (about_start,) = result.warnings
+    assert result.status == "converged" and about_start.startswith("The start breaks the limit")
     assert result.values == pytest.approx({"x": 1, "y": -1}, abs=0.01)
 
 
@@ -106,7 +107,9 @@ def test_an_impossible_constraint_is_named_and_a_possible_one_is_not(study_of):
     result = fitting.optimize(study_of(DISC, [{"sensor": "height"}], limits))
     assert result.status == "infeasible"
     assert result.parameters["x"].value == 3 and result.parameters["x"].status == "at_bound"
-    assert result.warnings == [
+    about_start, *others = result.warnings
+    assert about_start.startswith('The start breaks the limit on "mean of x"')
+    assert others == [
         'The constraint "mean of x" can\'t be met within the bounds: '
         'in "run" the nearest design gives 3 N against a min of 4 N.'
     ]

@@ -128,7 +128,7 @@ def _pass_on_doubts(fit: Mapping[str, Any], messages: Messages) -> None:
             f"The dyno's data leave {', '.join(doubts)} in doubt. They are applied as the result has them, "
             "so trust the curve only at the speeds that were measured."
         )
-    messages.warn(*(f"From the dyno: {text}" for text in fit.get("warnings", ()) if "are swapped" in text))
+    messages.warn(*(f"From the dyno: {text}" for text in fit.get("warnings", ())))
     lost = [
         f"{key} ({readable(parameters[key]['value'])} {unit})"
         for key, unit in _LOST.items()

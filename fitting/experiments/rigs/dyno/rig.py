@@ -303,7 +303,7 @@ class DynoRig(Rig):
         if sensor is not None:
             logged = self._setup.measured[sensor.name].values
             size = float(logged.std()) or size
-            if sensor.gain != "fit" and sensor.offset != "fit":
+            if sensor.gain != "fit" and not isinstance(sensor.offset, str):
                 level = -(float(np.median(logged)) - sensor.offset) / sensor.gain
                 size /= abs(sensor.gain)
         return (
