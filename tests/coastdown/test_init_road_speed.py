@@ -1,4 +1,4 @@
-"""Which speed `init` takes for the road's, on synthetic logs."""
+"""Which speed `init` takes for the road's, and what it offers for other columns, on synthetic logs."""
 
 import json
 
@@ -40,3 +40,15 @@ def test_damper_travel_with_nothing_to_drive_it_is_pointed_out(tmp_path):
     text, gaps = draft(tmp_path, "motor_speed0", "fl_pot_travel [mm]", "rr_pot_travel [mm]")
     assert "dragCoef" not in text
     assert any("no input to drive" in gap for gap in gaps)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("Accel Z [g]", "acceleration"), ("Damper velocity [mm/s]", "velocity"), ("Pad [N]", "load")],
+)
+def test_the_example_for_an_unused_column_suits_its_unit(tmp_path, name, kind):
+    text = draft(tmp_path, "Height [mm]", "Oil [degC]", name)[0]
+    example = text.partition("under its experiment:\n")[2].replace("# ", "")
+    (tmp_path / "study.toml").write_text(text + example)
+    sensor = load_study(tmp_path / "study.toml").experiments[0].sensors[-1]
+    assert (sensor.column, sensor.kind) == (name, kind)

@@ -355,15 +355,11 @@ def _unused(channels: Sequence[_Channel]) -> Iterator[str]:
     if channels:
         yield from ("", "# Columns not used yet:")
         yield from (f"#   {inline(channel.column)}" for channel in channels[:_MOST_UNUSED])
-        example = {
-            "name": channels[0].name,
-            "kind": "position",
-            "nodes": "*",
-            "axis": "z",
-            "column": channels[0].column,
-        }
+        first = next((one for one in channels if one.quantity), channels[0])
+        kind = "load" if first.quantity == "force" else _NODE_SENSORS.get(first.quantity or "", "position")
+        keys = {"name": first.name, "kind": kind, "nodes": "*", "axis": None if kind == "load" else "z"}
         yield "# To use one, add a table like this under its experiment:"
-        yield from (f"# {line}" for line in _table(("[[experiment.sensor]]", example, "")) if line)
+        yield from (f"# {line}" for line in _table(_sensor(keys, first, "")) if line)
 
 
 def _table(entry: Entry) -> Iterator[str]:
