@@ -4,7 +4,7 @@ A miss counts by its size, not its square, so a target that is out of reach leav
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -40,6 +40,7 @@ class _Misses:
     sizes: np.ndarray  # (targets,)
     slopes: np.ndarray  # (targets, parameters), by scaled coordinate
     fault: str
+    predicted: bool = False  # from a design with other dampers, and not read
 
 
 def _misses_at(gauge: Gauge, space: Space, point: np.ndarray) -> _Misses:
@@ -62,6 +63,7 @@ class _Descent:
         self._walls = self._box = space.scaled_lower, space.scaled_upper
         self._stiffness = np.ones(len(start))
         self._damping = np.array([one.quantity == "damping_ratio" for one in gauge.wanted])
+        self._sprung = any(one.quantity in ("ride_frequency", "ride_height") for one in gauge.wanted)
 
     def run(self, steps: int, report: Callable[[np.ndarray, float], None]) -> None:
         """`report` is given the best design and its largest miss, after each step."""
@@ -78,6 +80,9 @@ class _Descent:
             trial = here.point if worst < _CLOSE else self._stable_step(here, radius)
             promised = cost - self._cost(trial, here.sizes + here.slopes @ (trial - here.point))
             stalled = not promised > _LEAST_GAIN * cost
+            if stalled and here.predicted:
+                here = self._at(here.point)
+                continue
             held_back = worst > TOLERANCE and radius.min() < (_FIRST_RADIUS if stalled else _FIRST_RADIUS / 4)
             if held_back and step < steps and (stalled or not leapt):
                 beyond, leapt = self._leap(here, cost), True
@@ -103,13 +108,14 @@ class _Descent:
 
     def _redamped(self, there: _Misses) -> _Misses:
         """With dampers to suit its springs, so that a step isn't turned down for a miss that they mend."""
-        reach = _FIRST_RADIUS * ~there.slopes[~self._damping].any(axis=0)
+        # Only a figure that springs set tells the dampers from them.
+        reach = _FIRST_RADIUS * (self._sprung & ~there.slopes[~self._damping].any(axis=0))
         if there.fault or not reach.any() or np.abs(there.sizes[self._damping]).sum() < TOLERANCE:
             return there
-        mended = self._at(self._stable_step(there, reach))
-        return (
-            mended if self._cost(mended.point, mended.sizes) < self._cost(there.point, there.sizes) else there
-        )
+        # The ratio goes with the dampers, so this needs no reading of its own unless the search ends there.
+        point = self._stable_step(there, reach)
+        sizes = there.sizes + there.slopes @ (point - there.point)
+        return replace(there, point=point, sizes=sizes, predicted=True)
 
     def _leap(self, here: _Misses, cost: float) -> _Misses | None:
         """Full steps, even uphill: figures jump where a tyre or a stop makes contact, and may fall beyond."""
