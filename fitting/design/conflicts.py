@@ -36,7 +36,8 @@ def with_targets(
         if one.target or (isinstance(one.table, Constraint) and one.name in binding)
     }
     unstable = plan.stability(bench.space.to_values(scaled)) > plan.ceiling - _AT_THE_LIMIT
-    obstacles, outcomes = _Obstacles(bench.space, scaled, held, unstable, bool(plan.parameters.choices)), {}
+    clicks = np.isin(bench.space.names, [one.name for one in plan.parameters.choices])
+    obstacles, outcomes = _Obstacles(bench.space, scaled, held, unstable, clicks), {}
     for row, one in enumerate(bench.criteria):
         if one.target:
             outcome = one.target.outcome(plan.start.values[row], end.values[row])
@@ -72,21 +73,24 @@ class _Obstacles:
     point: np.ndarray
     held: Mapping[str, np.ndarray]  # the slopes of every target, and of each constraint that is not slack
     unstable: bool  # whether the design is at the stability limit
-    has_settings: bool
+    clicks: np.ndarray  # mask of the coordinates that count measured settings
 
     def explain(self, name: str, shortfall: float, ever: np.ndarray) -> tuple[list[str], str]:
         """The names that a missed target conflicts with, and why it is missed. `ever` is its first slope."""
         wish = np.sign(shortfall) * self.held[name]
         if max(np.abs(wish).max(), np.abs(ever).max()) < _STILL:
             return [], "no parameter moves it"
+        # Nothing lies between two settings, so their slopes count only where no other value moves the figure.
+        by_clicks = np.abs(wish[~self.clicks]).max(initial=0.0) < _FAINT
+        used = ~self.clicks | by_clicks
+        faint, wish = np.abs(wish).max() < _FAINT, wish * used
         walls = np.where(wish > 0, self.space.scaled_upper, self.space.scaled_lower)
         size, blocked = np.linalg.norm(wish), np.abs(walls - self.point) < _ON_BOUND
-        free = (
-            np.minimum(self.point - self.space.scaled_lower, self.space.scaled_upper - self.point) > _ON_BOUND
-        )
+        room = np.minimum(self.point - self.space.scaled_lower, self.space.scaled_upper - self.point)
+        free = (room > _ON_BOUND) | self.clicks  # the ends of a file's order are no bounds
         rivals, left = [], wish
         if others := [other for other in self.held if other != name]:
-            slopes = np.array([self.held[other] for other in others])
+            slopes = np.array([self.held[other] * used for other in others])
             # What the others take back of each step towards this target, with the values that may move.
             moving = free | (~blocked & (np.abs(wish) > _PART * size))
             shares = np.linalg.lstsq(slopes[:, moving].T, wish[moving], rcond=1e-3)[0]
@@ -102,9 +106,10 @@ class _Obstacles:
             causes.append(_listed(bounds))
         if self.unstable and np.linalg.norm(left[free]) > _PART * size:
             causes.append("going further is unstable at the game's step")
-        if np.abs(wish).max() < _FAINT:
+        if faint:
             causes.append("the parameters hardly move it")
-        if self.has_settings and not causes:
+        involved = np.array([self.held[one] for one in (name, *rivals)])
+        if (np.abs(involved[:, self.clicks]) > _FAINT).any() and not (by_clicks and rivals):
             causes.append("no measured setting comes closer")
         return rivals, ", and ".join(causes) or (
             "no design nearby comes closer, as when the car meets a bump stop or the ground. "

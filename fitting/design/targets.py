@@ -1,6 +1,6 @@
 """Reads a study's targets off its model, as `inspect` would, with their slopes by the parameters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -219,13 +219,10 @@ def _moves_the_pose(varying: Params) -> bool:
     return any(jax.tree.leaves(replace(varying, beams=beams, aero=None)))
 
 
-def read_targets(
-    study: Study, parameters: Parameters, values: Mapping[str, float] | None = None
-) -> dict[str, TargetOutcome]:
-    """The study's targets for its model, with these `values` of the parameters or else their starts."""
+def read_targets(study: Study, parameters: Parameters) -> dict[str, TargetOutcome]:
+    """The study's targets for its model as it stands."""
     if not study.targets:
         return {}
     gauge = Gauge(study, parameters)
-    now = gauge.read(np.array([(values or {}).get(one.name, one.start) for one in parameters.free], float))
-    found = zip(gauge.wanted, gauge.start.values, now.values, strict=True)
-    return {one.name: one.outcome(start, value) for one, start, value in found}
+    found = zip(gauge.wanted, gauge.start.values, strict=True)
+    return {one.name: one.outcome(value, value) for one, value in found}

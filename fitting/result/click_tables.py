@@ -7,7 +7,7 @@ from ..table import Badge, Cell, Table
 from .findings import Findings
 
 _CHOSEN = Badge("chosen", "good")
-_REMARKS = {"infeasible": Badge("passes a limit", "bad"), "unstable": Badge("unstable", "bad")}
+_REMARKS = {"infeasible": Badge("infeasible", "bad"), "unstable": Badge("unstable", "bad")}
 
 
 def curves_table(findings: Findings) -> Table:

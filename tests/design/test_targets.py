@@ -1,9 +1,12 @@
 import json
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from design_cases import SPRUNG, quarter_car
 
 import fitting
+from fitting.design.conflicts import _Obstacles
 from fitting.study.schema import ModelFile, Study, Target
 from fitting.workflows.inspect import model_facts
 from jaxbeam.errors import InputError
@@ -86,3 +89,20 @@ def test_every_point_of_a_front_holds_the_target(tmp_path):
     assert [point.parameters["body"] for point in result.design.front] == pytest.approx([400] * 3, abs=1)
     assert result.design.targets["mass"].value == pytest.approx(rest + result.values["body"])
     assert not result.design.constraints
+
+
+@pytest.mark.parametrize(
+    ("damping", "click", "others", "reason"),
+    [
+        ([-0.7, 3.0], 3, {"frequency": [0.5, 0]}, 'it conflicts with "frequency", and no measured setting'),
+        ([0, 3.0], 6, {"frequency": [0.5, 0]}, "no measured setting"),
+        ([0, 3.0], 6, {"softer": [0, 3.0]}, 'it conflicts with "softer"'),
+    ],
+)
+def test_a_miss_beside_measured_settings_names_its_conflict_and_no_bound(damping, click, others, reason):
+    """Slopes are by a spring, then by the count of six settings."""
+    walls = {"scaled_lower": np.array([-1.0, 1.0]), "scaled_upper": np.array([1.0, 6.0])}
+    space = SimpleNamespace(**walls, lower=[1, 1], upper=[9, 6], names=["spring", "clicks"])
+    held = {name: np.array(slopes) for name, slopes in (others | {"damping": damping}).items()}
+    obstacles = _Obstacles(space, np.array([0.0, click]), held, False, np.array([False, True]))
+    assert obstacles.explain("damping", 1, held["damping"])[1].removesuffix(" comes closer") == reason

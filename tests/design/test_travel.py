@@ -94,3 +94,12 @@ def test_rest_is_refused_where_there_is_none(tmp_path):
     speed = {"name": "speed", "kind": "velocity", "offset": "rest"}
     with pytest.raises(InputError, match="settles no model"):
         fitting.simulate(hung_mass(tmp_path, [speed], run={"rig": "coastdown"}))
+
+
+def test_a_fit_reads_a_log_that_was_zeroed_at_rest(tmp_path):
+    """Dropped by 10 mm, the mass swings about its rest at √(k/m), while the sag changes with each k."""
+    time, spring = np.arange(0, 0.3, 0.01), 1.2 * SPRING
+    log = {"time": time, "pot": 0.01 * np.cos(np.sqrt(spring / MASS) * time)}
+    run = {"drop": 0.01, "data": log, "duration": None, "rate": None}
+    result = fitting.fit(hung_mass(tmp_path, [TRAVEL | {"column": "pot"}], run=run))
+    assert result.values["spring"] == pytest.approx(spring, rel=0.01)
