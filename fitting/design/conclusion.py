@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..messages import Messages
 from ..notation import printed_unit, readable
 from ..result import Estimate, Result, Run, Status, Trace
 from ..result.findings import Change, ConstraintOutcome, Findings, ObjectiveOutcome
+from ..result.records import SPARE
 from ..study.schema import Constraint, Objective
 from .conflicts import with_targets
 from .merit import MARGIN
@@ -96,11 +98,15 @@ def _findings(
 
 
 def _estimates(plan: Plan, values: np.ndarray, end: Sensitivity) -> dict[str, Estimate]:
-    estimates = {}
-    for index, one in enumerate(plan.parameters.free):
+    estimates, free = {}, plan.parameters.free
+    felt = [plan.start.jacobian[index].any() or end.jacobian[index].any() for index in range(len(free))]
+    families = {one.family for one in compress(free, felt) if one.family}
+    for index, one in enumerate(free):
         value, bounds = float(values[index]), (one.lower, one.upper)
         estimate = Estimate(value, one.unit, start=one.start, bounds=bounds, target=one.target)
-        if not (plan.start.jacobian[index].any() or end.jacobian[index].any()):
+        if not felt[index] and one.family in families:
+            estimate = replace(estimate, status="not_determined", reason=SPARE)
+        elif not felt[index]:
             estimate = replace(
                 estimate,
                 status="not_determined",

@@ -34,6 +34,7 @@ class Free(Unknown):
     rows: tuple[Change, ...] = ()  # each row's value is this number times the change's value
     alias: str | None = None  # the variable or constant, which is this number times `factor`
     factor: float = 1.0
+    family: str = ""  # the [[parameter]]'s name, if that frees each row on its own
 
     def in_words(self, value: float) -> str:
         return f"{value:.4g}"
@@ -71,7 +72,7 @@ def for_rows(parameter: Parameter, vehicle: Vehicle, messages: Messages) -> list
         return [_tie(parameter, parameter.name, section, key, present, messages)]
     names = _distinct([f"{parameter.name} {label(section, rows[index])}" for index in indices])
     return [
-        _tie(parameter, name, section, key, {index: present[index]}, messages)
+        replace(_tie(parameter, name, section, key, {index: present[index]}, messages), family=parameter.name)
         for name, index in zip(names, indices, strict=True)
     ]
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Interval = tuple[float, float]
 ParameterStatus = Literal["ok", "at_bound", "not_determined", "unfinished", "unchecked"]
+# The reason of a design value that is not determined, yet no fault: of a structure's beams, some never yield.
+SPARE = "only other rows of its parameter matter"
 
 
 @dataclass(frozen=True)

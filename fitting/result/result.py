@@ -6,11 +6,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from jaxbeam.display import html_text, printable
+from jaxbeam.jbeam import WrittenModel, bearing_on_figures
 
 from ..table import Table
 from .agreement import Traces, errors_table, own_values, ranges_table
@@ -21,9 +22,6 @@ from .records import Estimate, Profile, Run
 from .road_load import in_trade_units
 from .tables import brief_table, design_tables, front_table, standing_tables
 from .verdict import Verdict, of_applied, of_design, of_fit, of_simulation
-
-if TYPE_CHECKING:
-    from jaxbeam.jbeam import WrittenModel
 
 Status = Literal["converged", "not_converged", "interrupted", "infeasible", "simulated", "applied"]
 
@@ -96,13 +94,14 @@ class Result:
     @property
     def verdict(self) -> Verdict:
         """Whether the result can be used as it is, and why."""
+        warnings = bearing_on_figures(self.warnings)
         if self.kind == "optimize":
-            return of_design(self.status, self.design, list(self.parameters.values()), self.warnings)
+            return of_design(self.status, self.design, list(self.parameters.values()), warnings)
         if self.kind == "simulate":
-            return of_simulation(self.status, self.design, self.warnings)
+            return of_simulation(self.status, self.design, warnings)
         if self.kind == "apply":
-            return of_applied(self.status, self.warnings)
-        return of_fit(self.status, [*self.parameters.values(), *self.further_figures.values()], self.warnings)
+            return of_applied(self.status, warnings)
+        return of_fit(self.status, [*self.parameters.values(), *self.further_figures.values()], warnings)
 
     def tables(self, truth: Mapping[str, float] | None = None) -> list[Table]:
         """What the terminal shows. `truth` holds the values that synthetic data was made with, by name."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..notation import change, digits_for, limits, printed_unit, readable, span, with_unit
 from ..table import Badge, Cell, Table, Tone
 from .findings import Change, ConstraintOutcome, Findings, Outcome, TargetOutcome
-from .records import Estimate
+from .records import SPARE, Estimate
 
 OK, DOUBTED = Badge("ok", "good"), Badge("ok, see warnings", "warning")
 _STATUSES = {
@@ -33,14 +33,13 @@ def estimates_table(
     estimates: Mapping[str, Estimate], heading: str = "Parameter", *, doubted: bool = False
 ) -> Table:
     """`doubted` says that even the values with the status ok may be off."""
-    statuses = _STATUSES | ({"ok": DOUBTED} if doubted else {})
     header = [heading, "Value", "Unit", "95% interval", "±", "Status", "Start", "Bounds", "Remarks"]
     rows: list[list[Cell]] = [
         [
             name,
             *_figures(estimate),
             _relative_width(estimate),
-            None if _is_held(estimate) else statuses[estimate.status],
+            None if _is_held(estimate) else _badge(estimate, doubted),
             estimate.start_setting or estimate.start,
             None if estimate.setting or estimate.bounds == (-math.inf, math.inf) else span(estimate.bounds),
             estimate.reason or ("" if name in estimate.target.split() else estimate.target),
@@ -55,7 +54,7 @@ def brief_table(estimates: Mapping[str, Estimate], heading: str, truth: Mapping[
     rows: list[list[Cell]] = []
     last = ""
     for name, estimate in estimates.items():
-        true, status = truth.get(name), _STATUSES[estimate.status].text
+        true, status = truth.get(name), _badge(estimate).text
         reason, last = "as above" if last and last == estimate.reason else estimate.reason, estimate.reason
         rows.append(
             [
@@ -69,6 +68,12 @@ def brief_table(estimates: Mapping[str, Estimate], heading: str, truth: Mapping[
         )
     header = [heading, "Start", "Value", "Unit", "95% interval", "True", "Off by", "Status"]
     return Table(header, rows, numeric={"Value", "True", "Off by"}).filled()
+
+
+def _badge(estimate: Estimate, doubted: bool = False) -> Badge:
+    if estimate.reason == SPARE:
+        return Badge("no effect")
+    return DOUBTED if doubted and estimate.status == "ok" else _STATUSES[estimate.status]
 
 
 def _figures(estimate: Estimate) -> list[Cell]:

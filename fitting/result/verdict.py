@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..notation import change, counted
 from ..table import Badge
 from .findings import Findings
-from .records import Estimate
+from .records import SPARE, Estimate
 
 _READY, _CHECK = Badge("Ready to use", "good"), Badge("Check before use", "warning")
 _SIMULATED, _UNUSABLE = Badge("Simulated", "good"), Badge("Do not use", "bad")
@@ -41,7 +41,7 @@ def of_fit(status: str, estimates: Sequence[Estimate], warnings: Sequence[str]) 
         return Verdict(_CHECK, f"The fit converged, but {'. Also, '.join(faults)}.", True)
     if faults:
         return Verdict(_CHECK, f"The fit converged, but {faults[0]}.")
-    return Verdict(_READY, "The fit converged, the data determines every value, and there is no warning.")
+    return Verdict(_READY, "The fit converged, and the data determines every value.")
 
 
 def of_settings(status: str, settings: Mapping[str, Verdict], warnings: Sequence[str]) -> Verdict:
@@ -68,9 +68,11 @@ def of_design(
         # A limit that the start breaks has one warning, which says nothing against the new design.
         about_start = sum(one.broken_at_start for one in findings.constraints.values())
         return Verdict(_CHECK, f"{reason} But {_read(warnings)}.", len(warnings) > about_start)
-    if idle := sum(one.status == "not_determined" for one in estimates):
-        return Verdict(_CHECK, f"{reason} But {idle} of {counted(len(estimates), 'value')} had no effect.")
-    return Verdict(_READY, reason)
+    idle = [one for one in estimates if one.status == "not_determined"]
+    how_many = f"{len(idle)} of {counted(len(estimates), 'value')} had no effect."
+    if any(one.reason != SPARE for one in idle):
+        return Verdict(_CHECK, f"{reason} But {how_many}")
+    return Verdict(_READY, f"{reason} {how_many}" if idle else reason)
 
 
 def of_simulation(status: str, findings: Findings | None, warnings: Sequence[str]) -> Verdict:

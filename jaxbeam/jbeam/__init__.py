@@ -6,6 +6,7 @@ from .files import file_on_disk, on_disk
 from .game import game_folder, open_game, refuse_inside
 from .loading import load_vehicle
 from .lost_wheels import about_wheels
+from .parts import bearing_on_figures
 from .syntax import read
 from .values import applies, beam_type, node_mass, value_of
 from .variables import with_dollars
@@ -24,6 +25,7 @@ __all__ = [
     "about_wheels",
     "applies",
     "beam_type",
+    "bearing_on_figures",
     "check_writable",
     "file_on_disk",
     "following",

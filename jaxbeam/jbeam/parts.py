@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,9 @@ _HEADERS = {
     "slots2": ("name", "allowTypes", "denyTypes", "default", "description"),
 }
 _NOT_OPTIONS = {*_HEADERS["slots"], *_HEADERS["slots2"], "coreSlot", "variables", "disable", "maxRecursion"}
+# The game's slots for a sound or a texture. A part in any other slot may have mass or beams.
+_SOUND_OR_PAINT = ("soundscape_", "licenseplate_design_", "paint_design")
+_HARMLESS = "They only add sound or paint, so no figure depends on them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,7 @@ def fit_parts(library: Library, config: Config, notes: Notes) -> tuple[list[Fitt
     fitted: list[Fitted] = []
     vacant: list[Fitted] = []
     missing: dict[str, Place] = {}
+    lacking: list[str] = []  # the slots that they are for
 
     def fill(parent: Fitted, depth: int) -> None:
         notes.spend("parts", 1, place(parent.part))
@@ -61,6 +66,8 @@ def fit_parts(library: Library, config: Config, notes: Notes) -> tuple[list[Fitt
             absent: dict[str, Place] = {}
             child = _occupant(parent, slot, library, config, absent)
             missing.update({name: missing.get(name, where) for name, where in absent.items()})
+            if absent:
+                lacking.append(_slot_name(slot))
             if absent and not child:
                 vacant.append(Fitted(next(iter(absent)), Object(), parent, slot))
             if child:
@@ -70,20 +77,26 @@ def fit_parts(library: Library, config: Config, notes: Notes) -> tuple[list[Fitt
 
     fill(main, 0)
     if missing:
-        _warn_of_missing(missing, library)
+        _warn_of_missing(missing, lacking, library)
     return fitted, vacant
 
 
-def _warn_of_missing(missing: dict[str, Place], library: Library) -> None:
+def bearing_on_figures(warnings: Iterable[str]) -> list[str]:
+    """All the warnings but those that surely change nothing that is simulated."""
+    return [text for text in warnings if not text.endswith(_HARMLESS)]
+
+
+def _warn_of_missing(missing: dict[str, Place], slots: list[str], library: Library) -> None:
     remedy = "copy their .jbeam files into the vehicle's folder"
     if library.mod and library.mod.single:
         remedy = "load the vehicle's whole folder"
     stock = "For stock parts, give the game's folder with --game."
     if library.mod and library.mod.game:
         stock = "The game has no such parts."
+    harmless = f" {_HARMLESS}" if all(slot.startswith(_SOUND_OR_PAINT) for slot in slots) else ""
     library.notes.warn(
         f"Missing parts: {', '.join(missing)}. {stock} To supply others, {remedy}, or set common to a "
-        "folder or zip that holds them.",
+        f"folder or zip that holds them.{harmless}",
         next(iter(missing.values())),
     )
 

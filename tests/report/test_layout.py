@@ -16,6 +16,7 @@ from fitting.table import Badge, Table
 LAPS = ("Lap one", "Lap two")
 MANY_COLUMNS = Table([f"column{i}" for i in range(16)], [[831.2 + i for i in range(16)]])
 MANY_ROWS = Table(["Beam", "Length"], [[f"beam{i:03}", 0.5] for i in range(90)])
+WARNINGS = [f"Warning {i}: " + "the load cell is clipped, " * 6 + f"end {i}." for i in range(5)]
 MARGIN = 12 / 25.4 * 72  # pt
 RANGE = "chart => chart.layout.xaxis.range"
 
@@ -27,7 +28,7 @@ def report(tmp_path_factory):
     strips = [Strip("speed", "m/s", [Curve("after", x / 100, np.sin(x), "after")])]
     tabs = Tabs([(lap, Badge("fitted"), Strips(lap, f"time in {lap}", "s", strips)) for lap in LAPS])
     path = tmp_path_factory.mktemp("layout") / "report.html"
-    result = replace(dyno_result(), experiments={})
+    result = replace(dyno_result(), experiments={}, warnings=WARNINGS)
     sections = [Section("Charts", [ramp, tabs]), Section("Tables", [MANY_COLUMNS, MANY_ROWS])]
     path.write_text(render_report(result, sections), "utf-8")
     return path
@@ -101,6 +102,19 @@ def test_a_phone_shows_every_cell_without_sideways_scroll(phone):
     assert phone.locator("td").evaluate_all(cut_off) == []
     row = phone.locator("tr", has_text="beamDampFast").first.inner_text()
     assert all(part in row for part in ("900", "N·s/m", "to 912", "at bound"))
+
+
+def test_a_phone_folds_long_warnings_until_a_tap_or_a_print(phone, dark_desktop):
+    last, summary = phone.get_by_text(WARNINGS[-1]), phone.get_by_text("Read the 5 warnings")
+    assert (
+        phone.locator("td.lead").first.evaluate("cell => cell.getBoundingClientRect().bottom + scrollY") < 844
+    )
+    assert not last.is_visible() and dark_desktop.get_by_text(WARNINGS[-1]).is_visible()
+    summary.tap()
+    assert last.is_visible()
+    summary.tap()
+    first_sheet = pytest.importorskip("pypdfium2").PdfDocument(phone.pdf(format="A4", page_ranges="1"))[0]
+    assert all(warning in words(first_sheet) for warning in WARNINGS)
 
 
 def test_a_phone_shows_the_correlations_with_their_numbers_and_whole_names(phone):

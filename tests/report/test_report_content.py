@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jbeam_parts import SLOTS, main_part
 from made_up_results import dyno_result, dyno_run
 from report_page import Page
 
@@ -20,13 +21,16 @@ from fitting.result import Estimate, Result, Run, Trace
 from fitting.result.agreement import errors_table, own_values
 from fitting.result.applied import AppliedResult
 from fitting.result.findings import Findings, ObjectiveOutcome, Point, TargetOutcome
+from fitting.result.records import SPARE
 from fitting.result.settings import SettingsResult
 from fitting.result.units import Unit
 from fitting.table import Badge
+from jaxbeam.jbeam.loading import vehicle_from_parts
 
 KNOWN = Estimate(2.0, "N", (1.9, 2.1), start=1.0)
 OPEN = Estimate(5.0, "N", None, "not_determined", reason="it has no effect")
 ABOUT_OPEN = '"b" is not determined by the data: it has no effect.'
+NEVER_YIELDS = replace(OPEN, reason=SPARE)
 MISSED = Findings({}, {}, targets={"mass": TargetOutcome(9, 8, 10, 0.1, "kg", "missed")})
 
 
@@ -48,6 +52,8 @@ def green_badges(page):
         (Result("not_converged", parameters={"a": KNOWN}), "Do not use", 0),
         (Result("interrupted", "optimize", parameters={"a": KNOWN}), "Do not use", 0),
         (Result("infeasible", "optimize", parameters={"a": KNOWN}, design=MISSED), "Do not use", 0),
+        (Result("converged", "optimize", parameters={"a": KNOWN, "b": OPEN}), "Check before use", 1),
+        (Result("converged", "optimize", parameters={"a": KNOWN, "b": NEVER_YIELDS}), "Ready to use", 2),
         (Result("simulated", "simulate", design=MISSED), "Check before use", 0),
         (Result("simulated", "simulate"), "Simulated", 1),
         (Result("applied", "apply", warnings=["It is near its limit."]), "Check before use", 0),
@@ -62,6 +68,20 @@ def test_one_verdict_in_the_report_its_badges_and_the_terminal(result, headline,
     show_result(result, {})
     assert verdict in capsys.readouterr().out.splitlines()[-2:]
     assert headline in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("slots", "doubted"),
+    [(["soundscape_horn", "paint_design"], False), (["soundscape_horn", "wing"], True), (["horn"], True)],
+)
+def test_missing_parts_cast_doubt_unless_all_are_sound_or_paint(slots, doubted):
+    car = main_part(slots=[SLOTS, *([slot, f"{slot}_6", ""] for slot in slots)])
+    (warning,) = vehicle_from_parts({"car": car}).warnings
+    result = Result("converged", parameters={"a": KNOWN}, warnings=[warning])
+    assert result.verdict.doubts_all == doubted
+    assert result.verdict.badge.text == ("Check before use" if doubted else "Ready to use")
+    assert warning in Page(result).texts
+    assert replace(result, warnings=[warning, "It is clipped."]).verdict.doubts_all
 
 
 def test_a_warning_about_one_setting_leaves_the_others_ok():
@@ -170,6 +190,12 @@ def test_the_written_design_and_the_start_stand_out_on_the_front(point, first):
     assert all(len({marker[key] for marker in markers}) == 3 for key in ("color", "symbol", "size"))
     assert "a, at the start" in page.charts and "a, in the new design" not in page.charts
     assert "a -20.0% (better), b -25.0% (better)" in result.verdict.reason
+
+
+def test_a_long_name_wraps_on_the_upright_axis_and_keeps_its_unit():
+    figure = Figure("", "time [s]", "front left damper <pot> travel, second logger [mm]", [])
+    lines = chart(figure, 100)["layout"]["yaxis"]["title"]["text"].split("<br>")
+    assert lines == ["front left damper &lt;pot&gt;", "travel, second logger [mm]"]
 
 
 def test_a_damper_curve_keeps_its_knee_however_the_samples_fall():

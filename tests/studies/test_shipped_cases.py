@@ -9,6 +9,7 @@ from command_line import command
 
 import fitting
 from fitting.cli.demo import DEFAULT_CASE, demo_cases
+from fitting.result.records import SPARE
 from jaxbeam import InputError
 
 # Each fit's tolerance against its truth.toml, which allows for the noise in its log.
@@ -49,6 +50,8 @@ def test_a_design_gains_what_the_manual_says_within_its_limit(capsys, tmp_path, 
     assert result["status"] == "converged"
     assert objective["value"] / objective["start"] == pytest.approx(DESIGNS[case], rel=0.05)
     assert limit["value"] <= 1.001 * limit["max"]
+    idle = {one["reason"] for one in result["parameters"].values() if one["status"] == "not_determined"}
+    assert idle == ({SPARE} if case == "crush-design" else set())
 
 
 def test_every_method_and_precision_reaches_one_optimum(capsys, tmp_path, datasets):

@@ -7,7 +7,7 @@ from ...result.agreement import errors_table, ranges_table
 from ...result.lap_tables import undetermined_table
 from ...result.tables import estimates_table
 from ...table import Table
-from .blocks import Block, Code, Note, Section
+from .blocks import Block, Code, Note, Section, Warnings
 from .damper_curves import applied_figures
 from .settings import settings_overview
 
@@ -18,7 +18,7 @@ def answer_section(result: Result) -> Section:
     verdict = result.verdict
     blocks: list[Block] = [
         Note(str(verdict), verdict.badge.tone, stressed=True),
-        *(Note(warning, "warning") for warning in result.warnings),
+        *([Warnings(result.warnings)] if result.warnings else []),
         *settings_overview(result),
         *(result.tables() if result.kind == "apply" else []),
         *applied_figures(result),

@@ -36,6 +36,13 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Warnings:
+    """Folded on a phone, if they would push what follows off the screen."""
+
+    texts: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Code:
     """Text to copy, such as a JBeam row."""
 
@@ -127,7 +134,7 @@ class Correlation:
     caption: str = ""
 
 
-Block = Note | Table | Code | Figure | Tabs | Ranking | Correlation | Replay
+Block = Note | Warnings | Table | Code | Figure | Tabs | Ranking | Correlation | Replay
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ Json = dict[str, Any]
 DOT_COST = 3  # a dot is an element of its own in the page, and far slower to draw than a line's point
 MAX_BARS = 25
 MAX_TICK_LETTERS = 32
+AXIS_LETTERS = 30  # in a line of an axis's title that stands upright, so that its unit is not cut off
 STRIP_LETTERS = 14  # in a line of a strip's name, which is as long as the strip is high
 _BLUE, _ORANGE, _GREEN, _INK, _GREY = "#1667d9", "#e8922a", "#1a9c74", "#1d2633", "#7d8898"
 _PALE_GREY = "#b9c0cb"
@@ -77,9 +78,10 @@ def _tick(text: str) -> str:
     return _text(text if len(text) <= MAX_TICK_LETTERS else f"{text[: half - 1]}…{text[-half:]}")
 
 
-def _axis(title: str, log: bool = False, **options: Any) -> Json:
+def _axis(title: str, log: bool = False, upright: bool = False, **options: Any) -> Json:
     scale = {"type": "log" if log else "linear"}  # the page labels a log axis, since that takes its length
-    return {**_AXIS, **scale, "title": {"text": _text(title), "standoff": 8}, **options}
+    lines = "<br>".join(map(_text, textwrap.wrap(title, AXIS_LETTERS))) if upright else _text(title)
+    return {**_AXIS, **scale, "title": {"text": lines, "standoff": 8}, **options}
 
 
 def _packed(values: np.ndarray) -> Json:
@@ -102,7 +104,9 @@ def _figure(figure: Figure, points: int) -> Json:
         **_LAYOUT,
         "showlegend": len(figure.curves) > 1,
         "xaxis": _axis(figure.x_label, figure.log_x, dtick=figure.x_step),
-        "yaxis": _axis(figure.y_label, figure.log_y, range=None if figure.log_y else _range(figure)),
+        "yaxis": _axis(
+            figure.y_label, figure.log_y, upright=True, range=None if figure.log_y else _range(figure)
+        ),
         "shapes": [_rule(mark) for mark in figure.marks if np.isfinite(mark.value)],
         "barmode": "overlay",
         "bargap": 0.08,
