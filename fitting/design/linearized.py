@@ -20,6 +20,7 @@ from .scenarios import Batch, Bench, Scenario, is_expensive
 
 _MOST_VALUES = 32  # beyond these, a pass costs as much as many gradients from reverse mode
 _MOST_SLOPES = 2**24  # of all samples by all values: 134 MB, of which a search holds a few copies
+_COSTLY = 0.03  # of real time for a run. The smallest whole cars, as from `jaxbeam car`, take 0.05
 Signals = dict[str, Array]
 
 
@@ -27,7 +28,7 @@ def is_worth_linearizing(scenarios: Sequence[Scenario], space: Space) -> bool:
     trials = [run.trial for run in scenarios if not run.unseen]
     samples = sum(len(trial.rig.times) * len(trial.experiment.sensors) for trial in trials)
     small = len(space) <= _MOST_VALUES and samples * len(space) <= _MOST_SLOPES
-    return small and any(trial.rig.integrates for trial in trials) and is_expensive(scenarios)
+    return small and any(trial.rig.integrates for trial in trials) and is_expensive(scenarios, _COSTLY)
 
 
 def _with_slopes(batch: Batch, design: Array, member: Array, directions: Array) -> tuple[Signals, Signals]:

@@ -47,8 +47,8 @@ def scenarios_of(trials: Sequence[Trial], criteria: Sequence[Criterion]) -> list
     return scenarios
 
 
-def is_expensive(scenarios: Sequence[Scenario]) -> bool:
-    return any(run.trial.rig.cost > _EXPENSIVE * max(run.trial.setup.duration, 1.0) for run in scenarios)
+def is_expensive(scenarios: Sequence[Scenario], share: float = _EXPENSIVE) -> bool:
+    return any(run.trial.rig.cost > share * max(run.trial.setup.duration, 1.0) for run in scenarios)
 
 
 def with_sharp_laws(scenario: Scenario) -> Scenario:
