@@ -110,7 +110,9 @@ class _Obstacles:
             causes.append("the parameters hardly move it")
         involved = np.array([self.held[one] for one in (name, *rivals)])
         if (np.abs(involved[:, self.clicks]) > _FAINT).any() and not (by_clicks and rivals):
-            causes.append("no measured setting comes closer")
+            causes.append(
+                "no measured setting " + ("was found to resolve that" if rivals else "comes closer")
+            )
         return rivals, ", and ".join(causes) or (
             "no design nearby comes closer, as when the car meets a bump stop or the ground. "
             "A spring that changes may need its preload freed too"

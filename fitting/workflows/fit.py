@@ -90,6 +90,8 @@ def fit_study(
     with jax.enable_x64(study.simulation.precision == "float64"), sharing_logs():
         problem = Problem(study, Messages())
         _check_fittable(problem)
+        if study.targets or study.objectives or study.constraints:
+            problem.messages.note("A fit heeds no target, objective or constraint. Those are for optimize.")
         inputs = input_hashes(study)
         fitted, squares = problem.fitted, with_margin(problem.least_squares)
         squares = adapt(fitted, squares) if adapt else squares

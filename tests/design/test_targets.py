@@ -95,7 +95,7 @@ def test_every_point_of_a_front_holds_the_target(tmp_path):
     ("damping", "click", "others", "reason"),
     [
         ([-0.7, 3.0], 3, {"frequency": [0.5, 0]}, 'it conflicts with "frequency", and no measured setting'),
-        ([0, 3.0], 6, {"frequency": [0.5, 0]}, "no measured setting"),
+        ([0, 3.0], 6, {"frequency": [0.5, 0]}, "no measured setting comes closer"),
         ([0, 3.0], 6, {"softer": [0, 3.0]}, 'it conflicts with "softer"'),
     ],
 )
@@ -105,4 +105,4 @@ def test_a_miss_beside_measured_settings_names_its_conflict_and_no_bound(damping
     space = SimpleNamespace(**walls, lower=[1, 1], upper=[9, 6], names=["spring", "clicks"])
     held = {name: np.array(slopes) for name, slopes in (others | {"damping": damping}).items()}
     obstacles = _Obstacles(space, np.array([0.0, click]), held, False, np.array([False, True]))
-    assert obstacles.explain("damping", 1, held["damping"])[1].removesuffix(" comes closer") == reason
+    assert obstacles.explain("damping", 1, held["damping"])[1].startswith(reason)

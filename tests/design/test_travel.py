@@ -101,5 +101,7 @@ def test_a_fit_reads_a_log_that_was_zeroed_at_rest(tmp_path):
     time, spring = np.arange(0, 0.3, 0.01), 1.2 * SPRING
     log = {"time": time, "pot": 0.01 * np.cos(np.sqrt(spring / MASS) * time)}
     run = {"drop": 0.01, "data": log, "duration": None, "rate": None}
-    result = fitting.fit(hung_mass(tmp_path, [TRAVEL | {"column": "pot"}], run=run))
+    targets = [{"quantity": "mass", "value": 50}]
+    result = fitting.fit(hung_mass(tmp_path, [TRAVEL | {"column": "pot"}], run=run, targets=targets))
+    assert any("heeds no target" in note for note in result.notes)
     assert result.values["spring"] == pytest.approx(spring, rel=0.01)
