@@ -166,7 +166,7 @@ def _gains_table(findings: Findings) -> Table:
 
 
 def _leeway_table(findings: Findings) -> Table:
-    verdicts = {True: Badge("could be passed", "bad"), False: Badge("holds", "good")}
+    verdicts = {True: Badge("could be broken", "bad"), False: Badge("holds", "good")}
     rows: list[list[Cell]] = [
         [
             *(name, _limit(one), limits(leeway.interval), printed_unit(one.unit)),

@@ -144,7 +144,7 @@ def _warnings(findings: Findings) -> Iterator[str]:
             found = limit.leeway.interval
             reach = f"its 95% interval is {_span(limit, found)}" if found else "nothing bounds it"
             yield (
-                f'The limit on "{name}" could be passed within the fit\'s uncertainty: {reach}. '
+                f'The limit on "{name}" could be broken within the fit\'s uncertainty: {reach}. '
                 f'"{limit.leeway.largest}" contributes most. Tighten the limit, or fit that value better.'
             )
 
