@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxbeam.analysis import HIGHEST_RIDE, Linkage, Stance, body, figures, linkage, stance, standing
 from jaxbeam.build import Settings, assemble
+from jaxbeam.engine import engine_name
 from jaxbeam.errors import InputError
 from jaxbeam.model import Params
 from jaxbeam.sensors import drag_area
@@ -112,7 +113,9 @@ class Gauge:
         self._moves = _moves_the_pose(self._settled.varying)
         self.cost = _SETTLING if self._stands and self._moves else _READING
         self._known: dict[bytes, Reading] = {}
-        self._program = jax.jit(self._with_slopes)
+        # Native loops and LAPACK do the work, so optimizing the rest would only lengthen the compiling.
+        options = {"xla_backend_optimization_level": 0} if engine_name() == "native" else None
+        self._program = jax.jit(self._with_slopes, compiler_options=options)
 
     @cached_property
     def start(self) -> Reading:
