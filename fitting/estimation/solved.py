@@ -11,8 +11,8 @@ from jaxbeam.errors import SimulationError
 
 from ..experiments.least_squares import least_squares
 from ..experiments.measurements import unit_of
-from ..experiments.rigs.steady_speeds import few_speeds, flatten, steady_speeds
 from ..experiments.runs import review, reviewed_run
+from ..experiments.steady_speeds import few_speeds, flatten, steady_speeds
 from ..experiments.trials import Trial
 from ..messages import Messages
 from ..result import Estimate, Run, Trace

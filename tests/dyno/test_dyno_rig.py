@@ -11,7 +11,7 @@ from made_up_dampers import ROAD_DAMPER, motion, noise, road_run, tension, with_
 from fitting.experiments.rigs.dyno.hysteresis import filtered_rate
 from fitting.experiments.rigs.dyno.rig import DynoRig, build_dyno
 from fitting.experiments.rigs.rig import Series, Setup
-from fitting.experiments.rigs.strokes import loop_size
+from fitting.experiments.strokes import loop_size
 from fitting.study.schema import Experiment, Simulation
 from jaxbeam.errors import InputError
 from jaxbeam.formula import variable

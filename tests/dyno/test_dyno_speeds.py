@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from made_up_dampers import command
 
-from fitting.experiments.rigs.steady_speeds import steady_speeds
+from fitting.experiments.steady_speeds import steady_speeds
 
 TIME = np.arange(1500) / 250
 

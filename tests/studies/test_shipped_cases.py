@@ -16,8 +16,8 @@ from jaxbeam import InputError
 FITS = {"coastdown": 0.01, "damper-and-drag": 0.02, "demo-car": 0.05, "float": 0.02, "wing": 0.02}
 # What docs/design.md reports of each design's first objective, as a share of its start.
 DESIGNS = {"crush-design": 240 / 404, "damper-design": 0.73, "wing-design": 170 / 98}
-# These have more to show, in a test of their own. The last is in tests/shooting.
-OTHERS = ("damper", "fire", "two-mass")
+# These have more to show, in a test of their own. The last two are in tests/laps and tests/shooting.
+OTHERS = ("damper", "fire", "lap", "two-mass")
 
 
 def result_of(capsys, out, *arguments):

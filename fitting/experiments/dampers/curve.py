@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from jaxbeam.jbeam import Row, Vehicle, beam_type, value_of
 from jaxbeam.physics import FRICTION_SPLIT
 
-from ..rigs.strokes import BUMP_KEYS, REBOUND_KEYS
+from ..strokes import BUMP_KEYS, REBOUND_KEYS
 
 KEYS = (*BUMP_KEYS, *REBOUND_KEYS)  # each after the key that it falls back on
 BRISK = 0.3  # m/s at the wheel: past most knees, so both slopes count where dampers are compared

@@ -6,7 +6,7 @@ from dataclasses import replace
 from jaxbeam.jbeam import Change, Vehicle, beam_type, value_of
 
 from ...notation import as_written
-from ..rigs.strokes import BUMP_KEYS, REBOUND_KEYS
+from ..strokes import BUMP_KEYS, REBOUND_KEYS
 from .curve import Curve
 
 # A whole length, or a metre, each way: no suspension gets there.

@@ -13,8 +13,8 @@ from jaxbeam.errors import InputError
 from jaxbeam.staging import Content
 
 from ...experiments.rigs.dyno.rig import HYSTERESIS
-from ...experiments.rigs.strokes import BUMP_KEYS, REBOUND_KEYS
 from ...experiments.shared_law import SharedLaw
+from ...experiments.strokes import BUMP_KEYS, REBOUND_KEYS
 from ...messages import Messages, logger
 from ...notation import as_written
 from ...output.folder import file_stems

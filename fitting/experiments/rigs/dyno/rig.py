@@ -27,9 +27,9 @@ from ....solvers.space import Unknown
 from ....study.schema import Sensor
 from ....study.selectors import label, select
 from ....telemetry.timing import within
+from ...strokes import Stroke, loop_size, stroke_of, unexcited_parameters
 from ..rig import Rig, Setup, one_lane
 from ..stepping import build_stepping
-from ..strokes import Stroke, loop_size, stroke_of, unexcited_parameters
 from .drive import MOTIONS, drive_at, driven_nodes, sample_times, with_displacements
 from .hysteresis import dahl_friction, filtered_rate, maxwell_speed
 

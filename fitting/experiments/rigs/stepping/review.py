@@ -13,7 +13,7 @@ from jaxbeam.stepper import Loads
 
 from ....messages import Ticker
 from ....result import Review
-from ..strokes import Stroke, stroke_of, unexcited_parameters
+from ...strokes import Stroke, stroke_of, unexcited_parameters
 from .drives import Drives
 from .recording import replay_of
 from .start import run_driven
